@@ -85,6 +85,7 @@ def spawn(options: argparse.Namespace, platform: str, name: str, stem: str) -> F
         "JAX_PLATFORMS": platform,
         "JAX_ENABLE_COMPILATION_CACHE": "false",
         "JAX_TRACEBACK_FILTERING": "off",
+        "CUDA_CACHE_DISABLE": "1",  # or NVRTC would find its last results there
         **(AVX2 if options.avx2 else {}),
     }
     child = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)

@@ -128,7 +128,7 @@ static Status convolve_images(GpuRoutine *routine, const HloInstruction *convolu
     Element element = patch_element(kernel, convolution, kernel_take(kernel, input), indices);
     kernel_store(kernel_take(kernel, matmul.arrays[SIDE_LHS]), index_value(kernel->space, item),
                  element);
-    TRY(kernel_launch_each(kernel, size));
+    TRY(kernel_launch_each(kernel));
     return matmul_plan(routine, matmul);
 }
 

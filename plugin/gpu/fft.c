@@ -102,7 +102,7 @@ static Status copy_scaled(GpuRoutine *routine, const HloInstruction *fft, Argume
     for (int part = 0; part < 2; part++)
         element.parts[part] = with_number(KIR_MUL, element.parts[part], scale);
     kernel_store(kernel_take(kernel, target), position, element);
-    return kernel_launch_each(kernel, shape_element_count(shape));
+    return kernel_launch_each(kernel);
 }
 
 static cufftType library_type(HloFftKind kind, bool is_double)

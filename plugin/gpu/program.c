@@ -14,7 +14,7 @@ typedef struct Instance {
 typedef struct Residence {
     struct Residence *next;
     Device *device;
-    CUmodule module;
+    CUmodule *modules;
     void *constants;
     Instance *idle_instances;
     CUfunction kernels[];
@@ -30,7 +30,7 @@ typedef struct {
     Plan plan;
     Generator generator;
     const Schedule *entry;
-    ModuleSpec code;
+    Code code;
     const char *library_folders;
     bool uses_graphs;
     Residences *residences;
@@ -50,8 +50,8 @@ static void destroy_residence(const Program *program, Residence *residence)
         }
         memory_free(instance);
     }
-    if (residence->module)
-        cuda.cuModuleUnload(residence->module);
+    for (int i = 0; i < program->code.count && residence->modules[i]; i++)
+        cuda.cuModuleUnload(residence->modules[i]);
     device_free(residence->device, residence->constants, program->plan.constants_size);
     memory_free(residence);
 }
@@ -74,11 +74,11 @@ static Status move_in(const Program *program, Residence *residence, Queues *queu
     for (Library library = 0; library < LIBRARY_COUNT; library++)
         if (generator->needs[library])
             TRY(cuda_load(library, program->library_folders));
-    if (generator->kernel_names.count > 0)
-        TRY(image_load(program->code, &residence->module));
-    for (int i = 0; i < generator->kernel_names.count; i++)
-        TRY(CUDA(cuModuleGetFunction, &residence->kernels[i], residence->module,
-                 generator->kernel_names.at[i]));
+    for (int i = 0; i < program->code.count; i++)
+        TRY(image_load(program->code.modules[i], &residence->modules[i]));
+    for (int i = 0; i < generator->kernels.count; i++)
+        TRY(CUDA(cuModuleGetFunction, &residence->kernels[i],
+                 residence->modules[program->code.homes[i]], generator->kernels.at[i]->name));
     if (program->plan.constants_size == 0)
         return STATUS_OK;
     TRY(device_allocate(residence->device, program->plan.constants_size, &residence->constants));
@@ -94,11 +94,13 @@ static Status find_residence(const Program *program, Device *device, Queues *que
         residence = residence->next;
     if ((*out_residence = residence))
         return STATUS_OK;
-    residence = memory_allocate_zeroed(
-        1, sizeof *residence + program->generator.kernel_names.count * sizeof(CUfunction));
+    int kernel_count = program->generator.kernels.count;
+    residence = memory_allocate_zeroed(1, sizeof *residence + kernel_count * sizeof(CUfunction) +
+                                              program->code.count * sizeof(CUmodule));
     if (!residence)
         return status_out_of_memory();
-    *residence = (Residence){program->residences->first, device};
+    *residence = (Residence){program->residences->first, device,
+                             (CUmodule *)(residence->kernels + kernel_count)};
     Status status = move_in(program, residence, queues);
     if (status_failed(status))
         destroy_residence(program, residence);
@@ -187,7 +189,7 @@ static Status run_program(const Thunk *thunk, const Execution *execution)
     return status;
 }
 
-void program_install(const Generator *generator, const Schedule *entry, ModuleSpec code,
+void program_install(const Generator *generator, const Schedule *entry, Code code,
                      const Options *options, Plan *plan)
 {
     Arena *arena = generator->arena;

@@ -5,9 +5,9 @@
  * threads may run it at once, on any of the platform's cards. */
 #pragma once
 
-#include "gpu/module.h"
+#include "gpu/code.h"
 #include "gpu/schedule.h"
 
 /* Makes `plan` run `entry`. The program lives in the generator's arena. */
-void program_install(const Generator *generator, const Schedule *entry, ModuleSpec code,
+void program_install(const Generator *generator, const Schedule *entry, Code code,
                      const Options *options, Plan *plan);

@@ -57,8 +57,9 @@ GpuRoutine *routine_create(Generator *generator, const HloInstruction *instructi
     GpuRoutine *routine = ARENA_NEW(generator->arena, GpuRoutine);
     *routine = (GpuRoutine){{run_routine},
                             .generator = generator,
-                            .operand_count = instruction->operand_count,
                             .result_count = shape_leaf_count(instruction->shape)};
+    for (int i = 0; i < instruction->operand_count; i++)
+        routine->operand_count += shape_leaf_count(instruction->operands[i]->shape);
     return routine;
 }
 

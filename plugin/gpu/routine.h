@@ -33,14 +33,19 @@ static inline CUstream run_stream(const GpuRun *run)
 Status run_open_slot(const GpuRun *run, int slot, size_t size, void (*empty)(void *contents),
                      void **out_contents);
 
+typedef struct {
+    int number, threads;
+    const char *name;
+    const char *text; /* its parameters and its body, in CUDA C */
+} KernelSource;
+
 /* What the routines of one program share while they are planned. */
 typedef struct {
     Arena *arena; /* the executable's */
     HloModule *module;
-    Text source;
     Text *listing; /* if not NULL, receives each kernel's IR */
-    VECTOR(const char *) kernel_names;
-    Table kernels;
+    VECTOR(const KernelSource *) kernels;
+    Table known_kernels;
     int slot_count;
     bool needs[LIBRARY_COUNT];
 } Generator;
@@ -60,6 +65,8 @@ typedef struct Command {
     VECTOR(Argument) arguments;
 } Command;
 
+typedef struct Enclosure Enclosure;
+
 typedef struct {
     Operation operation;
     VECTOR(const Command *) commands;
@@ -68,6 +75,7 @@ typedef struct {
     Generator *generator;
     int operand_count, result_count;
     int64_t scratch_used; /* set it back to use that memory again */
+    Enclosure *enclosure; /* if not NULL, its kernels are written inside another: see kernel.h */
 } GpuRoutine;
 
 GpuRoutine *routine_create(Generator *generator, const HloInstruction *instruction);

@@ -58,7 +58,7 @@ SimulatorRecord *gpu_record(void)
 Status gpu_compile_source(const char *source, int arch, ModuleSpec *out_spec)
 {
     TRY(cuda_load(LIBRARY_NVRTC, gpu_options().cuda));
-    return image_compile(test_arena(), source, arch, out_spec);
+    return image_compile(test_arena(), NULL, 1, &source, arch, out_spec);
 }
 
 typedef struct {

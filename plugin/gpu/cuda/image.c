@@ -1,8 +1,10 @@
 #include "gpu/cuda/image.h"
 
 #include <elf.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "base/float_mode.h"
 #include "base/integer.h"
 #include "base/memory.h"
 
@@ -99,18 +101,27 @@ static Status explain(Arena *arena, nvrtcProgram program, nvrtcResult result)
     return status_annotate(cuda_nvrtc_status(result, "nvrtcCompileProgram"), "%.2000s", log);
 }
 
-static Status compile_in(Arena *scratch, Arena *arena, const char *source, int arch,
-                         ModuleSpec *out_spec)
-{
-    nvrtcProgram program;
-    TRY(NVRTC(nvrtcCreateProgram, &program, source, "program.cu", 0, NULL, NULL));
-    arena_defer(scratch, destroy_program, program);
-    const char *options[] = {text_format(scratch, "--gpu-architecture=sm_%d", arch), "--ftz=true",
-                             "--minimal"};
-    nvrtcResult result = cuda.nvrtcCompileProgram(program, COUNT_OF(options), options);
-    if (result != NVRTC_SUCCESS)
-        return explain(scratch, program, result);
+typedef struct {
+    int option_count;
+    const char *options[4];
+    nvrtcProgram *programs;
+    nvrtcResult *results;
+} Batch;
 
+/* A pool's worker flushes subnormals, which NVRTC has no reason to expect. */
+static void compile_range(void *context, int64_t begin, int64_t end, int worker)
+{
+    (void)worker;
+    const Batch *batch = context;
+    FloatMode saved = float_mode_switch(false);
+    for (int64_t i = begin; i < end; i++)
+        batch->results[i] =
+            cuda.nvrtcCompileProgram(batch->programs[i], batch->option_count, batch->options);
+    float_mode_restore(saved);
+}
+
+static Status fetch(Arena *arena, nvrtcProgram program, ModuleSpec *out_spec)
+{
     size_t cubin_size = 0, ptx_size = 0;
     TRY(NVRTC(nvrtcGetCUBINSize, program, &cubin_size));
     TRY(NVRTC(nvrtcGetPTXSize, program, &ptx_size));
@@ -120,10 +131,23 @@ static Status compile_in(Arena *scratch, Arena *arena, const char *source, int a
     return NVRTC(nvrtcGetPTX, program, ptx);
 }
 
-Status image_compile(Arena *arena, const char *source, int arch, ModuleSpec *out_spec)
+Status image_compile(Arena *arena, ThreadPool *pool, int count, const char *const *sources,
+                     int arch, ModuleSpec *out_specs)
 {
-    Arena *scratch = arena_create_child(arena);
-    Status status = compile_in(scratch, arena, source, arch, out_spec);
-    arena_destroy(scratch);
-    return status;
+    Batch batch = {3,
+                   {text_format(arena, "--gpu-architecture=sm_%d", arch), "--ftz=true", "--minimal",
+                    getenv("DEV_NVRTC")},
+                   ARENA_ARRAY(arena, nvrtcProgram, count),
+                   ARENA_ARRAY(arena, nvrtcResult, count)};
+    batch.option_count += batch.options[3] != NULL;
+    for (int i = 0; i < count; i++) {
+        TRY(NVRTC(nvrtcCreateProgram, &batch.programs[i], sources[i], "program.cu", 0, NULL, NULL));
+        arena_defer(arena, destroy_program, batch.programs[i]);
+    }
+    thread_pool_run(pool, count, 1, compile_range, &batch);
+    for (int i = 0; i < count; i++)
+        TRY(batch.results[i] == NVRTC_SUCCESS
+                ? fetch(arena, batch.programs[i], &out_specs[i])
+                : explain(arena, batch.programs[i], batch.results[i]));
+    return STATUS_OK;
 }

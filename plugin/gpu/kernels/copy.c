@@ -21,7 +21,7 @@ Status copy_strided(GpuRoutine *routine, ElementType type, Argument target, Argu
     }
     Element element = kernel_load(kernel_take(kernel, source), type, index_value(space, from));
     kernel_store(kernel_take(kernel, target), index_value(space, to), element);
-    return kernel_launch_each(kernel, shape_element_count(shape));
+    return kernel_launch_each(kernel);
 }
 
 /* For more operands than a fusion takes. Those of one shape share their kernels. */

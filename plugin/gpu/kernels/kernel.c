@@ -8,10 +8,11 @@
 
 enum { MOST_PARAMETERS = 4095 }; /* 32,764 bytes */
 
-GpuKernel *kernel_create(GpuRoutine *routine, const char *kind, int threads)
+GpuKernel *kernel_create(GpuRoutine *routine, const char *kind, int threads, int64_t blocks)
 {
     Arena *arena = arena_create_child(routine->generator->arena);
-    KirBuilder *builder = kir_builder_create(arena, kind);
+    KirBuilder *builder =
+        routine->enclosure ? routine->enclosure->kernel->builder : kir_builder_create(arena, kind);
     kir_set_target(builder, source_has_op);
     GpuKernel *kernel = ARENA_NEW(arena, GpuKernel);
     *kernel = (GpuKernel){
@@ -21,15 +22,20 @@ GpuKernel *kernel_create(GpuRoutine *routine, const char *kind, int threads)
         {{arena, builder, {KIR_I64, 1}, .divides_narrow = true}, .tile_column = -1},
         &kernel->emitter.space,
         threads,
+        blocks,
         kir_cast(builder, KIR_ZERO_EXTEND, kir_thread_index(builder), KIR_I64),
-        kir_range_begin(builder),
+        kir_integer(builder, KIR_I64, 0),
     };
+    if (blocks > 1)
+        kernel->block = routine->enclosure
+                            ? kir_for(builder, kernel->block, kernel_number(kernel, blocks), 1)
+                            : kir_range_begin(builder);
     return kernel;
 }
 
-GpuKernel *kernel_for_fusion(GpuRoutine *routine, const char *kind, int threads)
+static GpuKernel *take_all(GpuKernel *kernel)
 {
-    GpuKernel *kernel = kernel_create(routine, kind, threads);
+    const GpuRoutine *routine = kernel->routine;
     int count = routine->operand_count + routine->result_count;
     Array **arrays = ARENA_ARRAY(kernel->arena, Array *, count);
     for (int i = 0; i < count; i++) {
@@ -41,8 +47,18 @@ GpuKernel *kernel_for_fusion(GpuRoutine *routine, const char *kind, int threads)
     return kernel;
 }
 
+GpuKernel *kernel_for_fusion(GpuRoutine *routine, const char *kind, int threads, int64_t blocks)
+{
+    return take_all(kernel_create(routine, kind, threads, blocks));
+}
+
 KirValue *kernel_take(GpuKernel *kernel, Argument argument)
 {
+    const Enclosure *enclosure = kernel->routine->enclosure;
+    if (enclosure && argument.buffer == NO_BUFFER)
+        return kernel_number(kernel, argument.offset);
+    if (enclosure)
+        return with_bits(KIR_ADD, enclosure->buffers[argument.buffer], argument.offset);
     VECTOR_PUSH(kernel->arena, &kernel->arguments, argument);
     return kir_buffer(kernel->builder, kernel->arguments.count - 1);
 }
@@ -62,50 +78,57 @@ static Status enqueue_launch(const Command *command, const GpuRun *run, CUdevice
                 1, 1, 0, run_stream(run), (void **)arguments, NULL);
 }
 
-typedef struct {
-    const Text *source;
-    size_t start, length; /* of its parameters and its body */
-    int threads, number;
-} KnownKernel;
-
 static bool is_same_kernel(const void *item, const void *key)
 {
-    const KnownKernel *a = item, *b = key;
-    return a->threads == b->threads && a->length == b->length &&
-           memcmp(a->source->characters + a->start, b->source->characters + b->start, a->length) ==
-               0;
+    const KernelSource *a = item, *b = key;
+    return a->threads == b->threads && strcmp(a->text, b->text) == 0;
 }
 
-static int add_to_source(Generator *generator, KirFunction *function, int threads, const Text *body)
+static int add_to_source(Generator *generator, KirFunction *function, int threads, Text *body)
 {
-    KnownKernel kernel = {body, 0, body->length, threads, generator->kernel_names.count};
+    KernelSource kernel = {generator->kernels.count, threads, .text = text_string(body)};
     uint64_t hash = hash_bytes(0, body->characters, body->length);
-    const KnownKernel *known = table_find(&generator->kernels, hash, is_same_kernel, &kernel);
+    const KernelSource *known =
+        table_find(&generator->known_kernels, hash, is_same_kernel, &kernel);
     if (known)
         return known->number;
 
-    function->name = text_format(generator->arena, "%s_%d", function->name, kernel.number);
-    VECTOR_PUSH(generator->arena, &generator->kernel_names, function->name);
+    kernel.name = function->name =
+        text_format(generator->arena, "%s_%d", function->name, kernel.number);
+    kernel.text = arena_string(generator->arena, body->characters, body->length);
     if (generator->listing)
         kir_print(generator->listing, function);
-    Text *source = &generator->source;
-    text_print(source, "\nextern \"C\" __global__ void __launch_bounds__(%d) %s", threads,
-               function->name);
-    kernel.source = source;
-    kernel.start = source->length;
-    text_append(source, body->characters, body->length);
-    table_insert(generator->arena, &generator->kernels, hash,
-                 ARENA_COPY(generator->arena, &kernel, 1));
+    KernelSource *kept = ARENA_COPY(generator->arena, &kernel, 1);
+    VECTOR_PUSH(generator->arena, &generator->kernels, kept);
+    table_insert(generator->arena, &generator->known_kernels, hash, kept);
     return kernel.number;
 }
 
-Status kernel_launch(GpuKernel *kernel, int64_t blocks)
+/* Shared memory is used again by the next block, and other memory by the next kernel. */
+static Status end_turn(GpuKernel *kernel)
 {
+    Enclosure *enclosure = kernel->routine->enclosure;
+    if (enclosure->shared_used > 0)
+        kir_barrier(kernel->builder);
+    if (kernel->blocks > 1)
+        kir_end(kernel->builder);
+    if (enclosure->shared_used == 0)
+        kir_barrier(kernel->builder);
+    enclosure->shared_used = 0;
+    arena_destroy(kernel->arena);
+    return STATUS_OK;
+}
+
+Status kernel_launch(GpuKernel *kernel)
+{
+    if (kernel->routine->enclosure)
+        return end_turn(kernel);
     Generator *generator = kernel->routine->generator;
     int count = kernel->arguments.count;
-    if (blocks > INT32_MAX || count > MOST_PARAMETERS)
+    if (kernel->blocks > INT32_MAX || count > MOST_PARAMETERS)
         return status_error(CODE_RESOURCE_EXHAUSTED,
-                            "no GPU can launch %" PRId64 " blocks on %d arrays", blocks, count);
+                            "no GPU can launch %" PRId64 " blocks on %d arrays", kernel->blocks,
+                            count);
     int *alignments = ARENA_ARRAY(kernel->arena, int, count);
     for (int i = 0; i < count; i++)
         if (kernel->arguments.at[i].buffer != NO_BUFFER)
@@ -118,7 +141,7 @@ Status kernel_launch(GpuKernel *kernel, int64_t blocks)
     *launch = (KernelLaunch){
         {enqueue_launch, {ARENA_COPY(generator->arena, kernel->arguments.at, count), count, count}},
         add_to_source(generator, function, kernel->threads, &body),
-        (unsigned)blocks,
+        (unsigned)kernel->blocks,
         (unsigned)kernel->threads,
     };
     routine_add(kernel->routine, &launch->command);
@@ -129,22 +152,31 @@ Status kernel_launch(GpuKernel *kernel, int64_t blocks)
 GpuKernel *kernel_for_each(GpuRoutine *routine, const char *kind, int64_t count,
                            const Index **out_item)
 {
-    GpuKernel *kernel = kernel_create(routine, kind, kernel_threads_for(count));
+    int threads = kernel_threads_for(routine, count);
+    GpuKernel *kernel = kernel_create(routine, kind, threads, divide_up(count, threads));
     kernel_if_below(kernel, kernel_position(kernel), count);
     *out_item = kernel_index(kernel, kernel_position(kernel), count);
     return kernel;
 }
 
-Status kernel_launch_each(GpuKernel *kernel, int64_t count)
+GpuKernel *kernel_for_each_of_fusion(GpuRoutine *routine, const char *kind, int64_t count,
+                                     const Index **out_item)
+{
+    return take_all(kernel_for_each(routine, kind, count, out_item));
+}
+
+Status kernel_launch_each(GpuKernel *kernel)
 {
     kir_end(kernel->builder);
-    return kernel_launch(kernel, divide_up(count, kernel->threads));
+    return kernel_launch(kernel);
 }
 
 /* Phrases */
 
-int kernel_threads_for(int64_t count)
+int kernel_threads_for(const GpuRoutine *routine, int64_t count)
 {
+    if (routine->enclosure)
+        return routine->enclosure->kernel->threads;
     return (int)clamp_int(power_of_two_above(count), WARP_SIZE, USUAL_THREADS);
 }
 
@@ -191,7 +223,15 @@ void kernel_store(KirValue *array, KirValue *position, Element element)
 
 KirValue *kernel_shared(const GpuKernel *kernel, int64_t count, ElementType type)
 {
-    return kir_shared(kernel->builder, count * type_size(type));
+    Enclosure *enclosure = kernel->routine->enclosure;
+    if (!enclosure)
+        return kir_shared(kernel->builder, count * type_size(type));
+    if (!enclosure->shared)
+        enclosure->shared = kir_shared(kernel->builder, 0);
+    int64_t start = enclosure->shared_used;
+    enclosure->shared_used += round_up(count * type_size(type), WIDEST_ACCESS);
+    enclosure->shared->bits = max_int(enclosure->shared->bits, enclosure->shared_used);
+    return with_bits(KIR_ADD, enclosure->shared, start);
 }
 
 Element kernel_exchange(const GpuKernel *kernel, Element element, int distance)

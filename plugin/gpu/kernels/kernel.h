@@ -20,30 +20,43 @@ typedef struct {
     KirBuilder *builder;
     Emitter emitter;
     IndexSpace *space;
-    int threads;              /* in a block */
+    int threads; /* in a block */
+    int64_t blocks;
     KirValue *thread, *block; /* their numbers */
     VECTOR(Argument) arguments;
     Array **results; /* of a fusion */
 } GpuKernel;
 
+/* A kernel of one block, inside which other kernels take turns. Each must have all its threads,
+ * does its own blocks one after another, and ends at a barrier. */
+struct Enclosure {
+    GpuKernel *kernel;
+    KirValue *const *buffers; /* the addresses of those of the routine whose turn it is */
+    KirValue *shared;         /* the shared memory of each turn, or NULL until one needs any */
+    int64_t shared_used;
+};
+
 /* `kind` becomes part of its name. */
-GpuKernel *kernel_create(GpuRoutine *routine, const char *kind, int threads);
+GpuKernel *kernel_create(GpuRoutine *routine, const char *kind, int threads, int64_t blocks);
 /* The same, with all the routine's operands and results as its parameters, ready for its emitter.
  */
-GpuKernel *kernel_for_fusion(GpuRoutine *routine, const char *kind, int threads);
+GpuKernel *kernel_for_fusion(GpuRoutine *routine, const char *kind, int threads, int64_t blocks);
 /* Adds a parameter, and returns its value. */
 KirValue *kernel_take(GpuKernel *kernel, Argument argument);
 /* Ends the kernel, and adds its launch to the routine. Equal kernels are compiled once. */
-Status kernel_launch(GpuKernel *kernel, int64_t blocks);
+Status kernel_launch(GpuKernel *kernel);
 
 /* A kernel with a thread for each of `count` items. It goes on inside a branch that only those
  * threads take, where `*out_item` is the thread's own. */
 GpuKernel *kernel_for_each(GpuRoutine *routine, const char *kind, int64_t count,
                            const Index **out_item);
-Status kernel_launch_each(GpuKernel *kernel, int64_t count);
+GpuKernel *kernel_for_each_of_fusion(GpuRoutine *routine, const char *kind, int64_t count,
+                                     const Index **out_item);
+Status kernel_launch_each(GpuKernel *kernel);
 
-/* A block size for `count` threads in all: whole warps, and at most the usual number. */
-int kernel_threads_for(int64_t count);
+/* A block size for `count` threads in all: whole warps, and at most the usual number. In an
+ * enclosure there is no choice. */
+int kernel_threads_for(const GpuRoutine *routine, int64_t count);
 /* The thread's number in the whole grid. */
 KirValue *kernel_position(const GpuKernel *kernel);
 /* A value that is known to be below `count`, as an index. */

@@ -86,30 +86,31 @@ Status fused_map(GpuRoutine *routine, const Fusion *fusion)
     int sites = fused_site_count(fusion);
     int64_t count = shape_element_count(fusion->domain), groups = count / sites,
             rest = count % sites;
-    GpuKernel *kernel = kernel_for_fusion(routine, "map", kernel_threads_for(groups + rest));
+    int threads = kernel_threads_for(routine, groups + rest);
+    GpuKernel *kernel =
+        kernel_for_fusion(routine, "map", threads, divide_up(groups + rest, threads));
     emit_groups(kernel, fusion, 0, groups, 0, sites);
     if (rest > 0)
         emit_groups(kernel, fusion, groups, rest, count - rest, 1);
-    return kernel_launch(kernel, divide_up(groups + rest, kernel->threads));
+    return kernel_launch(kernel);
 }
 
 /* A hero that works in place overwrites the leading operands with the leading results. */
-static const int *fusion_targets(Arena *arena, const Fusion *fusion)
+void fused_describe(Arena *arena, const Fusion *fusion, Operation *operation)
 {
     int count = fusion_target_count(fusion->hero);
     int *targets = count > 0 ? ARENA_ARRAY(arena, int, count) : NULL;
     for (int i = 0; i < count; i++)
         targets[i] = i;
-    return targets;
+    operation->targets = targets;
+    if (fusion->kind == FUSION_MAP)
+        operation->overwritable = fusion_parameters_read_in_step(arena, fusion);
 }
 
 Status gpu_plan_fusion(GpuRoutine *routine, const HloInstruction *instruction)
 {
-    Arena *arena = routine->generator->arena;
     Fusion fusion = fusion_describe(instruction->callees[0]);
-    routine->operation.targets = fusion_targets(arena, &fusion);
-    if (fusion.kind == FUSION_MAP)
-        routine->operation.overwritable = fusion_parameters_read_in_step(arena, &fusion);
+    fused_describe(routine->generator->arena, &fusion, &routine->operation);
     switch (fusion.kind) {
     case FUSION_REDUCE: return fused_reduce(routine, &fusion);
     case FUSION_SCAN: return fused_scan(routine, &fusion);
@@ -117,7 +118,8 @@ Status gpu_plan_fusion(GpuRoutine *routine, const HloInstruction *instruction)
     case FUSION_DOT: return matmul_plan_dot(routine, &fusion);
     case FUSION_UPDATE: return fused_map(routine, &fusion);
     default:
-        TRY(fused_transpose(routine, &fusion));
+        if (!routine->enclosure)
+            TRY(fused_transpose(routine, &fusion));
         return routine->commands.count > 0 ? STATUS_OK : fused_map(routine, &fusion);
     }
 }

@@ -55,7 +55,7 @@ static void split_domain(Reduction *reduction)
     reduction->count = shape_element_count(reduction->kept);
 }
 
-static int64_t accumulator_size(const Fusion *fusion)
+int64_t fused_accumulator_size(const Fusion *fusion)
 {
     int64_t size = 0;
     for (int i = 0; i < fusion->output_count; i++) {
@@ -66,28 +66,47 @@ static int64_t accumulator_size(const Fusion *fusion)
     return size;
 }
 
-static void choose_teams(Reduction *reduction)
+static void choose_steps(Reduction *reduction)
 {
     ReducerKind kind = reducer_of(reduction->fusion->hero).kind;
-    int64_t length = shape_element_count(reduction->reduced), count = reduction->count;
+    int64_t length = shape_element_count(reduction->reduced);
     int sites =
         reduction->along_rows && kind == REDUCER_MONOID ? fused_site_count(reduction->fusion) : 1;
     reduction->sites = length % sites == 0 ? sites : 1;
     reduction->steps = length / reduction->sites;
     reduction->keeps_order = kind == REDUCER_OPAQUE;
+}
 
-    int64_t room = power_of_two_below(MOST_SHARED_SIZE / accumulator_size(reduction->fusion));
+static int64_t most_members(const Reduction *reduction)
+{
+    int64_t length = reduction->steps * reduction->sites;
+    return reduction->keeps_order && length <= LONGEST_IN_SEQUENCE
+               ? 1
+               : power_of_two_below(length / STEPS_PER_MEMBER);
+}
+
+/* An enclosure's arrays are close at hand in any order, and shuffles are the quickest merge. */
+static void divide_block(Reduction *reduction, int threads)
+{
+    reduction->along_rows = true;
+    reduction->members =
+        (int)min_int(most_members(reduction), power_of_two_below(threads / reduction->count));
+    reduction->teams = threads / reduction->members;
+    reduction->spacing = 1;
+}
+
+static void choose_teams(Reduction *reduction, const GpuRoutine *routine)
+{
+    int64_t count = reduction->count;
+    int64_t room = power_of_two_below(MOST_SHARED_SIZE / fused_accumulator_size(reduction->fusion));
     int64_t largest = reduction->along_rows ? room * WARP_SIZE : max_int(room, WARP_SIZE);
     largest = min_int(largest, LARGEST_BLOCK);
     int64_t teams = reduction->along_rows ? 1 : min_int(power_of_two_above(count), WARP_SIZE);
-    int64_t members = power_of_two_below(reduction->steps * reduction->sites / STEPS_PER_MEMBER);
     int64_t fewest = reduction->along_rows ? WARP_SIZE : 1;
-    members = min_int(members, max_int(power_of_two_below(ENOUGH_THREADS / count), fewest));
-    members = min_int(members, largest / teams);
-    if (reduction->keeps_order && length <= LONGEST_IN_SEQUENCE)
-        members = 1;
+    int64_t members = max_int(power_of_two_below(ENOUGH_THREADS / count), fewest);
+    members = min_int(members, min_int(most_members(reduction), largest / teams));
 
-    int64_t threads = min_int(kernel_threads_for(count * members), largest);
+    int64_t threads = min_int(kernel_threads_for(routine, count * members), largest);
     reduction->members = (int)members;
     reduction->teams = (int)max_int(teams, threads / members);
     reduction->spacing = reduction->along_rows ? 1 : reduction->teams;
@@ -259,10 +278,15 @@ Status fused_reduce(GpuRoutine *routine, const Fusion *fusion)
 {
     Reduction reduction = {fusion};
     split_domain(&reduction);
-    choose_teams(&reduction);
+    choose_steps(&reduction);
+    if (routine->enclosure)
+        divide_block(&reduction, routine->enclosure->kernel->threads);
+    else
+        choose_teams(&reduction, routine);
     int members = reduction.members, teams = reduction.teams;
-    GpuKernel *kernel = reduction.kernel = kernel_for_fusion(
-        routine, reduction.along_rows ? "row_reduce" : "column_reduce", members * teams);
+    GpuKernel *kernel = reduction.kernel =
+        kernel_for_fusion(routine, reduction.along_rows ? "row_reduce" : "column_reduce",
+                          members * teams, divide_up(reduction.count, teams));
     reduction.member = remainder_of(quotient_of(kernel->thread, reduction.spacing), members);
     KirValue *team =
         remainder_of(quotient_of(kernel->thread, reduction.along_rows ? members : 1), teams);
@@ -288,5 +312,5 @@ Status fused_reduce(GpuRoutine *routine, const Fusion *fusion)
     for (int i = 0; i < reduction.folds.count; i++)
         store_fold(kernel, &reduction.folds.at[i], result);
     kir_end(kernel->builder);
-    return kernel_launch(kernel, divide_up(reduction.count, teams));
+    return kernel_launch(kernel);
 }

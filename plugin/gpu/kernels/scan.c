@@ -72,10 +72,8 @@ static Element initial_value(const Scan *scan)
 static Status walk_lines(GpuRoutine *routine, Scan *scan)
 {
     GpuKernel *kernel = scan->kernel =
-        kernel_for_fusion(routine, "scan", kernel_threads_for(scan->lines));
+        kernel_for_each_of_fusion(routine, "scan", scan->lines, &scan->line);
     KirBuilder *builder = kernel->builder;
-    kernel_if_below(kernel, kernel_position(kernel), scan->lines);
-    scan->line = kernel_index(kernel, kernel_position(kernel), scan->lines);
     ElementVariable carry = lanes_variable(builder, initial_value(scan), 1);
     KirValue *counter =
         kir_for(builder, kernel_number(kernel, 0), kernel_number(kernel, scan->length), 1);
@@ -84,7 +82,7 @@ static Status walk_lines(GpuRoutine *routine, Scan *scan)
     store_at(scan, step, running);
     lanes_write(builder, carry, running);
     kir_end(builder);
-    return kernel_launch_each(kernel, scan->lines);
+    return kernel_launch_each(kernel);
 }
 
 /* Makes `*total` the whole warp's. Returns the fold of the lanes before this one, if there are any.
@@ -150,8 +148,8 @@ static void scan_round(const Scan *scan, KirValue *first_group, KirValue *starts
 
 static Status scan_parts(GpuRoutine *routine, Scan *scan, bool stores)
 {
-    GpuKernel *kernel = scan->kernel =
-        kernel_for_fusion(routine, stores ? "scan" : "scan_totals", scan->threads);
+    GpuKernel *kernel = scan->kernel = kernel_for_fusion(routine, stores ? "scan" : "scan_totals",
+                                                         scan->threads, scan->lines * scan->parts);
     KirBuilder *builder = kernel->builder;
     KirValue *totals = scan->parts > 1 ? kernel_take(kernel, scan->totals) : NULL;
     KirValue *part = remainder_of(kernel->block, scan->parts);
@@ -181,7 +179,7 @@ static Status scan_parts(GpuRoutine *routine, Scan *scan, bool stores)
         kernel_store(totals, kernel->block, lanes_read(builder, variable));
         kir_end(builder);
     }
-    return kernel_launch(kernel, scan->lines * scan->parts);
+    return kernel_launch(kernel);
 }
 
 Status fused_scan(GpuRoutine *routine, const Fusion *fusion)
@@ -198,7 +196,7 @@ Status fused_scan(GpuRoutine *routine, const Fusion *fusion)
 
     int sites = fused_site_count(fusion);
     scan.sites = length % sites == 0 ? sites : 1;
-    scan.threads = kernel_threads_for(length / scan.sites);
+    scan.threads = kernel_threads_for(routine, length / scan.sites);
     int64_t parts = clamp_int(length / SHORTEST_PART, 1, divide_up(ENOUGH_BLOCKS, scan.lines));
     scan.part_length = round_up(divide_up(length, parts), (int64_t)scan.threads * scan.sites);
     scan.parts = divide_up(length, scan.part_length);

@@ -178,7 +178,7 @@ static Status clear_table(GpuRoutine *routine, Argument table, int64_t size)
     GpuKernel *kernel = kernel_for_each(routine, "clear_table", size, &slot);
     Element zero = {TYPE_U64, {kernel_number(kernel, 0)}};
     kernel_store(kernel_take(kernel, table), index_value(kernel->space, slot), zero);
-    return kernel_launch_each(kernel, size);
+    return kernel_launch_each(kernel);
 }
 
 /* Has each update that lies inside the target take `step`. */
@@ -187,14 +187,12 @@ static Status sweep_updates(GpuRoutine *routine, Update update, Argument table,
 {
     const HloInstruction *scatter = update.scatter;
     Shape domain = fusion_domain_of(scatter);
-    int64_t count = shape_element_count(domain);
+    const Index *item;
     GpuKernel *kernel = update.kernel =
-        kernel_for_fusion(routine, "scatter", kernel_threads_for(count));
+        kernel_for_each_of_fusion(routine, "scatter", shape_element_count(domain), &item);
     update.table = update.table_size > 0 ? kernel_take(kernel, table) : NULL;
     update.arguments = ARENA_ARRAY(kernel->arena, Element, scatter->operand_count);
-    kernel_if_below(kernel, kernel_position(kernel), count);
-    const Point *point =
-        kernel_point(kernel, domain, kernel_index(kernel, kernel_position(kernel), count));
+    const Point *point = kernel_point(kernel, domain, item);
     KirValue *inside;
     update.offset =
         index_value(kernel->space, emit_scatter_offset(&kernel->emitter, scatter, point, &inside));
@@ -203,7 +201,7 @@ static Status sweep_updates(GpuRoutine *routine, Update update, Argument table,
     kir_if(kernel->builder, inside);
     step(&update);
     kir_end(kernel->builder);
-    return kernel_launch_each(kernel, count);
+    return kernel_launch_each(kernel);
 }
 
 Status fused_scatter(GpuRoutine *routine, const Fusion *fusion)

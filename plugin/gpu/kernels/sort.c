@@ -115,7 +115,8 @@ static void merge_in_tile(const Sort *sort, GpuKernel *kernel, KirValue *const *
 
 static Status sort_tiles(const Sort *sort, bool is_first)
 {
-    GpuKernel *kernel = kernel_create(sort->routine, "sort_tiles", (int)sort->tile / 2);
+    GpuKernel *kernel = kernel_create(sort->routine, "sort_tiles", (int)sort->tile / 2,
+                                      divide_up(sort->lines * sort->padded, sort->tile));
     KirValue **arrays = take_arrays(sort, kernel);
     KirValue **operands = ARENA_ARRAY(kernel->arena, KirValue *, sort->count);
     KirValue **tiles = ARENA_ARRAY(kernel->arena, KirValue *, sort->count);
@@ -132,13 +133,15 @@ static Status sort_tiles(const Sort *sort, bool is_first)
     merge_in_tile(sort, kernel, tiles, level, is_first);
     kir_end(kernel->builder);
     move_tile(sort, kernel, arrays, tiles, false);
-    return kernel_launch(kernel, divide_up(sort->lines * sort->padded, sort->tile));
+    return kernel_launch(kernel);
 }
 
 static Status sort_across_tiles(const Sort *sort, int64_t distance, int64_t flip)
 {
     int64_t pairs = sort->lines * sort->padded / 2;
-    GpuKernel *kernel = kernel_create(sort->routine, "sort_step", kernel_threads_for(pairs));
+    int threads = kernel_threads_for(sort->routine, pairs);
+    GpuKernel *kernel =
+        kernel_create(sort->routine, "sort_step", threads, divide_up(pairs, threads));
     KirValue **arrays = take_arrays(sort, kernel);
     KirValue *low =
         lower_slot(kernel_position(kernel), kernel_take(kernel, (Argument){NO_BUFFER, distance}));
@@ -146,7 +149,8 @@ static Status sort_across_tiles(const Sort *sort, int64_t distance, int64_t flip
     open_if_filled(sort, high);
     order_pair(sort, kernel, arrays,
                (KirValue *[]){position_of(sort, low), position_of(sort, high)});
-    return kernel_launch_each(kernel, pairs);
+    kir_end(kernel->builder);
+    return kernel_launch(kernel);
 }
 
 static Sort describe_sort(GpuRoutine *routine, const HloInstruction *instruction)

@@ -134,15 +134,16 @@ Status fused_transpose(GpuRoutine *routine, const Fusion *fusion)
     find_transposes(routine->generator->arena, &tiling, fusion);
     if (tiling.transposes.count == 0)
         return STATUS_OK;
-    GpuKernel *kernel = tiling.kernel = kernel_for_fusion(routine, "transpose", USUAL_THREADS);
-    tiling.tiles = ARENA_ARRAY(kernel->arena, KirValue *, tiling.transposes.count);
-
     int64_t dims[MAX_RANK];
     Shape grid = grid_of(&tiling, dims);
-    const Index *block = kernel_index(kernel, kernel->block, shape_element_count(grid));
+    GpuKernel *kernel = tiling.kernel =
+        kernel_for_fusion(routine, "transpose", USUAL_THREADS, shape_element_count(grid));
+    tiling.tiles = ARENA_ARRAY(kernel->arena, KirValue *, tiling.transposes.count);
+
+    const Index *block = kernel_index(kernel, kernel->block, kernel->blocks);
     const Index **corner = index_unflatten(kernel->space, grid, block);
     fill_tiles(&tiling, corner);
     kir_barrier(kernel->builder);
     drain_tiles(&tiling, fusion, corner);
-    return kernel_launch(kernel, shape_element_count(grid));
+    return kernel_launch(kernel);
 }

@@ -84,7 +84,8 @@ Status gpu_plan_cholesky(GpuRoutine *routine, const HloInstruction *instruction)
     Shape shape = instruction->shape;
     int64_t n = shape.dims[shape.rank - 1];
     bool upper = !instruction->attributes.triangular.lower;
-    GpuKernel *kernel = kernel_for_fusion(routine, "cholesky", (int)n);
+    GpuKernel *kernel =
+        kernel_for_fusion(routine, "cholesky", (int)n, shape_element_count(shape) / (n * n));
     KirBuilder *builder = kernel->builder;
     KirValue *zero = kernel_number(kernel, 0), *order = kernel_number(kernel, n),
              *row = kernel->thread;
@@ -112,7 +113,7 @@ Status gpu_plan_cholesky(GpuRoutine *routine, const HloInstruction *instruction)
     put(result, row, column,
         element_select(builder, is_definite, element, filled(kernel, shape.type, NAN)));
     kir_end(builder);
-    return kernel_launch(kernel, shape_element_count(shape) / (n * n));
+    return kernel_launch(kernel);
 }
 
 /* Triangular solve: a team for each column of the right-hand side. At each step one member finds
@@ -169,7 +170,8 @@ Status gpu_plan_triangular_solve(GpuRoutine *routine, const HloInstruction *inst
     bool right = !options.left_side, transposed = (options.transpose != TRANSPOSE_NONE) != right;
     int64_t n = a.dims[a.rank - 1], columns = shape.dims[shape.rank - 1 - right];
     int64_t count = shape_element_count(shape) / n, teams = min_int(USUAL_THREADS / n, count);
-    GpuKernel *kernel = kernel_for_fusion(routine, "triangular_solve", (int)(teams * n));
+    GpuKernel *kernel =
+        kernel_for_fusion(routine, "triangular_solve", (int)(teams * n), divide_up(count, teams));
     Array *const *operands = kernel->emitter.parameters;
 
     /* A team with no column repeats the last one, and stores nothing. */
@@ -193,5 +195,5 @@ Status gpu_plan_triangular_solve(GpuRoutine *routine, const HloInstruction *inst
     put(matrix_of(kernel->results[0]->address, shape, batch, right), row, column,
         lanes_read(kernel->builder, rest));
     kir_end(kernel->builder);
-    return kernel_launch(kernel, divide_up(count, teams));
+    return kernel_launch(kernel);
 }

@@ -1,0 +1,383 @@
+/* The frames are planned as any others are, and then each step takes its turn in an enclosure. The
+ * temporaries and the smallest of the state live in shared memory meanwhile.
+ *
+ * A kernel cannot be cancelled, so each launch has a bound. The loops inside it have constant
+ * counts, and if the outer one is long or has none, the host launches it a stretch at a time. */
+#include "gpu/kernels/loop.h"
+
+#include "base/integer.h"
+#include "gpu/kernels/access.h"
+#include "gpu/kernels/copy.h"
+#include "gpu/kernels/fused.h"
+#include "kernel/view.h"
+#include "runtime/control.h"
+
+enum {
+    LARGEST_WORK =
+        256 << 10, /* of one fusion; with more, a launch that fills the card is quicker */
+    MOST_INSTRUCTIONS = 4000,
+    MOST_THREADS = 512,
+    ELEMENTS_PER_REDUCING_THREAD = 4,
+    ROOM_FOR_ARRAYS = 30 << 10, /* in shared memory */
+    LARGEST_ACCUMULATOR = 32,   /* which for the most threads takes the rest of it */
+    STEPS_IN_A_STRETCH = 1 << 16,
+    MOST_STEPS_AT_ONCE = 1 << 22, /* about half a second */
+};
+
+/* Choosing */
+
+typedef struct {
+    const int64_t *trips;
+    int64_t instructions;
+    int64_t threads; /* that the widest fusion could use */
+} Census;
+
+static bool take_fusion(Census *census, const HloComputation *body)
+{
+    Fusion fusion = fusion_describe(body);
+    int64_t count = shape_element_count(fusion.domain), cost = 1;
+    for (int i = 0; i < body->instructions.count; i++) {
+        const HloInstruction *instruction = body->instructions.at[i];
+        HloOp op = instruction->op;
+        if (op == HLO_CONVOLUTION || op == HLO_DOT)
+            return false;
+        if (op == HLO_REDUCE_WINDOW)
+            cost += min_int(fusion_fold_length(instruction), LARGEST_WORK);
+        else if (op != HLO_CONSTANT && !view_is(instruction))
+            cost += fusion_op_cost(instruction);
+    }
+    bool reduces = fusion.kind == FUSION_REDUCE;
+    census->instructions += body->instructions.count;
+    census->threads =
+        max_int(census->threads, reduces ? count / ELEMENTS_PER_REDUCING_THREAD : count);
+    return count <= max_int(LARGEST_WORK / cost, MOST_THREADS) &&
+           (!reduces || fused_accumulator_size(&fusion) <= LARGEST_ACCUMULATOR);
+}
+
+/* How many steps one pass through the caller's computations takes, or -1 if they do not fit. */
+static int64_t count_steps(Census *census, const HloInstruction *caller)
+{
+    int64_t total = 1;
+    for (int k = 0; k < caller->callee_count; k++) {
+        HloInstructions instructions = caller->callees[k]->instructions;
+        for (int i = 0; i < instructions.count; i++) {
+            const HloInstruction *instruction = instructions.at[i];
+            int64_t steps = 0, trips = 1;
+            switch (instruction->op) {
+            case HLO_FUSION: steps = take_fusion(census, instruction->callees[0]) ? 1 : -1; break;
+            case HLO_WHILE: trips = census->trips[instruction->callees[1]->id]; /* fall through */
+            case HLO_CONDITIONAL: steps = count_steps(census, instruction); break;
+            case HLO_PARAMETER:
+            case HLO_CONSTANT:
+            case HLO_TUPLE:
+            case HLO_GET_TUPLE_ELEMENT:
+            case HLO_RESHAPE: break;
+            default: return -1;
+            }
+            if (steps < 0 || trips < 0 || trips > STEPS_IN_A_STRETCH ||
+                (total += steps * trips) > STEPS_IN_A_STRETCH ||
+                ++census->instructions > MOST_INSTRUCTIONS)
+                return -1;
+        }
+    }
+    return total;
+}
+
+/* What a step copies, it has not computed, so the census would miss it. */
+static bool copies_little(const Frame *frame)
+{
+    for (const Step *step = frame->steps.at; step < frame->steps.at + frame->steps.count; step++) {
+        const HloInstruction *instruction = step->thunk.instruction;
+        if (!step->operation) {
+            if (step->slices[0].size > LARGEST_WORK)
+                return false;
+        } else if (instruction->op == HLO_WHILE) {
+            if (!copies_little(((const Loop *)step->operation)->body))
+                return false;
+        } else if (instruction->op == HLO_CONDITIONAL) {
+            for (int k = 0; k < instruction->callee_count; k++)
+                if (!copies_little(((const Branches *)step->operation)->frames[k]))
+                    return false;
+        }
+    }
+    return true;
+}
+
+/* Inside the kernel, an operation has only to say where its arrays go. */
+static Status lower_in_line(Planner *planner, const HloInstruction *instruction,
+                            const Operation **out_operation)
+{
+    if (instruction->op == HLO_WHILE)
+        return control_plan_loop(planner, instruction, true, out_operation);
+    if (instruction->op == HLO_CONDITIONAL)
+        return control_plan_branches(planner, instruction, out_operation);
+    Operation *operation = ARENA_NEW(planner->arena, Operation);
+    Fusion fusion = fusion_describe(instruction->callees[0]);
+    fused_describe(planner->arena, &fusion, operation);
+    *out_operation = operation;
+    return STATUS_OK;
+}
+
+static Status plan_in_line(Planner *planner, const HloInstruction *loop, const Loop **out_plan)
+{
+    Lowering *lower = planner->lower;
+    planner->lower = lower_in_line;
+    const Operation *planned = NULL;
+    Status status = lower_in_line(planner, loop, &planned);
+    planner->lower = lower;
+    *out_plan = (const Loop *)planned;
+    return status;
+}
+
+bool loop_kernel_fits(Arena *arena, const HloInstruction *loop, const int64_t *trips)
+{
+    Census census = {trips, loop->shape.rank};
+    if (count_steps(&census, loop) < 0)
+        return false;
+    Planner trial = {arena_create_child(arena)};
+    const Loop *plan;
+    Status status = plan_in_line(&trial, loop, &plan);
+    bool fits = !status_failed(status) && copies_little(plan->body);
+    status_free(status);
+    arena_destroy(trial.arena);
+    return fits;
+}
+
+/* Emitting. A table holds the addresses of a frame's allocations. */
+
+typedef struct {
+    GpuKernel *kernel;
+    Enclosure enclosure;
+    const int64_t *trips;
+    KirValue *constants;
+    KirValue *scratch; /* for the routine whose turn it is */
+    int64_t scratch_size;
+} LoopEmitter;
+
+static Status emit_copy(LoopEmitter *emitter, KirValue *target, KirValue *source, int64_t size)
+{
+    GpuRoutine turn = {.generator = emitter->kernel->routine->generator,
+                       .enclosure = &emitter->enclosure};
+    ElementType unit = size % 4 == 0 ? TYPE_U32 : TYPE_U8;
+    emitter->enclosure.buffers =
+        ARENA_COPY(emitter->kernel->arena, ((KirValue *[]){target, source}), 2);
+    return copy_strided(&turn, unit, (Argument){0}, (Argument){1}, 1,
+                        &(CopyAxis){size / type_size(unit), 1, 1});
+}
+
+static Status emit_fusion(LoopEmitter *emitter, const Step *step, KirValue **buffers)
+{
+    GpuRoutine turn = {.generator = emitter->kernel->routine->generator,
+                       step->operand_count,
+                       step->result_count,
+                       .enclosure = &emitter->enclosure};
+    buffers[step->operand_count + step->result_count] = emitter->scratch;
+    emitter->enclosure.buffers = buffers;
+    TRY(hlo_annotate(step->thunk.instruction, gpu_plan_fusion(&turn, step->thunk.instruction)));
+    emitter->scratch_size = max_int(emitter->scratch_size, turn.operation.scratch_size);
+    return STATUS_OK;
+}
+
+static KirValue **table_for(const LoopEmitter *emitter, const Frame *frame, KirValue *temporary)
+{
+    int ports = frame->parameter_count + frame->result_count;
+    KirValue **table = ARENA_ARRAY(emitter->kernel->arena, KirValue *, ports + EXTRA_ALLOCATIONS);
+    table[ports + ALLOCATION_TEMPORARY] = temporary;
+    table[ports + ALLOCATION_CONSTANTS] = emitter->constants;
+    return table;
+}
+
+/* Every thread reads it before any can go on to replace it. */
+static KirValue *read_decision(const LoopEmitter *emitter, KirValue *address, ElementType type)
+{
+    KirValue *value = kernel_load(address, type, kernel_number(emitter->kernel, 0)).parts[0];
+    kir_barrier(emitter->kernel->builder);
+    return value;
+}
+
+static Status emit_frame(LoopEmitter *emitter, const Frame *frame, KirValue *const *table);
+
+/* The condition leaves its answer at the start of the scratch block. */
+static Status emit_part(LoopEmitter *emitter, const Frame *frame, KirValue *const *state,
+                        KirValue *scratch)
+{
+    KirValue **table =
+        table_for(emitter, frame, with_bits(KIR_ADD, scratch, LOOP_TEMPORARY_OFFSET));
+    for (int i = 0; i < frame->parameter_count + frame->result_count; i++)
+        table[i] = i < frame->parameter_count ? state[i] : scratch;
+    return emit_frame(emitter, frame, table);
+}
+
+static Status emit_counted_loop(LoopEmitter *emitter, const Loop *loop, KirValue *const *state,
+                                KirValue *scratch)
+{
+    const GpuKernel *kernel = emitter->kernel;
+    kir_for(kernel->builder, kernel_number(kernel, 0),
+            kernel_number(kernel, emitter->trips[loop->instruction->callees[1]->id]), 1);
+    kir_fence(kernel->builder);
+    TRY(emit_part(emitter, loop->body, state, scratch));
+    kir_end(kernel->builder);
+    return STATUS_OK;
+}
+
+/* Makes at most `limit` trips, and leaves at `answer` whether there are more. */
+static Status emit_stretch(LoopEmitter *emitter, const Loop *loop, KirValue *const *state,
+                           KirValue *scratch, int64_t limit, KirValue *answer)
+{
+    KirBuilder *builder = emitter->kernel->builder;
+    KirValue *counter = kir_variable(builder, kernel_number(emitter->kernel, 0));
+    kir_loop(builder);
+    kir_fence(builder);
+    TRY(emit_part(emitter, loop->condition, state, scratch));
+    KirValue *goes_on = read_decision(emitter, scratch, TYPE_PRED);
+    KirValue *trip = kir_read(builder, counter);
+    kir_break_if(builder, kir_not(builder, both(goes_on, is_less(trip, limit))));
+    kir_write(builder, counter, with_bits(KIR_ADD, trip, 1));
+    TRY(emit_part(emitter, loop->body, state, scratch));
+    kir_end(builder);
+    return emit_copy(emitter, answer, scratch, 1);
+}
+
+static Status emit_branches(LoopEmitter *emitter, const Branches *branches,
+                            KirValue *const *buffers)
+{
+    KirBuilder *builder = emitter->kernel->builder;
+    const HloInstruction *conditional = branches->instruction;
+    ElementType type = conditional->operands[0]->shape.type;
+    KirValue *selector = read_decision(emitter, buffers[0], type);
+    KirValue *const *results = buffers + branches->operand_count;
+    for (int branch = 0, last = conditional->callee_count - 1; branch <= last; branch++) {
+        if (branch < last)
+            kir_if(builder, type == TYPE_PRED ? selector : has_bits(selector, branch));
+        const Frame *frame = branches->frames[branch];
+        KirValue **table = table_for(emitter, frame, results[frame->result_count]);
+        for (int i = 0; i < frame->parameter_count; i++)
+            table[i] = buffers[branches->parameters[branch][i]];
+        for (int i = 0; i < frame->result_count; i++)
+            table[frame->parameter_count + i] = results[i];
+        TRY(emit_frame(emitter, frame, table));
+        if (branch < last)
+            kir_else(builder);
+    }
+    for (int branch = 1; branch < conditional->callee_count; branch++)
+        kir_end(builder);
+    return STATUS_OK;
+}
+
+static Status emit_frame(LoopEmitter *emitter, const Frame *frame, KirValue *const *table)
+{
+    for (const Step *step = frame->steps.at; step < frame->steps.at + frame->steps.count; step++) {
+        int count = step->operand_count + step->result_count;
+        KirValue **buffers = ARENA_ARRAY(emitter->kernel->arena, KirValue *, count + 1);
+        for (int i = 0; i < count + (step->operation != NULL); i++)
+            buffers[i] =
+                with_bits(KIR_ADD, table[step->slices[i].allocation], step->slices[i].offset);
+        if (!step->operation)
+            TRY(emit_copy(emitter, buffers[1], buffers[0], step->slices[0].size));
+        else if (step->thunk.instruction->op == HLO_WHILE)
+            TRY(emit_counted_loop(emitter, (const Loop *)step->operation,
+                                  buffers + step->operand_count, buffers[count]));
+        else if (step->thunk.instruction->op == HLO_CONDITIONAL)
+            TRY(emit_branches(emitter, (const Branches *)step->operation, buffers));
+        else
+            TRY(emit_fusion(emitter, step, buffers));
+    }
+    return STATUS_OK;
+}
+
+/* Gives shared memory to as much of the state as `room` holds, smallest first. */
+static Status bring_close(LoopEmitter *emitter, Shape shape, int64_t room, KirValue **state)
+{
+    for (int64_t bound = WIDEST_ACCESS, done = 0; done < room; done = bound, bound *= 2) {
+        for (int i = 0; i < shape.rank; i++) {
+            int64_t size = shape_byte_size(shape.elements[i]);
+            if (size <= done || size > min_int(bound, room))
+                continue;
+            KirValue *close = kernel_shared(emitter->kernel, size, TYPE_U8);
+            TRY(emit_copy(emitter, close, state[i], size));
+            state[i] = close;
+            room -= round_up(size, WIDEST_ACCESS);
+        }
+    }
+    return STATUS_OK;
+}
+
+/* `limit` is zero for the whole loop at once. */
+static Status emit_kernel(GpuKernel *kernel, const Loop *loop, const int64_t *trips, int64_t limit)
+{
+    GpuRoutine *routine = kernel->routine;
+    Shape shape = loop->instruction->shape;
+    int64_t temporary_size = loop->operation.scratch_size, room = ROOM_FOR_ARRAYS;
+    KirValue **homes = ARENA_ARRAY(kernel->arena, KirValue *, shape.rank);
+    for (int i = 0; i < shape.rank; i++)
+        homes[i] = kernel_take(kernel, routine_result(routine, i));
+    KirValue *answer = kernel_take(kernel, routine_scratch(routine, 1, TYPE_PRED)), *scratch;
+    if (temporary_size <= room) {
+        scratch = kernel_shared(kernel, temporary_size, TYPE_U8);
+        room -= round_up(temporary_size, WIDEST_ACCESS);
+    } else {
+        scratch = kernel_take(kernel, routine_scratch(routine, temporary_size, TYPE_U8));
+    }
+    Argument constants = {routine->operand_count + routine->result_count + 1};
+    LoopEmitter emitter = {kernel,
+                           {kernel},
+                           trips,
+                           kernel_take(kernel, constants),
+                           kernel_take(kernel, routine_scratch(routine, 0, TYPE_U8))};
+
+    KirValue **state = ARENA_COPY(kernel->arena, homes, shape.rank);
+    TRY(bring_close(&emitter, shape, room, state));
+    TRY(limit > 0 ? emit_stretch(&emitter, loop, state, scratch, limit, answer)
+                  : emit_counted_loop(&emitter, loop, state, scratch));
+    for (int i = 0; i < shape.rank; i++)
+        if (state[i] != homes[i] && !loop->operation.is_unchanged[i])
+            TRY(emit_copy(&emitter, homes[i], state[i], shape_byte_size(shape.elements[i])));
+    routine_scratch(routine, emitter.scratch_size, TYPE_U8);
+    return kernel_launch(kernel);
+}
+
+/* Running a stretch at a time */
+
+typedef struct {
+    Operation operation;
+    const HloInstruction *instruction;
+    const Operation *stretch;
+} Stretches;
+
+static Status run_stretches(const Operation *operation, void **buffers, const Execution *execution)
+{
+    const Stretches *loop = (const Stretches *)operation;
+    CUdeviceptr answer = (CUdeviceptr)buffers[2 * (size_t)loop->instruction->shape.rank];
+    for (uint8_t goes_on = true; goes_on;) {
+        TRY(control_check_cancelled(loop->instruction, execution));
+        TRY(loop->stretch->run(loop->stretch, buffers, execution));
+        TRY(queues_download(((const GpuRun *)execution)->queues, &goes_on, answer, sizeof goes_on));
+    }
+    return STATUS_OK;
+}
+
+Status loop_kernel_plan(Generator *generator, Planner *planner, const HloInstruction *loop,
+                        const int64_t *trips, const Operation **out_operation)
+{
+    Census census = {trips};
+    int64_t steps = count_steps(&census, loop), count = trips[loop->callees[1]->id];
+    bool is_whole = count >= 0 && count <= MOST_STEPS_AT_ONCE / steps;
+    const Loop *plan;
+    TRY(plan_in_line(planner, loop, &plan));
+
+    GpuRoutine *routine = routine_create(generator, loop);
+    routine->operation.may_block = true;
+    routine->operation.targets = plan->operation.targets;
+    routine->operation.is_unchanged = plan->operation.is_unchanged;
+    int threads = (int)clamp_int(power_of_two_above(census.threads), WARP_SIZE, MOST_THREADS);
+    TRY(emit_kernel(kernel_create(routine, "loop", threads, 1), plan, trips,
+                    is_whole ? 0 : STEPS_IN_A_STRETCH / steps));
+    *out_operation = &routine->operation;
+    if (is_whole)
+        return STATUS_OK;
+    Stretches *stretches = ARENA_NEW(generator->arena, Stretches);
+    *stretches = (Stretches){routine->operation, loop, &routine->operation};
+    stretches->operation.run = run_stretches;
+    *out_operation = &stretches->operation;
+    return STATUS_OK;
+}
