@@ -73,6 +73,8 @@ Element emit_parameter(Emitter *emitter, const HloInstruction *parameter, const 
     emit_spill(space->builder, array, shape);
 
     ElementPlace place = place_of(space, array, shape.type, offset);
+    if (emitter->prefetches && place.lanes > 1 && !place.offsets)
+        kir_prefetch(space->builder, place.address);
     place.invariant = true;
     place.mask = point->mask;
     if (place.mask && place.lanes == 1)
@@ -90,6 +92,11 @@ Element emit_reload(Emitter *emitter, const Array *array, ElementType type, cons
                             place_of(&emitter->space, array, type, offset));
     note_access(emitter, ACCESS_READ, -1, offset);
     return emit_unknown(emitter, type);
+}
+
+void emit_prefetch(Emitter *emitter, const Array *array, ElementType type, const Index *offset)
+{
+    kir_prefetch(emitter->space.builder, place_of(&emitter->space, array, type, offset).address);
 }
 
 void emit_store(Emitter *emitter, Array *array, const Index *offset, Element element)

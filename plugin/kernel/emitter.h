@@ -49,6 +49,7 @@ typedef struct {
     Array *const *parameters;
     Survey *survey;  /* filled in place of emitting anything useful */
     int tile_column; /* which of a tile's consecutive columns the current point reads, or -1 */
+    bool prefetches; /* each contiguous vector that is read, for code whose values go unused */
     Table points, known;
     /* If not NULL, by id: elements that the schedule already has for the current position. */
     const Element *given;
@@ -73,6 +74,7 @@ Element emit_unknown(Emitter *emitter, ElementType type);
 Element emit_parameter(Emitter *emitter, const HloInstruction *parameter, const Point *point);
 /* Reads an array that the kernel also writes. */
 Element emit_reload(Emitter *emitter, const Array *array, ElementType type, const Index *offset);
+void emit_prefetch(Emitter *emitter, const Array *array, ElementType type, const Index *offset);
 void emit_store(Emitter *emitter, Array *array, const Index *offset, Element element);
 /* Makes the array's memory hold what its registers do. */
 void emit_spill(KirBuilder *builder, Array *array, Shape shape);

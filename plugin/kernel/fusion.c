@@ -90,7 +90,8 @@ Fusion fusion_describe(const HloComputation *body)
     return fusion;
 }
 
-uint64_t fusion_parameters_read_in_step(Arena *arena, const Fusion *fusion)
+/* Which of the first 64 parameters are read only at the position that is being written. */
+static uint64_t parameters_read_in_step(Arena *arena, const Fusion *fusion)
 {
     const HloComputation *body = fusion->body;
     bool *is_moved = ARENA_ARRAY(arena, bool, body->instructions.count);
@@ -107,6 +108,17 @@ uint64_t fusion_parameters_read_in_step(Arena *arena, const Fusion *fusion)
             parameters |= (uint64_t)1 << user->attributes.index;
     }
     return parameters;
+}
+
+void fusion_offer_operands(Arena *arena, const Fusion *fusion, Operation *operation)
+{
+    int count = fusion_target_count(fusion->hero);
+    int *targets = count > 0 ? ARENA_ARRAY(arena, int, count) : NULL;
+    for (int i = 0; i < count; i++)
+        targets[i] = i;
+    operation->targets = targets;
+    if (fusion->kind == FUSION_MAP)
+        operation->overwritable = parameters_read_in_step(arena, fusion);
 }
 
 int64_t fusion_op_cost(const HloInstruction *instruction)

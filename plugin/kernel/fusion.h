@@ -3,6 +3,7 @@
 #pragma once
 
 #include "hlo/module.h"
+#include "runtime/frame.h"
 
 /* Every op of a fusion but its hero can be computed at any one index. The hero shapes the loops. */
 typedef enum {
@@ -32,8 +33,8 @@ FusionKind fusion_kind_of(const HloInstruction *instruction);
 Shape fusion_domain_of(const HloInstruction *instruction);
 /* How many of a hero's leading operands its results overwrite. */
 int fusion_target_count(const HloInstruction *instruction);
-/* Which of the first 64 parameters are read only at the position that is being written. */
-uint64_t fusion_parameters_read_in_step(Arena *arena, const Fusion *fusion);
+/* Tells the fusion's operation which operands its results may replace. */
+void fusion_offer_operands(Arena *arena, const Fusion *fusion, Operation *operation);
 
 /* How many elements a reduce or a reduce-window folds into each of its results. */
 int64_t fusion_fold_length(const HloInstruction *instruction);

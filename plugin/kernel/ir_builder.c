@@ -362,6 +362,11 @@ void kir_store(KirBuilder *builder, KirAccess access, KirValue *address, KirValu
                                 .access = normal_access(access, value->type)});
 }
 
+void kir_prefetch(KirBuilder *builder, KirValue *address)
+{
+    append(builder, &(KirValue){KIR_PREFETCH, index_type, .operands = {address}});
+}
+
 void kir_fence(KirBuilder *builder)
 {
     builder->fence_depth = current_depth(builder);

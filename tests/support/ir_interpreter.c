@@ -229,6 +229,7 @@ static bool run_block(Interpreter *interpreter, const KirBlock *block)
         const KirValue *value = block->values.at[i];
         switch (value->op) {
         case KIR_STORE: store(interpreter, value); break;
+        case KIR_PREFETCH: break;
         case KIR_WRITE:
             memcpy(lanes_of(interpreter, value->operands[0]),
                    lanes_of(interpreter, value->operands[1]), sizeof(Lanes));

@@ -80,7 +80,7 @@ static void emit_fusion(const KernelContext *context, KirBuilder *builder, Fusio
     Schedule schedule = schedule_choose(kir_arena(builder), context->target, fusion, (Rows){0});
     set_grain(kernel, schedule_block_count(&schedule), schedule.cycles);
     /* Each range of a scatter's windows reads all the indices, so there should be few. */
-    if (schedule.split_axis >= 0 && schedule.axes.at[schedule.split_axis].is_inner)
+    if (schedule.split_axis < 0 || schedule.axes.at[schedule.split_axis].is_inner)
         kernel->grain =
             max_int(kernel->grain, divide_up(kernel->block_count, context->target->thread_count));
 
@@ -179,31 +179,19 @@ static void emit_chain(const KernelContext *context, KirBuilder *builder, Fusion
     kernel->operation.scratch_size = kernel->worker_size * context->target->thread_count;
 }
 
-void fusion_kernel_describe(Arena *arena, const HloComputation *body, Operation *operation)
-{
-    Fusion fusion = fusion_describe(body);
-    int count = fusion_target_count(fusion.hero);
-    int *targets = count > 0 ? ARENA_ARRAY(arena, int, count) : NULL;
-    for (int i = 0; i < count; i++)
-        targets[i] = i;
-    operation->targets = targets;
-    if (fusion.kind == FUSION_MAP)
-        operation->overwritable = fusion_parameters_read_in_step(arena, &fusion);
-}
-
 Status fusion_kernel_create(const KernelContext *context, const HloComputation *body,
                             const Operation **out_operation)
 {
     FusionKernel *kernel = ARENA_NEW(context->arena, FusionKernel);
     kernel->operation.run = run_kernel;
     kernel->buffer_count = body->parameters.count + shape_leaf_count(body->root->shape);
-    fusion_kernel_describe(context->arena, body, &kernel->operation);
+    Fusion fusion = fusion_describe(body);
+    fusion_offer_operands(context->arena, &fusion, &kernel->operation);
     *out_operation = &kernel->operation;
 
     Arena *arena = arena_create_child(context->arena);
     KirBuilder *builder = code_module_builder(context->code, arena,
                                               text_format(arena, "%s.%d", body->name, body->id));
-    Fusion fusion = fusion_describe(body);
     (fusion.kind == FUSION_CHAIN ? emit_chain : emit_fusion)(context, builder, fusion, kernel);
     Status status = code_module_add(context->code, kir_function(builder), &kernel->kernel);
     arena_destroy(arena);

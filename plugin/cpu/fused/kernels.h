@@ -14,8 +14,6 @@ typedef struct {
 /* For any fusion but a dot. */
 Status fusion_kernel_create(const KernelContext *context, const HloComputation *body,
                             const Operation **out_operation);
-/* Says which operands a fusion's results must or may overwrite. */
-void fusion_kernel_describe(Arena *arena, const HloComputation *body, Operation *operation);
 
 /* Whether a while is small enough to be one kernel, with all the loops and branches inside it. */
 bool loop_kernel_suits(const HloInstruction *loop);

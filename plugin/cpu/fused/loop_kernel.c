@@ -394,7 +394,8 @@ static Status lower_in_line(Planner *planner, const HloInstruction *instruction,
     if (instruction->op == HLO_CONDITIONAL)
         return control_plan_branches(planner, instruction, out_operation);
     Operation *operation = ARENA_NEW(planner->arena, Operation);
-    fusion_kernel_describe(planner->arena, instruction->callees[0], operation);
+    Fusion fusion = fusion_describe(instruction->callees[0]);
+    fusion_offer_operands(planner->arena, &fusion, operation);
     *out_operation = operation;
     return STATUS_OK;
 }

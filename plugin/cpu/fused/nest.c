@@ -25,7 +25,8 @@ typedef struct {
     KirValue *begin, *end;
     Accumulators accumulators;
     Weave weave;
-    bool *is_direct; /* by id: reached from the outputs by elementwise ops alone */
+    bool only_fetches; /* the loops are those of a window that a scatter will come to */
+    bool *is_direct;   /* by id: reached from the outputs by elementwise ops alone */
 } Nest;
 
 /* Bodies */
@@ -111,7 +112,9 @@ static void emit_site(Nest *nest, Site site, int slot)
         const Index *offset = emit_update_offset(emitter, fusion->hero, point);
         weave_store(&nest->weave, (Strand){nest->results[0], offset, element});
     } else if (fusion->kind == FUSION_SCATTER) {
-        if (site.count > 1 && !schedule_has_inner_lanes(nest->schedule))
+        if (nest->only_fetches)
+            scatter_prefetch(emitter, fusion->hero, point, nest->results);
+        else if (site.count > 1 && !schedule_has_inner_lanes(nest->schedule))
             scatter_lanes(emitter, fusion->hero, point, site.count, nest->results);
         else
             scatter_window(emitter, fusion->hero, point, nest->results);
@@ -122,7 +125,7 @@ static void emit_site(Nest *nest, Site site, int slot)
 
 static void emit_body(Nest *nest, Sites sites)
 {
-    if (nest->is_direct && sites.count > 1)
+    if (nest->is_direct && sites.count > 1 && !nest->only_fetches)
         interleave(nest, sites);
     for (int s = 0, slot = 0; s < sites.count; s++) {
         slot = s > 0 && sites.at[s].owner == sites.at[s - 1].owner ? slot + 1 : 0;
@@ -240,11 +243,60 @@ static void emit_folds(Nest *nest, int level, Sites sites)
     nest->accumulators.values = NULL;
 }
 
+static void emit_own_window(Nest *nest, int level, Site site)
+{
+    KirBuilder *builder = nest->emitter.space.builder;
+    int64_t parts = nest->begin ? nest->schedule->target_parts : 0;
+    if (parts > 0)
+        kir_if(builder, scatter_lands_in(&nest->emitter, nest->fusion->hero,
+                                         point_of(nest, nest->fusion->domain, site), parts,
+                                         nest->begin, nest->end));
+    emit_segments(nest, level, (Sites){&site, 1});
+    if (parts > 0)
+        kir_end(builder);
+}
+
+/* The site some way further along an axis, or at its end. */
+static Site site_ahead(Nest *nest, Site site, const Axis *axis, int64_t distance)
+{
+    IndexSpace *space = &nest->emitter.space;
+    const Index *steps = index_divide(space, site.position, axis->weight).quotient;
+    const Index *here = index_divide(space, steps, axis->size).remainder;
+    KirValue *there = index_value(space, index_scale(space, here, 1, distance));
+    there = kir_binary_integer(space->builder, KIR_MIN, there, axis->size - 1);
+    site.position = index_add(space, index_add(space, site.position, here, -axis->weight),
+                              index_opaque(space, there, axis->size, 1, 0), axis->weight);
+    return site;
+}
+
+/* The site is where a scatter's window begins, and `level` is its first axis. */
+static void emit_window(Nest *nest, int level, Site site)
+{
+    const Schedule *schedule = nest->schedule;
+    if (schedule->lookahead > 0) {
+        nest->only_fetches = true;
+        emit_own_window(nest, level,
+                        site_ahead(nest, site, &schedule->axes.at[level - 1], schedule->lookahead));
+        nest->only_fetches = false;
+    }
+    emit_own_window(nest, level, site);
+}
+
+static bool begins_window(const Schedule *schedule, int level)
+{
+    return (schedule->lookahead > 0 || schedule->target_parts > 0) && level > 0 &&
+           level < schedule->axes.count && schedule->axes.at[level].is_inner &&
+           !schedule->axes.at[level - 1].is_inner;
+}
+
 static void emit_axis(Nest *nest, int level, Sites sites)
 {
     bool is_inner = level == nest->schedule->axes.count || nest->schedule->axes.at[level].is_inner;
     if (is_inner && nest->accumulators.folds.count > 0 && !nest->accumulators.values)
         emit_folds(nest, level, sites);
+    else if (begins_window(nest->schedule, level))
+        for (int s = 0; s < sites.count; s++)
+            emit_window(nest, level, sites.at[s]);
     else
         emit_segments(nest, level, sites);
 }

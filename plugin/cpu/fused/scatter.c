@@ -1,6 +1,8 @@
 #include "cpu/fused/scatter.h"
 
+#include "base/integer.h"
 #include "kernel/lanes.h"
+#include "kernel/notation.h"
 
 typedef struct {
     const Index *offset;
@@ -41,6 +43,27 @@ void scatter_window(Emitter *emitter, const HloInstruction *scatter, const Point
                     Array *const *results)
 {
     combine(emitter, scatter, emit_update(emitter, scatter, point), results);
+}
+
+void scatter_prefetch(Emitter *emitter, const HloInstruction *scatter, const Point *point,
+                      Array *const *results)
+{
+    emitter->prefetches = true;
+    Update update = emit_update(emitter, scatter, point);
+    emitter->prefetches = false;
+    for (int k = 0; k < scatter->operand_count / 2; k++)
+        emit_prefetch(emitter, results[k], scatter->operands[k]->shape.type, update.offset);
+}
+
+KirValue *scatter_lands_in(Emitter *emitter, const HloInstruction *scatter, const Point *point,
+                           int64_t parts, KirValue *begin, KirValue *end)
+{
+    KirValue *inside;
+    KirValue *offset =
+        index_value(&emitter->space, emit_scatter_offset(emitter, scatter, point, &inside));
+    int64_t part = divide_up(shape_element_count(scatter->operands[0]->shape), parts);
+    return compare(KIR_UNSIGNED_LT, subtract(offset, with_bits(KIR_MUL, begin, part)),
+                   with_bits(KIR_MUL, subtract(end, begin), part));
 }
 
 void scatter_lanes(Emitter *emitter, const HloInstruction *scatter, const Point *point, int count,

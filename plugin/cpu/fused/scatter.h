@@ -6,6 +6,13 @@
 /* The lanes lie within one window, so they land on different elements, or none of them does. */
 void scatter_window(Emitter *emitter, const HloInstruction *scatter, const Point *point,
                     Array *const *results);
+/* Fetches what the same call of scatter_window() will need. */
+void scatter_prefetch(Emitter *emitter, const HloInstruction *scatter, const Point *point,
+                      Array *const *results);
+/* Whether the window that begins at `point` lands in one of the target's `parts` from `begin` up to
+ * `end`. */
+KirValue *scatter_lands_in(Emitter *emitter, const HloInstruction *scatter, const Point *point,
+                           int64_t parts, KirValue *begin, KirValue *end);
 /* Each of the first `count` lanes has an index of its own. Two may be equal, so they land in turn.
  */
 void scatter_lanes(Emitter *emitter, const HloInstruction *scatter, const Point *point, int count,

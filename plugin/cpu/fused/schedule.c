@@ -315,6 +315,41 @@ static void choose_unrolling(Scheduler *scheduler)
     scheduler->schedule->interleave = scheduler->domain.survey.cost >= HEAVY_BODY;
 }
 
+/* Scatters */
+
+/* Whether two windows are always the same or apart, so that each element has one owner. */
+static bool windows_tile(const Scheduler *scheduler)
+{
+    for (int a = 0; a < scheduler->domain.axes.count; a++)
+        if (axis_at(scheduler, a)->is_inner && !axis_at(scheduler, a)->can_split)
+            return false;
+    return true;
+}
+
+/* Each window is somewhere new, and its work is too long for the processor to see the next one. */
+static void plan_windows(Scheduler *scheduler)
+{
+    enum { CACHED_BYTES = 512 << 10, BYTES_AHEAD = 2048, CYCLES_PER_PART = 4, MOST_PARTS = 16 };
+    Schedule *schedule = scheduler->schedule;
+    int64_t count = 1, window = 1;
+    for (int a = 0; a < scheduler->domain.axes.count; a++)
+        *(axis_at(scheduler, a)->is_inner ? &window : &count) *= axis_at(scheduler, a)->size;
+    if (schedule->cycles < WORTH_MORE_CODE || count == 1 || scheduler->vector < 0 ||
+        !axis_at(scheduler, scheduler->vector)->is_inner)
+        return;
+
+    int64_t largest = 0;
+    HloInstructions parameters = schedule->fusion.body->parameters;
+    for (int i = 0; i < parameters.count; i++)
+        largest = max_int(largest, shape_byte_size(parameters.at[i]->shape));
+    if (largest > CACHED_BYTES)
+        schedule->lookahead =
+            min_int(BYTES_AHEAD / (window * type_size(schedule->fusion.domain.type)), 16);
+    int64_t parts = min_int(schedule->cycles / count / CYCLES_PER_PART, MOST_PARTS);
+    if (schedule->split_axis < 0 && parts > 1 && windows_tile(scheduler))
+        schedule->target_parts = parts;
+}
+
 /* Order */
 
 static int choose_split_axis(const Scheduler *scheduler)
@@ -372,6 +407,8 @@ Schedule schedule_choose(Arena *arena, const CpuTarget *target, Fusion fusion, R
     choose_vector_axis(&scheduler);
     choose_unrolling(&scheduler);
     schedule.split_axis = choose_split_axis(&scheduler);
+    if (fusion.kind == FUSION_SCATTER)
+        plan_windows(&scheduler);
     order_axes(arena, &scheduler.domain, &schedule);
     return schedule;
 }
@@ -397,7 +434,7 @@ bool schedule_has_inner_lanes(const Schedule *schedule)
 int64_t schedule_block_count(const Schedule *schedule)
 {
     if (schedule->split_axis < 0)
-        return 1;
+        return max_int(schedule->target_parts, 1);
     const Axis *axis = &schedule->axes.at[schedule->split_axis];
     return divide_up(axis->size, axis_block(axis));
 }

@@ -27,6 +27,12 @@ typedef struct {
     int slots;       /* how many accumulators share the elements of one fold */
     bool interleave; /* take each op for all the unrolled copies before the next op */
     int64_t cycles;  /* an estimate for the whole domain */
+
+    /* For a scatter of whole windows, where these are not zero. With no split axis, threads share
+     * the parts of its target: each goes through all the windows, and does those that land there.
+     */
+    int64_t target_parts;
+    int64_t lookahead; /* how many windows ahead their memory is fetched */
 } Schedule;
 
 /* A stage of a chain has the domain's first `count` rows as its split axis, and is run on `strip`
@@ -46,5 +52,5 @@ static inline int64_t axis_block(const Axis *axis)
 
 /* Whether the axis that fills the lanes is an inner one. */
 bool schedule_has_inner_lanes(const Schedule *schedule);
-/* How many blocks the split axis has. */
+/* How many blocks the threads have to share. */
 int64_t schedule_block_count(const Schedule *schedule);

@@ -9,12 +9,13 @@ const Microkernels *microkernels_for(const CpuTarget *target)
 
 /* The bf16 instruction rounds as two fused multiply-adds do with subnormals flushed, so it changes
  * no accuracy. Only on AMD's processors is it faster than they are. */
-bool microkernels_take_pairs(const CpuTarget *target, Arithmetic arithmetic)
+const Microkernels *microkernels_for_pairs(const CpuTarget *target, Arithmetic arithmetic)
 {
     if (arithmetic == ARITHMETIC_S16_PAIRS)
-        return target->isa == ISA_AVX2 || __builtin_cpu_supports("avx512vnni");
-    return target->isa == ISA_AVX512 && __builtin_cpu_supports("avx512bf16") &&
-           __builtin_cpu_is("amd");
+        return __builtin_cpu_supports("avx512vnni") ? microkernels_for(target) : &microkernels_avx2;
+    bool is_fast = target->isa == ISA_AVX512 && __builtin_cpu_supports("avx512bf16") &&
+                   __builtin_cpu_is("amd");
+    return is_fast ? &microkernels_avx512 : NULL;
 }
 
 #else /* No target is detected, so nothing is planned. */
@@ -25,10 +26,10 @@ const Microkernels *microkernels_for(const CpuTarget *target)
     return NULL;
 }
 
-bool microkernels_take_pairs(const CpuTarget *target, Arithmetic arithmetic)
+const Microkernels *microkernels_for_pairs(const CpuTarget *target, Arithmetic arithmetic)
 {
     (void)target, (void)arithmetic;
-    return false;
+    return NULL;
 }
 
 #endif

@@ -138,8 +138,8 @@ typedef struct {
 extern const Microkernels microkernels_avx2, microkernels_avx512;
 
 const Microkernels *microkernels_for(const CpuTarget *target);
-/* Whether this processor has a fast instruction for one of the PAIRS. */
-bool microkernels_take_pairs(const CpuTarget *target, Arithmetic arithmetic);
+/* The fastest for one of the PAIRS, or NULL if this processor does as well with single terms. */
+const Microkernels *microkernels_for_pairs(const CpuTarget *target, Arithmetic arithmetic);
 
 static inline int arithmetic_word(Arithmetic arithmetic)
 {

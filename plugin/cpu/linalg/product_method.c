@@ -42,11 +42,14 @@ static void choose_arithmetic(Product *product, const CpuTarget *target, const E
     product->arithmetic = sum == TYPE_S32                   ? ARITHMETIC_S32
                           : type_real_part(sum) == TYPE_F64 ? ARITHMETIC_F64
                                                             : ARITHMETIC_F32;
-    if (fits_s16(lhs) && fits_s16(rhs) && microkernels_take_pairs(target, ARITHMETIC_S16_PAIRS))
-        product->arithmetic = ARITHMETIC_S16_PAIRS, factor = TYPE_S16;
-    if (lhs == TYPE_BF16 && rhs == TYPE_BF16 &&
-        microkernels_take_pairs(target, ARITHMETIC_BF16_PAIRS))
-        product->arithmetic = ARITHMETIC_BF16_PAIRS, factor = TYPE_BF16;
+    bool is_bf16 = lhs == TYPE_BF16 && rhs == TYPE_BF16;
+    Arithmetic pairs = is_bf16 ? ARITHMETIC_BF16_PAIRS : ARITHMETIC_S16_PAIRS;
+    const Microkernels *kernels = microkernels_for_pairs(target, pairs);
+    if (kernels && (is_bf16 || (fits_s16(lhs) && fits_s16(rhs)))) {
+        product->kernels = kernels;
+        product->arithmetic = pairs;
+        factor = is_bf16 ? TYPE_BF16 : TYPE_S16;
+    }
     product->movers[ARRAY_LHS] = mover_create(product->kernels, lhs, factor);
     product->movers[ARRAY_RHS] = mover_create(product->kernels, rhs, factor);
     product->movers[ARRAY_RESULT] = mover_create(product->kernels, sum, types[ARRAY_RESULT]);

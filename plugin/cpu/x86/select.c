@@ -131,6 +131,10 @@ void x86_select_block(Selector *selector, const KirBlock *block)
         case KIR_CONSTANT:
         case KIR_LANE_CONSTANT: break;
         case KIR_STORE: i = select_stores(selector, block, i); break;
+        case KIR_PREFETCH:
+            x86_store(selector->program, X86(PREFETCHT0),
+                      x86_address_of(selector, value->operands[0]), 1, NO_OPERAND, NO_OPERAND);
+            break;
         case KIR_VARIABLE:
         case KIR_READ:
         case KIR_WRITE:

@@ -14,8 +14,6 @@ Status fused_reduce(GpuRoutine *routine, const Fusion *fusion);
 Status fused_scan(GpuRoutine *routine, const Fusion *fusion);
 Status fused_scatter(GpuRoutine *routine, const Fusion *fusion);
 
-/* Says which of the fusion's operands its results may replace. */
-void fused_describe(Arena *arena, const Fusion *fusion, Operation *operation);
 /* The most shared memory that a FUSION_REDUCE needs for each thread. */
 int64_t fused_accumulator_size(const Fusion *fusion);
 /* How many neighbours make a thread's accesses as wide as they can be, without too much code. */

@@ -113,7 +113,7 @@ static Status lower_in_line(Planner *planner, const HloInstruction *instruction,
         return control_plan_branches(planner, instruction, out_operation);
     Operation *operation = ARENA_NEW(planner->arena, Operation);
     Fusion fusion = fusion_describe(instruction->callees[0]);
-    fused_describe(planner->arena, &fusion, operation);
+    fusion_offer_operands(planner->arena, &fusion, operation);
     *out_operation = operation;
     return STATUS_OK;
 }

@@ -95,22 +95,10 @@ Status fused_map(GpuRoutine *routine, const Fusion *fusion)
     return kernel_launch(kernel);
 }
 
-/* A hero that works in place overwrites the leading operands with the leading results. */
-void fused_describe(Arena *arena, const Fusion *fusion, Operation *operation)
-{
-    int count = fusion_target_count(fusion->hero);
-    int *targets = count > 0 ? ARENA_ARRAY(arena, int, count) : NULL;
-    for (int i = 0; i < count; i++)
-        targets[i] = i;
-    operation->targets = targets;
-    if (fusion->kind == FUSION_MAP)
-        operation->overwritable = fusion_parameters_read_in_step(arena, fusion);
-}
-
 Status gpu_plan_fusion(GpuRoutine *routine, const HloInstruction *instruction)
 {
     Fusion fusion = fusion_describe(instruction->callees[0]);
-    fused_describe(routine->generator->arena, &fusion, &routine->operation);
+    fusion_offer_operands(routine->generator->arena, &fusion, &routine->operation);
     switch (fusion.kind) {
     case FUSION_REDUCE: return fused_reduce(routine, &fusion);
     case FUSION_SCAN: return fused_scan(routine, &fusion);

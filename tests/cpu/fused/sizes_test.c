@@ -83,6 +83,16 @@ Test(sizes, of_a_scatter_whose_lanes_collide_or_whose_windows_are_shared)
                  INT_LIST(2, 512));
 }
 
+Test(sizes, of_a_scatter_whose_target_is_shared_and_whose_windows_are_fetched_ahead)
+{
+    check_around(SUM "a = f32[700,$] parameter(0) i = s32[3,2001,1] parameter(1) "
+                     "u = f32[3,2001,$] parameter(2) n = negate(u) k = s32[3,2001,1] iota(), "
+                     "iota_dimension=1 j = add(i, k) s = scatter(a, j, n), update_window_dims={2}, "
+                     "inserted_window_dims={0}, scatter_dims_to_operand_dims={0}, "
+                     "index_vector_dim=2, to_apply=sum",
+                 INT_LIST(96));
+}
+
 Test(sizes, of_an_update_that_is_made_in_place)
 {
     check_around("a = f32[$+] parameter(0) u = f32[2] parameter(1) i = s32[] parameter(2) "
