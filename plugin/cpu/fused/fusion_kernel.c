@@ -8,6 +8,7 @@
 enum {
     GRAIN_CYCLES = 8000, /* what a range must take to be worth handing to another thread */
     OPERATIONS_PER_CYCLE = 16,
+    SMALLEST_FETCHED = 1 << 20, /* bytes; a smaller array is likely to be in a near cache */
 };
 
 typedef struct {
@@ -135,8 +136,26 @@ static void name_arrays(ChainEmitter *chain, const Fusion *fusion)
         *chain->arrays[fusion->outputs[i]->id] = buffers[body->parameters.count + i];
 }
 
-static int64_t emit_stage(const KernelContext *context, ChainEmitter *chain,
-                          const HloInstruction *stage)
+/* The stages that read and write memory do little else, and the others leave it idle. So the
+ * longest fetches the next strip of each large array. */
+static void fetch_next_strip(const ChainEmitter *chain, const Fusion *fusion, Schedule *longest)
+{
+    int64_t count = shape_element_count(longest->fusion.domain);
+    HloInstructions parameters = fusion->body->parameters;
+    if (longest->axes.at[longest->axes.count - 1].lanes == 1)
+        return;
+    for (int i = 0; i < parameters.count + fusion->output_count; i++) {
+        const HloInstruction *array =
+            i < parameters.count ? parameters.at[i] : fusion->outputs[i - parameters.count];
+        Fetch fetch = {*chain->arrays[array->id], array->shape.type,
+                       count / chain->rows.count * chain->rows.strip};
+        if (shape_element_count(array->shape) == count &&
+            shape_byte_size(array->shape) >= SMALLEST_FETCHED)
+            VECTOR_PUSH(kir_arena(chain->builder), &longest->fetches, fetch);
+    }
+}
+
+static void emit_stage(ChainEmitter *chain, const HloInstruction *stage, const Schedule *schedule)
 {
     KirBuilder *builder = chain->builder;
     Array **operands = ARENA_ARRAY(kir_arena(builder), Array *, stage->operand_count);
@@ -148,15 +167,12 @@ static int64_t emit_stage(const KernelContext *context, ChainEmitter *chain,
             results[k] = strip_array(chain, shape_is_tuple(stage->shape) ? stage->shape.elements[k]
                                                                          : stage->shape);
 
-    Schedule schedule = schedule_choose(kir_arena(builder), context->target,
-                                        fusion_describe(stage->callees[0]), chain->rows);
-    const Axis *axis = schedule.axes.at;
+    const Axis *axis = schedule->axes.at;
     int64_t blocks = axis->size / chain->rows.count * chain->rows.strip / axis_block(axis);
     KirValue *begin = kir_binary_integer(builder, KIR_MUL, chain->strip, blocks);
     kir_fence(builder);
-    nest_emit(builder, &schedule, operands, results, begin,
+    nest_emit(builder, schedule, operands, results, begin,
               kir_binary_integer(builder, KIR_ADD, begin, blocks));
-    return schedule.cycles;
 }
 
 static void emit_chain(const KernelContext *context, KirBuilder *builder, Fusion fusion,
@@ -167,11 +183,22 @@ static void emit_chain(const KernelContext *context, KirBuilder *builder, Fusion
     ChainEmitter chain = {builder, kernel, chain_rows(arena, fusion.body),
                           .arrays = ARENA_ARRAY(arena, Array **, instructions.count)};
     name_arrays(&chain, &fusion);
-    chain.strip = kir_for(builder, kir_range_begin(builder), kir_range_end(builder), 1);
+    Schedule *schedules = ARENA_ARRAY(arena, Schedule, instructions.count), *longest = schedules;
     int64_t cycles = 0;
+    for (int i = 0; i < instructions.count; i++) {
+        if (instructions.at[i]->op != HLO_FUSION)
+            continue;
+        schedules[i] = schedule_choose(arena, context->target,
+                                       fusion_describe(instructions.at[i]->callees[0]), chain.rows);
+        cycles += min_int(schedules[i].cycles, INT64_MAX / 64);
+        longest = schedules[i].cycles > longest->cycles ? &schedules[i] : longest;
+    }
+    fetch_next_strip(&chain, &fusion, longest);
+
+    chain.strip = kir_for(builder, kir_range_begin(builder), kir_range_end(builder), 1);
     for (int i = 0; i < instructions.count; i++)
         if (instructions.at[i]->op == HLO_FUSION)
-            cycles += min_int(emit_stage(context, &chain, instructions.at[i]), INT64_MAX / 64);
+            emit_stage(&chain, instructions.at[i], &schedules[i]);
     kir_end(builder);
 
     set_grain(kernel, divide_up(chain.rows.count, chain.rows.strip), cycles);

@@ -123,8 +123,19 @@ static void emit_site(Nest *nest, Site site, int slot)
     }
 }
 
+static void emit_fetches(Nest *nest, Site site)
+{
+    for (int i = 0; i < nest->schedule->fetches.count; i++) {
+        Fetch fetch = nest->schedule->fetches.at[i];
+        emit_prefetch(&nest->emitter, fetch.array, fetch.type,
+                      index_scale(&nest->emitter.space, site.position, 1, fetch.distance));
+    }
+}
+
 static void emit_body(Nest *nest, Sites sites)
 {
+    for (int s = 0; s < sites.count; s++)
+        emit_fetches(nest, sites.at[s]);
     if (nest->is_direct && sites.count > 1 && !nest->only_fetches)
         interleave(nest, sites);
     for (int s = 0, slot = 0; s < sites.count; s++) {

@@ -17,6 +17,13 @@ typedef struct {
     VECTOR(int64_t) cuts; /* increasing indices at which the body changes, and a new loop begins */
 } Axis;
 
+/* An array of the domain's size, and how far beyond each position it is fetched. */
+typedef struct {
+    const Array *array;
+    ElementType type;
+    int64_t distance;
+} Fetch;
+
 typedef struct {
     Fusion fusion;
     VECTOR(Axis) axes; /* outermost first */
@@ -33,6 +40,8 @@ typedef struct {
      */
     int64_t target_parts;
     int64_t lookahead; /* how many windows ahead their memory is fetched */
+
+    VECTOR(Fetch) fetches; /* for a chain to fill in */
 } Schedule;
 
 /* A stage of a chain has the domain's first `count` rows as its split axis, and is run on `strip`
