@@ -120,7 +120,7 @@ def transformer_decode(
         x, updated = params["embed"][token], []
         for block, cache in zip(params["blocks"], caches, strict=True):
             qkv = (layer_norm(x) @ block["qkv"]).reshape(3, heads, -1)
-            cache = lax.dynamic_update_slice(cache, qkv[1:, :, None], (0, 0, position, 0))
+            cache = lax.dynamic_update_slice_in_dim(cache, qkv[1:, :, None], position, 2)
             scores = jnp.einsum("hd,hkd->hk", qkv[0], cache[0]) / 8
             weights = jax.nn.softmax(jnp.where(jnp.arange(length) <= position, scores, -1e9))
             x = x + jnp.einsum("hk,hkd->hd", weights, cache[1]).reshape(-1) @ block["out"]
@@ -298,7 +298,8 @@ def gaussian_process(rng: Generator, count: int = 512) -> Program:
 @workload("algebra")
 def spectral_filter(rng: Generator, side: int = 512) -> Program:
     def smooth(u: Array, gain: Array) -> Array:
-        return jnp.fft.irfft2(jnp.fft.rfft2(u) * gain)
+        wide = u.astype(jnp.promote_types(u.dtype, np.float32))  # there is no transform of bf16
+        return jnp.fft.irfft2(jnp.fft.rfft2(wide) * gain)
 
     return smooth, (normal(rng, 4, side, side), normal(rng, side, side // 2 + 1))
 

@@ -45,10 +45,13 @@ INLINE void add_term(Tile tile, TileSums sums, Factors *at, int64_t last)
 {
     enum { TERMS_AHEAD = 8 };
     Vector right[MAX_PANEL_VECTORS];
+    const char *ahead = at->rhs + TERMS_AHEAD * at->rhs_step;
+    if (is_large(tile))
+        KEEP_IN_REGISTER(ahead);
     UNROLLED (j, tile.vectors) {
         right[j] = load_right(tile, at->rhs, j, last);
         if (is_large(tile) && j * VECTOR_BYTES % 64 == 0)
-            __builtin_prefetch(at->rhs + TERMS_AHEAD * at->rhs_step + j * VECTOR_BYTES);
+            __builtin_prefetch(ahead + j * VECTOR_BYTES);
     }
     UNROLLED (i, tile.rows) {
         const char *from = at->rows[i] + at->in_row;
