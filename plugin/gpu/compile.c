@@ -9,6 +9,7 @@
 #include "gpu/matmul.h"
 #include "gpu/program.h"
 #include "passes/passes.h"
+#include "passes/spmd/steps.h"
 
 /* A smaller dot does better as a reduction, which fuses with its neighbours. */
 static const FusionTarget fusion_target = {matmul_takes, .smallest_dot = 16 << 10,
@@ -85,7 +86,9 @@ static Status pass_fuse(HloModule *module, bool *out_changed)
 
 static const Pass expansion[] = {
     {"expand-for-gpu", gpu_expand},
-    {"simplify", pass_simplify, .after_change = 1},
+    {"expand-collectives", spmd_expand, .after_change = 1},
+    {"expand", pass_expand, .after_change = 1},
+    {"simplify", pass_simplify, .after_change = 3},
 };
 
 static const Pass fusion[] = {

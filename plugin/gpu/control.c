@@ -191,10 +191,21 @@ static Status run_host_call(const Operation *operation, void **buffers, const Ex
     return status;
 }
 
+/* The runtime moves the arrays from card to card, once the work before has made them. */
+static Status run_meeting(const Operation *operation, void **buffers, const Execution *execution)
+{
+    const HostCall *call = (const HostCall *)operation;
+    TRY(CUDA(cuStreamSynchronize, run_stream((const GpuRun *)execution)));
+    return execution->host->call(execution->host->context, call->instruction, buffers,
+                                 buffers + call->operand_count);
+}
+
 const Operation *gpu_plan_host_call(Arena *arena, const HloInstruction *instruction)
 {
     HostCall *call = ARENA_NEW(arena, HostCall);
-    *call = (HostCall){{run_host_call, .may_block = true}, instruction};
+    bool only_moves =
+        hlo_op_is(instruction->op, IS_COLLECTIVE) && instruction->op != HLO_ALL_REDUCE;
+    *call = (HostCall){{only_moves ? run_meeting : run_host_call, .may_block = true}, instruction};
     for (int i = 0; i < instruction->operand_count; i++)
         call->operand_count += shape_leaf_count(instruction->operands[i]->shape);
     call->count = call->operand_count + shape_leaf_count(instruction->shape);

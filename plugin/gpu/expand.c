@@ -2,6 +2,7 @@
 
 #include "base/integer.h"
 #include "gpu/routine.h"
+#include "hlo/collective.h"
 #include "passes/emit.h"
 #include "passes/matrices.h"
 #include "passes/sweep.h"
@@ -38,6 +39,48 @@ static HloInstruction *expand_top_k(HloBuilder *builder, HloInstruction *top_k)
         arrays[i] = emit_slice_along(builder, hlo_tuple_element(builder, sort, i), last, 0,
                                      top_k->attributes.top_k.k);
     return hlo_tuple(builder, 2, arrays);
+}
+
+/* All-reduce, as a reduce-scatter and an all-gather, which leave the runtime only data to move. */
+
+/* Zero if they differ. Then the host has to do the sums. */
+static int64_t size_of_groups(IntList groups)
+{
+    int64_t size = 0;
+    for (IntList group; rows_next(&groups, &group); size = group.count)
+        if (size && group.count != size)
+            return 0;
+    return size;
+}
+
+static HloInstruction *expand_all_reduce(HloBuilder *builder, HloInstruction *reduce)
+{
+    HloCollective collective = {.channel = 1, .has_global_ids = true};
+    status_free(
+        collective_groups(builder->arena, reduce, builder->computation->module, &collective.rows));
+    int64_t size = size_of_groups(collective.rows);
+    if (size == 0)
+        return NULL;
+    int count = reduce->operand_count;
+    HloInstruction **parts = ARENA_ARRAY(builder->arena, HloInstruction *, count);
+    for (int i = 0; i < count; i++)
+        parts[i] = hlo_reshape(builder, reduce->operands[i],
+                               INT_LIST(shape_element_count(reduce->operands[i]->shape)));
+    HloInstruction *all = hlo_concatenate(builder, count, parts, 0);
+    int64_t share = divide_up(all->shape.dims[0], size);
+    all = hlo_pad(builder, all, emit_zeros(builder, shape_scalar(all->shape.type)),
+                  &(HloPadDimension){.high = share * size - all->shape.dims[0]});
+    HloInstruction *own =
+        hlo_collective(builder, HLO_REDUCE_SCATTER, all, collective,
+                       shape_with_size(builder->arena, all->shape, 0, share), reduce->callees[0]);
+    all = hlo_collective(builder, HLO_ALL_GATHER, own, collective, all->shape, NULL);
+    for (int64_t i = 0, start = 0; i < count; i++) {
+        int64_t limit = start + parts[i]->shape.dims[0];
+        parts[i] = hlo_reshape(builder, emit_slice_along(builder, all, 0, start, limit),
+                               hlo_dims(reduce->operands[i]));
+        start = limit;
+    }
+    return emit_results(builder, count, parts);
 }
 
 /* Blocked matrices. They are [batch, rows, columns], and are halved until they are small. */
@@ -150,6 +193,8 @@ static HloInstruction *expand_cholesky_by_blocks(HloBuilder *builder, HloInstruc
 static HloInstruction *expand(HloBuilder *builder, HloInstruction *instruction)
 {
     HloInstruction *const *operands = instruction->operands;
+    if (instruction->op == HLO_ALL_REDUCE)
+        return expand_all_reduce(builder, instruction);
     if (instruction->op == HLO_TOP_K)
         return expand_top_k(builder, instruction);
     if (instruction->op != HLO_CHOLESKY && instruction->op != HLO_TRIANGULAR_SOLVE)

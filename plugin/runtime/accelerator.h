@@ -9,6 +9,14 @@
 
 typedef struct Device Device;
 
+/* `count` runs of `size` bytes, which begin a pitch apart. */
+typedef struct {
+    void *target;
+    const void *source;
+    int64_t target_pitch, source_pitch;
+    int64_t count, size;
+} RowCopy;
+
 typedef struct Accelerator {
     const char *platform_name;
     /* Fails, saying what is missing, unless there is at least one device. */
@@ -27,4 +35,7 @@ typedef struct Accelerator {
     /* As device_copy(). Each of the two devices is of this kind, or NULL for the host. */
     Status (*copy)(const Device *to, void *target, const Device *from, const void *source,
                    int64_t size);
+    /* For collectives. Both devices are of this kind. */
+    Status (*copy_rows)(const Device *to, const Device *from, const RowCopy *rows);
+    Status (*clear)(const Device *device, void *data, int64_t size);
 } Accelerator;

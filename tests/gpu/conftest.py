@@ -3,6 +3,7 @@
 So `pytest tests/gpu tests/python/test_op_matrix.py` runs that file on the GPU too.
 """
 
+import ctypes
 import os
 from pathlib import Path
 
@@ -21,6 +22,15 @@ def pytest_configure(config):
     if not IS_ON_CARD:
         os.environ["XLA_EXEC_CUDA"] = str(SIMULATOR)
         os.environ.setdefault("SIMULATED_CUDA_CACHE", str(SIMULATOR / "cache"))
+
+
+@pytest.fixture
+def downloads():
+    """Gives how many copies the simulated driver has made to the host. A card does not say."""
+    if IS_ON_CARD:
+        return lambda: None
+    driver = ctypes.CDLL(SIMULATOR / "libcuda.so.1")
+    return lambda: ctypes.c_int.in_dll(driver, "simulator_record").value
 
 
 def pytest_runtest_setup(item):

@@ -99,6 +99,32 @@ def test_a_program_spans_all_the_cards():
     assert_array_equal(totals, x[:count].sum(0) + np.arange(count)[:, None])
 
 
+COLLECTIVES = {
+    "sum": lambda x: lax.psum((x, x[0, 1] * 2), "i"),
+    "max": lambda x: lax.pmax(x.astype(jnp.bfloat16), "i"),
+    "gather": lambda x: lax.all_gather(x, "i", axis=2),
+    "scatter": lambda x: lax.psum_scatter(x, "i", scatter_dimension=1),
+    "exchange": lambda x: lax.all_to_all(x, "i", 1, 2),
+    "shift": lambda x: lax.ppermute(x, "i", [(0, 1)]),
+}
+
+
+@pytest.mark.parametrize("name", COLLECTIVES)
+def test_a_collective_never_leaves_the_cards(name, downloads):
+    if jax.device_count() < 2:
+        pytest.skip("it needs two cards")
+    x = np.random.default_rng(0).integers(-9, 9, (2, 3, 2, 5)).astype(np.float32)
+    program = jax.pmap(COLLECTIVES[name], "i", devices=jax.devices()[:2])
+    before = downloads()
+    results = jax.block_until_ready(program(x))
+    assert downloads() == before
+    if name == "shift":
+        expected = np.stack([0 * x[0], x[0]])
+    else:
+        expected = jax.vmap(COLLECTIVES[name], axis_name="i")(x)
+    jax.tree.map(assert_array_equal, results, expected)
+
+
 def test_random_bits_are_those_of_xla():
     draw = jax.jit(lambda seed: jax.random.bits(jax.random.key(seed), (300,)))
     assert_array_equal(draw(7), draw(jax.device_put(7, jax.devices("cpu")[0])))

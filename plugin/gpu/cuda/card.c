@@ -232,6 +232,6 @@ static void trim(Device *device)
 }
 
 const Accelerator gpu_accelerator = {
-    "xla_exec_gpu", count_cards, open_card, dispose_card, allocate,
-    give_back,      pooled_size, trim,      card_copy,
+    "xla_exec_gpu", count_cards, open_card, dispose_card,   allocate,   give_back,
+    pooled_size,    trim,        card_copy, card_copy_rows, card_clear,
 };

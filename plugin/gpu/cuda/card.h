@@ -18,6 +18,7 @@ typedef struct Card {
     Pool pool;
     pthread_mutex_t lock;
     Queues *idle_queues;
+    _Atomic uint64_t known_peers; /* by ordinal: those that it has asked to reach directly */
 } Card;
 
 /* All that one thread needs to work on a card. Work ends on the first stream: whoever uses the
@@ -54,3 +55,5 @@ Status queues_upload(Queues *queues, CUdeviceptr target, const void *source, int
 Status queues_download(Queues *queues, void *target, CUdeviceptr source, int64_t size);
 Status card_copy(const Device *to, void *target, const Device *from, const void *source,
                  int64_t size);
+Status card_copy_rows(const Device *to, const Device *from, const RowCopy *rows);
+Status card_clear(const Device *device, void *data, int64_t size);

@@ -6,7 +6,7 @@
 #include "base/integer.h"
 #include "gpu/cuda/card.h"
 
-enum { PIECE_SIZE = 2 << 20 };
+enum { PIECE_SIZE = 2 << 20, LONGEST_PITCH = INT32_MAX };
 
 static Status need_staging(Queues *queues)
 {
@@ -77,6 +77,56 @@ static Status copy_within(Queues *queues, CUdeviceptr target, CUdeviceptr source
     return status;
 }
 
+/* Between cards that have no direct path, this fails and the driver finds its own way. */
+static void open_path(const Device *to, const Device *from)
+{
+    uint64_t bit = UINT64_C(1) << from->ordinal % 64;
+    if (to != from && !(atomic_fetch_or(&to->card->known_peers, bit) & bit))
+        cuda.cuCtxEnablePeerAccess(from->card->context, 0);
+}
+
+static Status copy_rows(Queues *queues, const Device *to, const Device *from, const RowCopy *rows)
+{
+    CUdeviceptr target = (CUdeviceptr)rows->target, source = (CUdeviceptr)rows->source;
+    CUstream stream = queues->streams[0];
+    open_path(to, from);
+    if (rows->count > 1 && max_int(rows->target_pitch, rows->source_pitch) <= LONGEST_PITCH) {
+        CUDA_MEMCPY3D_PEER copy = {.srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                                   .srcDevice = source,
+                                   .srcContext = from->card->context,
+                                   .srcPitch = (size_t)rows->source_pitch,
+                                   .srcHeight = (size_t)rows->count,
+                                   .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                                   .dstDevice = target,
+                                   .dstContext = to->card->context,
+                                   .dstPitch = (size_t)rows->target_pitch,
+                                   .dstHeight = (size_t)rows->count,
+                                   .WidthInBytes = (size_t)rows->size,
+                                   .Height = (size_t)rows->count,
+                                   .Depth = 1};
+        return CUDA(cuMemcpy3DPeerAsync, &copy, stream);
+    }
+    for (int64_t i = 0; i < rows->count; i++)
+        TRY(CUDA(cuMemcpyPeerAsync, target + i * rows->target_pitch, to->card->context,
+                 source + i * rows->source_pitch, from->card->context, (size_t)rows->size, stream));
+    return STATUS_OK;
+}
+
+Status card_copy_rows(const Device *to, const Device *from, const RowCopy *rows)
+{
+    Queues *queues;
+    TRY(card_enter(to->card, &queues));
+    return card_leave(queues, copy_rows(queues, to, from, rows));
+}
+
+Status card_clear(const Device *device, void *data, int64_t size)
+{
+    Queues *queues;
+    TRY(card_enter(device->card, &queues));
+    return card_leave(
+        queues, CUDA(cuMemsetD8Async, (CUdeviceptr)data, 0, (size_t)size, queues->streams[0]));
+}
+
 Status card_copy(const Device *to, void *target, const Device *from, const void *source,
                  int64_t size)
 {
@@ -90,7 +140,6 @@ Status card_copy(const Device *to, void *target, const Device *from, const void 
     else if (to->card->context == from->card->context)
         status = copy_within(queues, (CUdeviceptr)target, (CUdeviceptr)source, size);
     else
-        status = CUDA(cuMemcpyPeerAsync, (CUdeviceptr)target, to->card->context,
-                      (CUdeviceptr)source, from->card->context, (size_t)size, queues->streams[0]);
+        status = copy_rows(queues, to, from, &(RowCopy){target, source, .count = 1, size});
     return card_leave(queues, status);
 }

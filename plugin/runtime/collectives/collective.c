@@ -85,9 +85,15 @@ Status collective_link(Arena *arena, const HloModule *module, const HloInstructi
     return STATUS_OK;
 }
 
-void collective_clear_results(const Collective *collective, const Literal *arrays)
+Status collective_clear_results(const Collective *collective, const Device *device,
+                                const Literal *arrays)
 {
-    for (int i = collective->array_count; i < 2 * collective->array_count; i++)
-        if (shape_byte_size(arrays[i].shape) > 0)
-            memset(arrays[i].data, 0, (size_t)shape_byte_size(arrays[i].shape));
+    for (int i = collective->array_count; i < 2 * collective->array_count; i++) {
+        int64_t size = shape_byte_size(arrays[i].shape);
+        if (size > 0 && device->accelerator)
+            TRY(device->accelerator->clear(device, arrays[i].data, size));
+        else if (size > 0)
+            memset(arrays[i].data, 0, (size_t)size);
+    }
+    return STATUS_OK;
 }

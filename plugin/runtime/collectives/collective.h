@@ -45,9 +45,11 @@ static inline const Party *meeting_party(const Meeting *meeting, int position)
     return &meeting->parties[meeting->group.at[position]];
 }
 
-/* An all-reduce (reduce.c), and any other collective (move.c). */
+/* An all-reduce (reduce.c), whose arrays are in host memory, and any other collective (move.c),
+ * whose arrays are on their devices. */
 Status meeting_reduce(const Meeting *meeting);
 Status meeting_move(const Meeting *meeting);
 
 /* Gives zeros to a device that is sent nothing. */
-void collective_clear_results(const Collective *collective, const Literal *arrays);
+Status collective_clear_results(const Collective *collective, const Device *device,
+                                const Literal *arrays);

@@ -244,10 +244,8 @@ Status member_meet(Member *member, const Collective *collective, const Literal *
 {
     Crew *crew = member->crew;
     IntList group = collective->groups[member->place];
-    if (group.count == 0) {
-        collective_clear_results(collective, arrays);
-        return STATUS_OK;
-    }
+    if (group.count == 0)
+        return collective_clear_results(collective, crew->parties[member->place].device, arrays);
     pthread_mutex_lock(&crew->lock);
     crew->parties[member->place].arrays = arrays;
     crew->arrivals++;

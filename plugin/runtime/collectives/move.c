@@ -69,6 +69,34 @@ static void cross_processes(Mover *mover, const Move *move, Shape box, int side,
     }
 }
 
+/* An accelerator copies rows, so each dimension beyond those two takes a loop. */
+static Status copy_between_cards(const Device *const devices[2], Shape box, End *ends)
+{
+    int64_t size = type_size(box.type);
+    for (; box.rank > 0; size *= box.dims[--box.rank]) {
+        int last = box.rank - 1;
+        if (box.dims[last] > 1 &&
+            (ends[SOURCE].strides[last] != size || ends[TARGET].strides[last] != size))
+            break;
+    }
+    RowCopy rows = {.count = 1, .size = size};
+    if (box.rank > 0) {
+        rows.count = box.dims[--box.rank];
+        rows.target_pitch = ends[TARGET].strides[box.rank];
+        rows.source_pitch = ends[SOURCE].strides[box.rank];
+    }
+    for (int64_t i = 0; i < shape_element_count(box); i++) {
+        char *at[] = {ends[SOURCE].data, ends[TARGET].data};
+        for (int64_t d = box.rank - 1, rest = i; d >= 0; rest /= box.dims[d--])
+            for (int side = SOURCE; side <= TARGET; side++)
+                at[side] += rest % box.dims[d] * ends[side].strides[d];
+        rows.source = at[SOURCE];
+        rows.target = at[TARGET];
+        TRY(devices[TARGET]->accelerator->copy_rows(devices[TARGET], devices[SOURCE], &rows));
+    }
+    return STATUS_OK;
+}
+
 static Status carry_out(Mover *mover, const Move *move)
 {
     const Meeting *meeting = mover->meeting;
@@ -77,14 +105,19 @@ static Status carry_out(Mover *mover, const Move *move)
         if (move->sizes[d] == 0)
             return STATUS_OK;
     End ends[2];
-    bool is_here[2];
+    const Device *devices[2]; /* NULL in another process */
     for (int side = SOURCE; side <= TARGET; side++)
-        if ((is_here[side] = meeting_party(meeting, move->positions[side])->device))
+        if ((devices[side] = meeting_party(meeting, move->positions[side])->device))
             TRY(find_end(meeting, move, side, &ends[side]));
 
-    if (is_here[SOURCE] != is_here[TARGET])
-        cross_processes(mover, move, box, is_here[TARGET], &ends[is_here[TARGET]]);
-    else if (is_here[SOURCE] && mover->phase == COPYING)
+    int near = devices[TARGET] ? TARGET : SOURCE;
+    if (!devices[near])
+        return STATUS_OK;
+    if (!devices[!near])
+        cross_processes(mover, move, box, near, &ends[near]);
+    else if (devices[near]->accelerator)
+        return copy_between_cards(devices, box, ends);
+    else if (mover->phase == COPYING)
         strided_copy(meeting->pool, box, ends[TARGET].data, ends[TARGET].strides, ends[SOURCE].data,
                      ends[SOURCE].strides);
     return STATUS_OK;
@@ -185,7 +218,7 @@ Status meeting_move(const Meeting *meeting)
 {
     const Party *first = meeting_party(meeting, 0);
     if (meeting->collective->op == HLO_COLLECTIVE_PERMUTE && !meeting->is_ring && first->device)
-        collective_clear_results(meeting->collective, first->arrays);
+        TRY(collective_clear_results(meeting->collective, first->device, first->arrays));
     return meeting->job ? mail_with(meeting, move_by_mail)
                         : visit_moves(&(Mover){meeting}, COPYING);
 }

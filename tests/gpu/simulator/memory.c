@@ -207,6 +207,8 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr target, const void *source, size_t size, 
 
 CUresult cuMemcpyDtoHAsync(void *target, CUdeviceptr source, size_t size, CUstream stream)
 {
+    LOCKED;
+    simulator_record.downloads++;
     return enqueue_copy((Copy){{.host = target}, here(source), size}, stream);
 }
 
@@ -219,4 +221,51 @@ CUresult cuMemcpyPeerAsync(CUdeviceptr target, CUcontext to, CUdeviceptr source,
                            size_t size, CUstream stream)
 {
     return enqueue_copy((Copy){{to, target}, {from, source}, size}, stream);
+}
+
+CUresult cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER *copy, CUstream stream)
+{
+    IN_CONTEXT;
+    REQUIRE(copy->srcMemoryType == CU_MEMORYTYPE_DEVICE &&
+                copy->dstMemoryType == CU_MEMORYTYPE_DEVICE && copy->Depth == 1,
+            CUDA_ERROR_NOT_SUPPORTED, "only rows of device memory are simulated");
+    REQUIRE(copy->WidthInBytes <= copy->srcPitch && copy->WidthInBytes <= copy->dstPitch,
+            CUDA_ERROR_INVALID_VALUE, "a row is longer than its pitch");
+    CUresult result = CUDA_SUCCESS;
+    for (size_t i = 0; i < copy->Height && !result; i++)
+        result = cuMemcpyPeerAsync(copy->dstDevice + i * copy->dstPitch, copy->dstContext,
+                                   copy->srcDevice + i * copy->srcPitch, copy->srcContext,
+                                   copy->WidthInBytes, stream);
+    return result;
+}
+
+typedef struct {
+    End target;
+    size_t size;
+    unsigned char value;
+} Fill;
+
+static CUresult do_fill(CUcontext context, const void *details)
+{
+    (void)context;
+    const Fill *fill = details;
+    void *target = reach(fill->target, fill->size);
+    REQUIRE(target, CUDA_ERROR_ILLEGAL_ADDRESS, "a fill is not within an allocation");
+    memset(target, fill->value, fill->size);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr target, unsigned char value, size_t size, CUstream stream)
+{
+    IN_CONTEXT;
+    return stream_enqueue(stream, do_fill, &(Fill){here(target), size, value}, sizeof(Fill));
+}
+
+/* Kernels still cannot read the peer's memory, which the plugin has no business with. */
+CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags)
+{
+    IN_CONTEXT;
+    REQUIRE(peer != current_context() && flags == 0, CUDA_ERROR_INVALID_CONTEXT,
+            "a context is not its own peer");
+    return CUDA_SUCCESS;
 }

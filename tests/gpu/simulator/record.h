@@ -13,6 +13,7 @@
 #include <stdbool.h>
 
 typedef struct {
+    int downloads;  /* copies to the host; the Python tests count on its being first */
     int violations; /* calls and accesses that a card would refuse, or get wrong */
     char last_violation[512];
 
