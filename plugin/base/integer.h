@@ -20,6 +20,13 @@ static inline int64_t clamp_int(int64_t value, int64_t low, int64_t high)
     return min_int(max_int(value, low), high);
 }
 
+/* For estimates, which are never negative. A few such products can still be added up. */
+static inline int64_t capped_product(int64_t a, int64_t b)
+{
+    int64_t product, cap = INT64_MAX / 64;
+    return __builtin_mul_overflow(a, b, &product) ? cap : min_int(product, cap);
+}
+
 /* The divisor is positive; the dividend may have either sign. */
 static inline int64_t divide_down(int64_t dividend, int64_t divisor)
 {

@@ -190,9 +190,23 @@ static HloInstruction *expand_cholesky_by_blocks(HloBuilder *builder, HloInstruc
     return matrices_leave(builder, hlo_transpose(builder, factor, order), cholesky->shape);
 }
 
+/* These become more launches the larger they are, so that planning one could take hours. */
+static bool is_beyond_any_card(const HloInstruction *instruction)
+{
+    HloOp op = instruction->op;
+    if (op != HLO_CHOLESKY && op != HLO_TRIANGULAR_SOLVE && op != HLO_CONVOLUTION)
+        return false;
+    int64_t size = shape_byte_size(instruction->shape);
+    return max_int(size, shape_byte_size(instruction->operands[0]->shape)) > INT64_C(1) << 40;
+}
+
 static HloInstruction *expand(HloBuilder *builder, HloInstruction *instruction)
 {
     HloInstruction *const *operands = instruction->operands;
+    if (is_beyond_any_card(instruction)) {
+        sweep_refuse(builder, instruction, "it needs an array of more than 2^40 bytes on one card");
+        return NULL;
+    }
     if (instruction->op == HLO_ALL_REDUCE)
         return expand_all_reduce(builder, instruction);
     if (instruction->op == HLO_TOP_K)

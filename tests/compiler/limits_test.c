@@ -7,6 +7,7 @@
 #include "config.h"
 #include "runtime/transfer.h"
 #include "support/check.h"
+#include "support/sizes.h"
 
 /* A sanitizer's frames are several times as large. */
 #ifdef SANITIZED
@@ -245,6 +246,36 @@ Test(limits, sums_of_huge_sizes_do_not_overflow)
 
     ASSERT_FAILS(compile(repeat(HUGE_ARRAY "parameter(0) t = tuple(v0", ", v0", 4200, ")")),
                  "tuple: its operands and results take more than 2^56 bytes");
+}
+
+/* Each is compiled for `$` of 2^24 and 2^24 - 1. What matters is that UBSan sees no overflow. */
+Test(limits, estimates_of_huge_work_do_not_overflow)
+{
+#define SQUARE "x = f32[$,$] parameter(0) z = f32[] parameter(1) "
+#define ADD "add { a = f32[] parameter(0) b = f32[] parameter(1) c = add(a, b) }\n"
+    static const char *const programs[] = {
+        SQUARE "c = cholesky(x), lower=true",
+        SQUARE "s = triangular-solve(x, x), left_side=true, lower=true, transpose_a=TRANSPOSE",
+        SQUARE "d = f32[$,$] dot(x, x), lhs_contracting_dims={0}, rhs_contracting_dims={1}",
+        "x = c128[$,$] parameter(0) "
+        "d = c128[$,$] dot(x, x), lhs_contracting_dims={1}, rhs_contracting_dims={1}",
+        "x = f32[1,$,$] parameter(0) w = f32[$,$,1] parameter(1) "
+        "c = f32[1,$,$] convolution(x, w), dim_labels=bf0_oi0->bf0, window={size=1}",
+        "x = f32[$,1,$] parameter(0) w = f32[$,1,$] parameter(1) "
+        "c = f32[$,$,1] convolution(x, w), dim_labels=bf0_oi0->bf0, window={size=$}",
+        SQUARE "t = (f32[$,$], s32[$,$]) topk(x), k=$, largest=true",
+        "less { a = f32[] parameter(0) b = f32[] parameter(1) c = compare(a, b), direction=LT "
+        "}\n" SQUARE "s = sort(x), dimensions={0}, to_apply=less",
+        ADD SQUARE "r = reduce-window(x, z), window={size=$x$ pad=0_$x0_0}, to_apply=add",
+        ADD SQUARE "r = cumulative(x, z), dimensions={0}, to_apply=add",
+        ADD SQUARE "r = reduce(x, z), dimensions={1}, to_apply=add "
+                   "b = f32[$,$] broadcast(r), dimensions={0} d = divide(x, b) e = tanh(d)",
+        ADD SQUARE "i = s32[$,1] parameter(2) s = scatter(x, i, x), update_window_dims={1}, "
+                   "inserted_window_dims={0}, scatter_dims_to_operand_dims={0}, "
+                   "index_vector_dim=1, to_apply=add",
+    };
+    for (int i = 0; i < 2 * COUNT_OF(programs); i++)
+        ASSERT_OK(compile(text_with_size(programs[i / 2], (1 << 24) - i % 2)));
 }
 
 Test(limits, a_small_text_cannot_stand_for_a_huge_program)

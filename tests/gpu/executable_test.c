@@ -239,6 +239,14 @@ Test(executables, refuse_an_architecture_that_nvrtc_lacks)
     ASSERT_FAILS(try_compile(program, strlen(program), "hopper"), "not a GPU architecture");
 }
 
+Test(executables, refuse_a_matrix_that_no_card_holds)
+{
+    static const char text[] =
+        "x = f32[16777216,16777216] parameter(0) c = cholesky(x), lower=true";
+    ASSERT_OK(try_open(NULL, NULL));
+    ASSERT_FAILS(try_compile(text, strlen(text), NULL), "more than 2^40 bytes");
+}
+
 /* Cards */
 
 Test(cards, are_missed_by_name)

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-static const char *with_size(const char *text, int64_t size)
+const char *text_with_size(const char *text, int64_t size)
 {
     Text program = {test_arena()};
     for (const char *at = text; *at; at++) {
@@ -21,7 +21,7 @@ Status differential_around(Status (*check)(const Trial *), const char *text, Int
 {
     for (int i = 0; i < thresholds.count; i++) {
         for (int64_t size = thresholds.at[i] - 1; size <= thresholds.at[i] + 1; size++) {
-            Trial trial = {with_size(text, size), .values = VALUES_WHOLE, .seed = size,
+            Trial trial = {text_with_size(text, size), .values = VALUES_WHOLE, .seed = size,
                            .tolerance = {MATCH_NUMBERS}};
             TRY(status_annotate(check(&trial), "at size %" PRId64, size));
         }

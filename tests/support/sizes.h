@@ -3,6 +3,7 @@
 
 #include "support/differential.h"
 
-/* In `text`, "$" stands for the size, and "$+" for one more. The values are whole, so any order of
- * summing must give the same bits. */
+/* In `text`, "$" stands for the size, and "$+" for one more. */
+const char *text_with_size(const char *text, int64_t size);
+/* The values are whole, so any order of summing must give the same bits. */
 Status differential_around(Status (*check)(const Trial *), const char *text, IntList thresholds);

@@ -71,8 +71,7 @@ static void set_grain(FusionKernel *kernel, int64_t block_count, int64_t cycles)
     kernel->grain = divide_up(GRAIN_CYCLES, divide_up(cycles, block_count));
     if (block_count < 2 * kernel->grain)
         kernel->grain = block_count;
-    kernel->operation.work =
-        min_int(cycles, INT64_MAX / OPERATIONS_PER_CYCLE) * OPERATIONS_PER_CYCLE;
+    kernel->operation.work = capped_product(cycles, OPERATIONS_PER_CYCLE);
 }
 
 static void emit_fusion(const KernelContext *context, KirBuilder *builder, Fusion fusion,

@@ -147,9 +147,10 @@ static void run_cholesky(const Routine *routine, void *const *buffers, ThreadPoo
     if (cholesky->threads_share_a_matrix)
         factor_matrices(&(Call){cholesky, buffers, pool}, 0, cholesky->batch, 0);
     else
-        thread_pool_run(pool, cholesky->batch,
-                        divide_up(WORK_WORTH_A_THREAD, order * (order * order + 10000)),
-                        factor_matrices, &(Call){cholesky, buffers});
+        thread_pool_run(
+            pool, cholesky->batch,
+            divide_up(WORK_WORTH_A_THREAD, capped_product(order, order * order + 10000)),
+            factor_matrices, &(Call){cholesky, buffers});
 }
 
 static const Product *plan_update(Arena *arena, const CpuTarget *target, ElementType type,
@@ -202,7 +203,7 @@ Status routine_cholesky(const RoutineContext *context, const HloInstruction *ins
     }
     int workspaces = cholesky->threads_share_a_matrix || cholesky->batch == 1 ? 1 : threads;
     cholesky->routine = (Routine){run_cholesky, workspaces * cholesky->workspace_size,
-                                  shape_element_count(shape) * order / 3};
+                                  capped_product(shape_element_count(shape), order) / 3};
     *out_routine = &cholesky->routine;
     return STATUS_OK;
 }

@@ -129,7 +129,7 @@ Status routine_triangular_solve(const RoutineContext *context, const HloInstruct
     solve->workspace_count = min_int(solve->task_count, threads);
     solve->routine = (Routine){run_triangular_solve,
                                solve->copy_size + solve->workspace_count * solve->workspace_size,
-                               shape_element_count(shape) * solve->order};
+                               capped_product(shape_element_count(shape), solve->order)};
     *out_routine = &solve->routine;
     return STATUS_OK;
 }

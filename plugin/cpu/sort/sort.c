@@ -143,8 +143,8 @@ static Status sorter_finish(const RoutineContext *context, const HloInstruction 
     sorter->buffers_offset = reserve(sorter, (sorter->operand_count + 1) * (int64_t)sizeof(void *));
     sorter->has_block_per_row = sorter->row_count < threads;
     sorter->base.scratch_size = min_int(sorter->row_count, threads) * sorter->block_size;
-    sorter->base.work = min_int(sorter->row_count * length, INT64_MAX / WORK_PER_ELEMENT) *
-                        (sorter->k ? WORK_PER_FILTERED_ELEMENT : WORK_PER_ELEMENT);
+    sorter->base.work = capped_product(sorter->row_count * length,
+                                       sorter->k ? WORK_PER_FILTERED_ELEMENT : WORK_PER_ELEMENT);
     *out_routine = &sorter->base;
     return STATUS_OK;
 }
