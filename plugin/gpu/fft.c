@@ -43,8 +43,14 @@ static Status enqueue_transform(const Command *command, const GpuRun *run, CUdev
     const Transform *transform = (const Transform *)command;
     FftPlan *plan;
     TRY(run_open_slot(run, transform->slot, sizeof *plan, destroy_plan, (void **)&plan));
-    if (!plan->is_ready)
-        TRY(make_plan(*transform, plan));
+    Status status = plan->is_ready ? STATUS_OK : make_plan(*transform, plan);
+    if (status_code(status) == CODE_RESOURCE_EXHAUSTED) {
+        /* cuFFT gets its memory from the driver, and cannot have what lies idle in the pool. */
+        status_free(status);
+        pool_trim(&run->queues->card->pool);
+        status = make_plan(*transform, plan);
+    }
+    TRY(status);
     TRY(CUFFT(cufftSetStream, plan->handle, run_stream(run)));
     void *input = cuda_pointer(*arguments[0]), *output = cuda_pointer(*arguments[1]);
     switch (transform->type) {

@@ -8,9 +8,6 @@
 #include "gpu/cuda/image.h"
 #include "runtime/platform.h"
 
-/* A kernel that wants more dynamic shared memory than this has to ask for it. */
-enum { USUAL_SHARED_SIZE = 48 << 10 };
-
 struct GpuModule {
     Device *device;
     CUmodule handle;
@@ -71,7 +68,7 @@ static Status add_function(GpuModule *module, const char *name, GpuFunction **ou
     GpuFunction *function = memory_allocate(sizeof *function + strlen(name) + 1);
     if (!function)
         return status_out_of_memory();
-    *function = (GpuFunction){module, module->functions, handle, USUAL_SHARED_SIZE};
+    *function = (GpuFunction){module, module->functions, handle};
     memcpy(function->name, name, strlen(name) + 1);
     *out_function = module->functions = function;
     return STATUS_OK;
@@ -149,6 +146,7 @@ static Status check_arguments(const GpuFunction *function, const Launch *launch)
     return STATUS_OK;
 }
 
+/* What a kernel may have without asking depends on its static arrays, so it always asks. */
 static Status allow_shared_size(GpuFunction *function, uint32_t size)
 {
     Status status = STATUS_OK;

@@ -100,13 +100,18 @@ static void add_sighting(Graphs *graphs, const Stage *stage, const GpuRun *run)
             run->execution.allocations[stage->allocations.at[k]];
 }
 
-/* The relaxed mode leaves the host's other threads free to use the card meanwhile. */
+/* The relaxed mode leaves the host's other threads free to use the card meanwhile. One that waits
+ * for the whole context still spoils the capture, and then there is no graph this time. */
 static Status capture(const Stage *stage, const GpuRun *run, CUgraphExec *out_graph)
 {
     CUgraph graph = NULL;
     TRY(CUDA(cuStreamBeginCapture, run->queues->streams[0], CU_STREAM_CAPTURE_MODE_RELAXED));
     Status status = enqueue_stage(stage, run);
     CUresult ended = cuda.cuStreamEndCapture(run->queues->streams[0], &graph);
+    if (ended == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED) {
+        status_free(status);
+        return STATUS_OK;
+    }
     if (!status_failed(status))
         status = cuda_status(ended, "cuStreamEndCapture");
     if (!status_failed(status))
@@ -130,7 +135,8 @@ static Status replay_stage(const Stage *stage, const GpuRun *run)
     sighting->last_use = ++graphs->use_count;
     if (!sighting->graph)
         TRY(capture(stage, run, &sighting->graph));
-    return CUDA(cuGraphLaunch, sighting->graph, run->queues->streams[0]);
+    return sighting->graph ? CUDA(cuGraphLaunch, sighting->graph, run->queues->streams[0])
+                           : enqueue_stage(stage, run);
 }
 
 /* Profiling */

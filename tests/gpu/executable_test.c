@@ -132,6 +132,17 @@ Test(executables, make_no_graph_if_told_not_to)
     cr_assert(!record || (record->graphs_made == 0 && record->event_waits > 0));
 }
 
+Test(executables, run_without_a_graph_while_captures_are_spoilt)
+{
+    NEED_SIMULATOR();
+    prepare(program);
+    for (int i = 0; i < 5; i++) {
+        record->breaks_captures = i < 4;
+        ASSERT_OK(run(device, (float)i, at_once));
+    }
+    cr_assert(record->graphs_made == 1 && record->graph_launches == 1);
+}
+
 Test(executables, stay_right_with_more_sets_of_addresses_than_graphs)
 {
     Buffer *arguments[12];

@@ -1,7 +1,6 @@
 #include "gpu/cuda/image.h"
 
 #include <elf.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/float_mode.h"
@@ -102,7 +101,6 @@ static Status explain(Arena *arena, nvrtcProgram program, nvrtcResult result)
 }
 
 typedef struct {
-    int option_count;
     const char *options[4];
     nvrtcProgram *programs;
     nvrtcResult *results;
@@ -116,7 +114,7 @@ static void compile_range(void *context, int64_t begin, int64_t end, int worker)
     FloatMode saved = float_mode_switch(false);
     for (int64_t i = begin; i < end; i++)
         batch->results[i] =
-            cuda.nvrtcCompileProgram(batch->programs[i], batch->option_count, batch->options);
+            cuda.nvrtcCompileProgram(batch->programs[i], COUNT_OF(batch->options), batch->options);
     float_mode_restore(saved);
 }
 
@@ -134,12 +132,11 @@ static Status fetch(Arena *arena, nvrtcProgram program, ModuleSpec *out_spec)
 Status image_compile(Arena *arena, ThreadPool *pool, int count, const char *const *sources,
                      int arch, ModuleSpec *out_specs)
 {
-    Batch batch = {3,
-                   {text_format(arena, "--gpu-architecture=sm_%d", arch), "--ftz=true", "--minimal",
-                    getenv("DEV_NVRTC")},
+    /* Unless told, NVRTC changes the whole process's stack limit while it works. */
+    Batch batch = {{text_format(arena, "--gpu-architecture=sm_%d", arch), "--ftz=true", "--minimal",
+                    "--modify-stack-limit=false"},
                    ARENA_ARRAY(arena, nvrtcProgram, count),
                    ARENA_ARRAY(arena, nvrtcResult, count)};
-    batch.option_count += batch.options[3] != NULL;
     for (int i = 0; i < count; i++) {
         TRY(NVRTC(nvrtcCreateProgram, &batch.programs[i], sources[i], "program.cu", 0, NULL, NULL));
         arena_defer(arena, destroy_program, batch.programs[i]);

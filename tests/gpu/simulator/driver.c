@@ -11,18 +11,24 @@ SimulatorRecord simulator_record;
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static bool is_initialized;
+static int lock_depth;
 static struct CUctx_st contexts[MOST_CARDS];
 static _Thread_local CUcontext stack[DEEPEST_STACK];
 static _Thread_local int depth;
 
 int lock_simulator(void)
 {
-    return pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&lock);
+    if (lock_depth++ == 0 && simulator_record.on_call)
+        simulator_record.on_call(true);
+    return 0;
 }
 
 void unlock_simulator(const int *unused)
 {
     (void)unused;
+    if (--lock_depth == 0 && simulator_record.on_call)
+        simulator_record.on_call(false);
     pthread_mutex_unlock(&lock);
 }
 

@@ -90,11 +90,16 @@ CUdeviceptr memory_adopt(void *variable, size_t size)
 
 /* The table of pages is not memory that a leak checker searches, so the record stays with the
  * bytes, before the first of them. */
+static bool lacks_memory(void)
+{
+    return simulator_record.lacks_memory && simulator_record.lacks_memory();
+}
+
 CUresult cuMemAlloc(CUdeviceptr *address, size_t size)
 {
     IN_CONTEXT;
     REQUIRE(size > 0, CUDA_ERROR_INVALID_VALUE, "the size is zero");
-    if (size > card_memory() - current_context()->used_size)
+    if (size > card_memory() - current_context()->used_size || lacks_memory())
         return CUDA_ERROR_OUT_OF_MEMORY;
     Allocation allocation;
     *address = add_allocation(&allocation, NULL, size);
@@ -123,6 +128,8 @@ CUresult cuMemHostAlloc(void **bytes, size_t size, unsigned flags)
 {
     IN_CONTEXT;
     REQUIRE(flags == 0, CUDA_ERROR_INVALID_VALUE, "flags are not simulated");
+    if (lacks_memory())
+        return CUDA_ERROR_OUT_OF_MEMORY;
     for (int i = 0; i < MOST_PINNED; i++) {
         if (!pinned[i].bytes) {
             *bytes = pinned[i].bytes = create_object(size);

@@ -22,5 +22,9 @@ typedef struct {
     int products, tf32_products, transforms;
     int live_objects; /* allocations, streams, events, modules, graphs, descriptors and plans */
 
-    bool ignores_waits; /* plants a fault: every cuStreamWaitEvent goes missing */
+    bool ignores_waits;   /* plants a fault: every cuStreamWaitEvent goes missing */
+    bool breaks_captures; /* as another thread does by waiting for the whole context */
+    /* If not NULL: hears as each call begins and ends; and says whether an allocation fails. */
+    void (*on_call)(bool begins);
+    bool (*lacks_memory)(void);
 } SimulatorRecord;

@@ -276,8 +276,8 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph)
     REQUIRE(capture && capture->origin == stream, CUDA_ERROR_STREAM_CAPTURE_UNMATCHED,
             "no capture began on this stream");
     bool is_joined = finish(stream->last, ++last_pass, false) == capture->work_count;
-    *graph = is_joined ? create_object(sizeof **graph) : NULL;
-    if (is_joined)
+    *graph = is_joined && !simulator_record.breaks_captures ? create_object(sizeof **graph) : NULL;
+    if (*graph)
         **graph = (struct CUgraph_st){stream->context, retain(stream->last)};
     for (CUstream member = streams; member; member = member->next) {
         if (member->capture == capture) {
@@ -289,7 +289,7 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph)
     destroy_object(capture);
     REQUIRE(is_joined, CUDA_ERROR_STREAM_CAPTURE_UNJOINED,
             "a stream was not joined to the one that began the capture");
-    return CUDA_SUCCESS;
+    return *graph ? CUDA_SUCCESS : CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph,
