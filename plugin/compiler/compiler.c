@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/integer.h"
 #include "compiler/cost.h"
 #include "compiler/dump.h"
 #include "compiler/evaluator_plan.h"
@@ -18,7 +19,7 @@ typedef struct {
     ModuleMaker *make; /* or NULL, to read the request's source */
     void *maker_context;
     bool must_evaluate;
-    bool is_follower;
+    bool is_follower; /* it is for the devices other than the first: see passes/spmd/spmd.h */
     bool lacks_code_generator; /* why an attempt failed */
 
     Arena *arena;
@@ -84,6 +85,19 @@ static Status open_saved(Arena *arena, Recipe *recipe)
     return STATUS_OK;
 }
 
+/* These options have done their work once the platform exists, so a compile cannot honour them. */
+static Status apply_setting(Options *options, Setting setting)
+{
+    static const char *const fixed[] = {"threads", "devices", "memory_limit",
+                                        "lapack",  "timeout", "mpi"};
+    for (int i = 0; i < COUNT_OF(fixed); i++)
+        if (strcmp(setting.name, fixed[i]) == 0)
+            return status_error(CODE_INVALID_ARGUMENT,
+                                "option %s belongs to the platform: one compile cannot set it",
+                                setting.name);
+    return options_set(options, setting.name, setting.value);
+}
+
 static Status settle_recipe(Compilation *compilation)
 {
     Recipe *recipe = compilation->recipe = ARENA_NEW(compilation->arena, Recipe);
@@ -94,8 +108,7 @@ static Status settle_recipe(Compilation *compilation)
 
     compilation->options = compilation->platform->options;
     for (int i = 0; i < recipe->setting_count; i++)
-        TRY(options_set(&compilation->options, recipe->settings[i].name,
-                        recipe->settings[i].value));
+        TRY(apply_setting(&compilation->options, recipe->settings[i]));
     return STATUS_OK;
 }
 
@@ -198,7 +211,7 @@ static Status obtain_module(Compilation *compilation, HloModule **out_module)
     return import_program(compilation->arena, source, out_module);
 }
 
-static Status compile_somehow(Compilation request, Executable **out_executable);
+static Status compile_with_fallback(Compilation request, Executable **out_executable);
 
 static void release_follower(void *follower)
 {
@@ -215,7 +228,7 @@ static Status divide(Compilation *compilation, HloModule *module)
     if (!has_leader || compilation->is_follower)
         return STATUS_OK;
     Compilation request = {compilation->platform, compilation->request, .is_follower = true};
-    TRY(compile_somehow(request, &executable->follower));
+    TRY(compile_with_fallback(request, &executable->follower));
     arena_defer(compilation->arena, release_follower, executable->follower);
     return STATUS_OK;
 }
@@ -273,7 +286,8 @@ static void warn_once(Status cause)
                 status_message(cause));
 }
 
-static Status compile_somehow(Compilation request, Executable **out_executable)
+/* Where this machine can have no generated code, it compiles again for the evaluator. */
+static Status compile_with_fallback(Compilation request, Executable **out_executable)
 {
     int64_t begin = trace_begin();
     Compilation compilation = request;
@@ -296,12 +310,12 @@ Status compiler_compile(Platform *platform, const Recipe *recipe, Executable **o
 {
     if (!recipe->source.bytes && recipe->source.size > 0)
         return status_error(CODE_INVALID_ARGUMENT, "the program's bytes are null");
-    return compile_somehow((Compilation){platform, recipe}, out_executable);
+    return compile_with_fallback((Compilation){platform, recipe}, out_executable);
 }
 
 Status compiler_compile_made(Platform *platform, ModuleMaker *make, void *context,
                              Executable **out_executable)
 {
-    return compile_somehow((Compilation){platform, &(Recipe){.source.size = 0}, make, context},
-                           out_executable);
+    return compile_with_fallback(
+        (Compilation){platform, &(Recipe){.source.size = 0}, make, context}, out_executable);
 }

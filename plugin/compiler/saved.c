@@ -13,6 +13,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
@@ -132,18 +133,23 @@ static int replace_file(const char *path, const void *bytes, size_t size)
 {
     /* A pipe or a device has no contents to protect, and must not be renamed over. */
     struct stat existing;
-    if (stat(path, &existing) == 0 && !S_ISREG(existing.st_mode)) {
+    bool exists = stat(path, &existing) == 0;
+    if (exists && !S_ISREG(existing.st_mode)) {
         int file = open(path, O_WRONLY | O_CLOEXEC);
         return file < 0 ? errno : write_and_close(file, bytes, size);
     }
 
-    char draft[PATH_MAX];
+    char target[PATH_MAX], draft[PATH_MAX];
+    if (exists && !(path = realpath(path, target))) /* so that a link stays a link */
+        return errno;
     if (snprintf(draft, sizeof draft, "%s.%d-%" PRIx64, path, (int)gettid(), clock_now()) >=
         (int)sizeof draft)
         return ENAMETOOLONG;
     int file = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (file < 0)
         return errno;
+    if (exists)
+        fchmod(file, existing.st_mode & ACCESSPERMS);
     int error = write_and_close(file, bytes, size);
     if (!error && rename(draft, path) != 0)
         error = errno;

@@ -6,7 +6,8 @@
 /* The caller frees `*out_bytes` with memory_free(). Of the settings, only those that decide what is
  * compiled are saved: a file cannot make its reader write elsewhere, or load a library. */
 Status saved_encode(const Recipe *recipe, void **out_bytes, size_t *out_size);
-/* Replaces the file in one step. After a failure, any earlier file is as it was. */
+/* Replaces the file in one step, and keeps its permissions and symbolic links to it. After a
+ * failure, an earlier file is as it was. */
 Status saved_write(const Recipe *recipe, const char *path);
 
 /* Whether the bytes begin as a saved executable does. */

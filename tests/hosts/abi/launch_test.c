@@ -1,6 +1,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "hosts/abi/fixture.h"
@@ -200,6 +201,31 @@ Test(launch, keeps_an_earlier_file_when_the_disk_is_full)
     OK(load(&saved, &executable));
     expect_sum(executable);
     cr_assert(unlink(path) == 0 && rmdir(folder) == 0, "a draft was left behind");
+}
+
+Test(launch, refuses_an_option_that_only_a_platform_can_have)
+{
+    xp_executable *executable;
+    xp_compile_args source = {sizeof source, add_program, strlen(add_program), .option_count = 1,
+                              .options = &(xp_option){"threads", "1"}};
+    FAILS(launch->compile(platform, &source, &executable), XP_INVALID_ARGUMENT,
+          "option threads belongs to the platform");
+}
+
+Test(launch, saves_through_a_link_and_keeps_the_files_permissions)
+{
+    char folder[] = "/tmp/saved-XXXXXX";
+    struct stat before, after, link;
+    cr_assert(mkdtemp(folder) && chdir(folder) == 0);
+    OK(launch->save(compile(add_program), "private.xe"));
+    cr_assert(chmod("private.xe", 0600) == 0 && stat("private.xe", &before) == 0);
+    cr_assert(symlink("private.xe", "latest.xe") == 0);
+
+    OK(launch->save(compile(endless_program), "latest.xe"));
+    cr_assert(lstat("latest.xe", &link) == 0 && S_ISLNK(link.st_mode));
+    cr_assert(stat("private.xe", &after) == 0 && after.st_size != before.st_size);
+    cr_assert_eq(after.st_mode, before.st_mode);
+    cr_assert(unlink("latest.xe") == 0 && unlink("private.xe") == 0 && rmdir(folder) == 0);
 }
 
 static xp_error *refuse(void *context, const void *bytes, size_t size)
