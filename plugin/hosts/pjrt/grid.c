@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/integer.h"
+#include "base/protobuf.h"
 #include "hlo/tiling.h"
 
 /* XLA's kinds of sharding. */
@@ -10,9 +11,9 @@ enum { SHARDING_REPLICATED = 0, SHARDING_TILED = 3, SHARDING_UNREDUCED = 6 };
 
 static const void *pack(Arena *arena, const ProtobufCMessage *message, size_t *out_size)
 {
-    uint8_t *bytes = ARENA_ARRAY(arena, uint8_t, protobuf_c_message_get_packed_size(message));
-    *out_size = protobuf_c_message_pack(message, bytes);
-    return bytes;
+    ProtobufCBinaryData bytes = protobuf_pack(arena, message);
+    *out_size = bytes.len;
+    return bytes.data;
 }
 
 static bool has_any(size_t count, const protobuf_c_boolean *flags)

@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "base/integer.h"
+#include "base/protobuf.h"
 #include "base/table.h"
 #include "hosts/pjrt/xspace.pb-c.h"
 #include "runtime/clock.h"
@@ -42,9 +43,8 @@ struct Recording {
     VECTOR(Plane) planes;
     Text key;
 
-    const TraceSpan *span; /* these three pass through arena_guard() */
-    void *bytes;
-    size_t size;
+    const TraceSpan *span; /* these two pass through arena_guard() */
+    ProtobufCBinaryData bytes;
 };
 
 static Status allocate_recording(void *context)
@@ -241,15 +241,14 @@ static Status encode(void *context)
     space.planes = ARENA_ARRAY(arena, Xspace__Plane *, recording->planes.count);
     for (int i = 0; i < recording->planes.count; i++)
         space.planes[space.n_planes++] = plane_message(recording, i);
-    recording->bytes = arena_allocate(arena, xspace__space__get_packed_size(&space), 1);
-    recording->size = xspace__space__pack(&space, recording->bytes);
+    recording->bytes = protobuf_pack(arena, &space.base);
     return STATUS_OK;
 }
 
 Status recording_encode(Recording *recording, void **out_bytes, size_t *out_size)
 {
     TRY(arena_guard(encode, recording));
-    *out_bytes = recording->bytes;
-    *out_size = recording->size;
+    *out_bytes = recording->bytes.data;
+    *out_size = recording->bytes.len;
     return STATUS_OK;
 }
