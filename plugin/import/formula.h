@@ -73,5 +73,5 @@ static inline Term except(const Formula *f, Term value, Term condition, double e
     return choose(f, condition, number(f, exception), value);
 }
 
-/* erfc, for f32 or f64. */
+/* erfc, for f32 or f64. It is defined with its kin, in stablehlo/chlo_special.c. */
 Term complementary_error(const Formula *f, Term x);

@@ -40,18 +40,38 @@ static MlirString from_utf16(Arena *arena, MlirString bytes)
     return (MlirString){text, length};
 }
 
-/* Text has no control characters, and a protobuf is full of them. Gives the text without what may
- * end it: a C string's terminator, or the Ctrl-Z of DOS. */
-static bool is_text(MlirString *bytes)
+/* Drops what may end a text: a C string's terminator, or the Ctrl-Z of DOS. */
+static MlirString trim_ending(MlirString text)
 {
-    size_t length = bytes->length;
-    while (length && (bytes->at[length - 1] == '\0' || bytes->at[length - 1] == '\x1A'))
-        length--;
-    for (size_t i = 0; i < length; i++)
-        if ((uint8_t)bytes->at[i] < ' ' && (bytes->at[i] < '\t' || bytes->at[i] > '\r'))
-            return false;
-    bytes->length = length;
-    return true;
+    while (text.length && (text.at[text.length - 1] == '\0' || text.at[text.length - 1] == '\x1A'))
+        text.length--;
+    return text;
+}
+
+/* Text has no control characters, and a protobuf is full of them. Returns the first, or NULL. */
+static const char *find_control(MlirString text)
+{
+    for (const char *at = text.at; at < text.at + text.length; at++)
+        if ((uint8_t)*at < ' ' && (*at < '\t' || *at > '\r'))
+            return at;
+    return NULL;
+}
+
+/* Whether it starts with the key of a module's name, its entry's name or its computations. */
+static bool may_be_proto(MlirString bytes)
+{
+    return starts_with(bytes, "\x0A") || starts_with(bytes, "\x12") || starts_with(bytes, "\x1A");
+}
+
+static Status refuse_control(MlirString text, const char *control)
+{
+    int line = 1;
+    for (const char *at = text.at; at < control; at++)
+        line += *at == '\n';
+    return status_error(CODE_INVALID_ARGUMENT,
+                        "the program is in no binary format that we know, and is not plain text: "
+                        "line %d has the byte 0x%02x",
+                        line, *control);
 }
 
 static MlirString skip_preamble(MlirString text)
@@ -86,18 +106,29 @@ static bool is_bytecode(MlirString bytes)
     return starts_with(bytes, MLIR_MAGIC) || mlir_is_export(bytes);
 }
 
-/* NULL if there is nothing to read. */
-static Reader *choose_reader(Arena *arena, MlirString *bytes)
+/* Leaves `*bytes` as the reader wants them. */
+static Status choose_reader(Arena *arena, MlirString *bytes, Reader **out_reader)
 {
+    *out_reader = import_stablehlo_bytecode;
     if (is_bytecode(*bytes))
-        return import_stablehlo_bytecode;
+        return STATUS_OK;
     if (starts_with(*bytes, "\xFF\xFE") || starts_with(*bytes, "\xFE\xFF"))
         *bytes = from_utf16(arena, *bytes);
-    /* Text with a stray control character goes to its own reader, which says where that is. */
-    if (!is_text(bytes) && !is_mlir(*bytes) && !starts_with(*bytes, "HloModule"))
-        return import_hlo_proto;
-    MlirString text = skip_preamble(*bytes);
-    return !text.length ? NULL : is_mlir(text) ? import_stablehlo_text : import_hlo_text;
+    MlirString text = trim_ending(*bytes);
+    const char *control = find_control(text);
+    *out_reader = import_hlo_proto;
+    if (control && may_be_proto(text))
+        return STATUS_OK;
+
+    /* Text with a stray control character goes to its own reader, which knows where one matters. */
+    MlirString opening = skip_preamble(text);
+    if (control && !is_mlir(opening) && !starts_with(opening, "HloModule"))
+        return refuse_control(text, control);
+    if (!opening.length)
+        return status_error(CODE_INVALID_ARGUMENT, "the program is empty");
+    *bytes = text;
+    *out_reader = is_mlir(opening) ? import_stablehlo_text : import_hlo_text;
+    return STATUS_OK;
 }
 
 typedef struct {
@@ -114,9 +145,8 @@ static Status read_and_verify(void *context)
     if (bytes.length > INT32_MAX && !is_bytecode(bytes))
         return status_error(CODE_RESOURCE_EXHAUSTED,
                             "the program is too large: only bytecode may take 2 GiB or more");
-    Reader *read = choose_reader(import->arena, &bytes);
-    if (!read)
-        return status_error(CODE_INVALID_ARGUMENT, "the program is empty");
+    Reader *read;
+    TRY(choose_reader(import->arena, &bytes, &read));
     import->source.bytes = bytes.at;
     import->source.size = bytes.length;
     TRY(read(import->arena, &import->source, &import->module));

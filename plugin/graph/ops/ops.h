@@ -34,8 +34,7 @@ typedef enum {
 
 /* Gives the sizes of `array` as the next output. */
 Status give_shape(NodeSite *site, const HloInstruction *array);
-/* Gives the slices of `array` along `axis` that `indices` name. Both start with `batch_rank`
- * dimensions that they share. */
+/* Gives what gather_along() makes. */
 Status give_gathered(NodeSite *site, HloInstruction *array, HloInstruction *indices, int axis,
                      int64_t batch_rank);
 /* Whether a shape that TensorFlow knows in part allows `shape`. */

@@ -3,6 +3,7 @@
 
 #include "base/integer.h"
 #include "graph/ops/ops.h"
+#include "import/gather.h"
 #include "passes/emit.h"
 #include "passes/match.h"
 
@@ -230,31 +231,9 @@ Status lower_strided_slice(NodeSite *site)
 Status give_gathered(NodeSite *site, HloInstruction *array, HloInstruction *indices, int axis,
                      int64_t batch_rank)
 {
-    int rank = array->shape.rank, index_rank = indices->shape.rank;
-    batch_rank += batch_rank < 0 ? index_rank : 0;
-    REQUIRE(batch_rank >= 0 && batch_rank <= axis && batch_rank <= index_rank,
-            "batch_dims does not fit the axis and the indices");
-    Arena *arena = site->builder->arena;
-    int64_t *sizes = ARENA_ARRAY(arena, int64_t, rank), *batch = ARENA_ARRAY(arena, int64_t, rank);
-    int64_t *window = ARENA_ARRAY(arena, int64_t, rank);
-    int window_rank = 0;
-    for (int d = 0; d < rank; d++) {
-        bool is_whole = d >= batch_rank && d != axis;
-        batch[d] = d;
-        sizes[d] = is_whole ? array->shape.dims[d] : min_int(array->shape.dims[d], 1);
-        if (is_whole)
-            window[window_rank++] = d < axis ? d : d - 1 + index_rank - batch_rank;
-    }
-    IntList batch_dims = {(int)batch_rank, batch}, gathered = {1, &batch[axis]};
-    HloIndexing *indexing = ARENA_NEW(arena, HloIndexing);
-    *indexing =
-        (HloIndexing){{window_rank, window}, gathered, batch_dims, batch_dims, gathered, index_rank,
-                      {rank, sizes}};
-    return op_give(
-        site,
-        hlo_build(site->builder, (HloInstruction){HLO_GATHER, .operand_count = 2,
-                                                  .operands = (HloInstruction *[]){array, indices},
-                                                  .attributes.indexing = indexing}));
+    HloInstruction *result;
+    TRY(gather_along(site->builder, array, indices, axis, batch_rank, &result));
+    return op_give(site, result);
 }
 
 Status lower_gather(NodeSite *site)

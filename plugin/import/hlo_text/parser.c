@@ -305,10 +305,9 @@ static Status parse_module(Parser *parser)
 
 Status import_hlo_text(Arena *arena, const ProgramSource *source, HloModule **out_module)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
     Arena *scratch = arena_create_child(arena);
     const char *text = arena_string(scratch, source->bytes, source->size);
-    const char *start = text + (strncmp(text, byte_order_mark, 3) == 0 ? 3 : 0);
+    const char *start = text + (strncmp(text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0);
     const char *file_name = source->file_name
                                 ? arena_string(arena, source->file_name, strlen(source->file_name))
                                 : NULL;

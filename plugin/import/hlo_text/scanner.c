@@ -2,25 +2,17 @@
 
 #include <math.h>
 
-static bool is_letter(char c)
-{
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_';
-}
-
 static bool is_name_character(char c)
 {
-    return is_letter(c) || is_decimal_digit(c) || c == '.' || c == '-';
+    return is_letter(c) || is_digit(c) || c == '.' || c == '-';
 }
 
-static bool is_blank(char c)
+/* How many bytes the blank at `at` takes, or zero. */
+static int blank_length(const char *at)
 {
-    return c == ' ' || (c >= '\t' && c <= '\r');
-}
-
-int hex_digit_value(char c)
-{
-    int lower = c | 0x20;
-    return is_decimal_digit(c) ? c - '0' : lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
+    if (*at == ' ' || (*at >= '\t' && *at <= '\r'))
+        return 1;
+    return at[0] == NO_BREAK_SPACE[0] && at[1] == NO_BREAK_SPACE[1] ? 2 : 0;
 }
 
 Status scan_annotate(const Scanner *scanner, const char *where, Status status)
@@ -66,8 +58,8 @@ char scan_peek(Scanner *scanner)
 {
     const char *at = scanner->at, *comment_end;
     for (;;) {
-        if (is_blank(*at))
-            at++;
+        if (blank_length(at))
+            at += blank_length(at);
         else if (at[0] == '/' && at[1] == '/')
             at += strcspn(at, "\r\n");
         else if (at[0] == '/' && at[1] == '*' && (comment_end = strstr(at + 2, "*/")) != NULL)
@@ -130,10 +122,10 @@ static Status scan_magnitude(Scanner *scanner, bool *out_negative, uint64_t *out
 {
     *out_negative = scan_peek(scanner) == '-';
     const char *at = scanner->at + *out_negative;
-    if (!is_decimal_digit(*at))
+    if (!is_digit(*at))
         return scan_expected(scanner, "an integer");
     uint64_t value = 0;
-    for (; is_decimal_digit(*at); at++)
+    for (; is_digit(*at); at++)
         if (__builtin_mul_overflow(value, 10, &value) ||
             __builtin_add_overflow(value, *at - '0', &value))
             return scan_error(scanner, scanner->at, "this integer does not fit in 64 bits");
@@ -247,7 +239,7 @@ Status scan_value(Scanner *scanner, Span *out_value)
     for (size_t depth = 0;;) {
         char c = (char)(depth ? scan_peek(scanner) : *scanner->at);
         bool closes = c == '}' || c == ')' || c == ']', starts_comment = c == '/';
-        if (!depth && (!c || c == ',' || closes || starts_comment || is_blank(c)))
+        if (!depth && (!c || c == ',' || closes || starts_comment || blank_length(scanner->at)))
             break;
         if (!c)
             return scan_error(scanner, start, "a bracket in this value is never closed");

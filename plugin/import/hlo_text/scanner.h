@@ -4,6 +4,7 @@
 
 #include "base/vector.h"
 #include "hlo/literal.h"
+#include "import/spelling.h"
 
 typedef struct {
     Arena *arena;            /* for what is read */
@@ -25,14 +26,6 @@ static inline bool span_is(Span span, const char *word)
 {
     return strlen(word) == span.length && memcmp(span.at, word, span.length) == 0;
 }
-
-static inline bool is_decimal_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
-/* The value of a hexadecimal digit, or -1. */
-int hex_digit_value(char c);
 
 /* Errors, as "file:line:column: message". The second consumes `status`; success passes through. */
 Status scan_error(const Scanner *scanner, const char *where, const char *format, ...)

@@ -73,7 +73,7 @@ static Status parse_table(Parser *parser, const char *title, SourceTable *table)
     Scanner *scanner = parser->scanner;
     if (!scan_accept_word(scanner, title))
         return STATUS_OK;
-    while (is_decimal_digit(scan_peek(scanner))) {
+    while (is_digit(scan_peek(scanner))) {
         int64_t number;
         TRY(scan_integer(scanner, &number));
         HloLocation row = {0};

@@ -36,7 +36,7 @@ static bool sees_layout(Scanner ahead)
     if (!scan_accept(&ahead, '{'))
         return false;
     char next = scan_peek(&ahead);
-    return is_decimal_digit(next) || next == '}' || next == ':';
+    return is_digit(next) || next == '}' || next == ':';
 }
 
 /* {1,0}. Tiles and memory spaces follow a colon, and mean nothing here. */
@@ -45,7 +45,7 @@ static Status parse_layout(Parser *parser, IntList *out_layout)
     Scanner *scanner = parser->scanner;
     VECTOR(int64_t) order = {0};
     TRY(scan_expect(scanner, '{'));
-    while (is_decimal_digit(scan_peek(scanner))) {
+    while (is_digit(scan_peek(scanner))) {
         int64_t dimension;
         TRY(scan_integer(scanner, &dimension));
         VECTOR_PUSH(parser->scratch, &order, dimension);

@@ -125,7 +125,7 @@ static Status parse_labels(Scanner *scanner, const char *letters, int64_t *out_f
     for (; rank < MAX_RANK; rank++) {
         char c = *scanner->at;
         int64_t label = c == letters[0] ? -2 : c == letters[1] ? -1 : c - '0';
-        if (c != letters[0] && c != letters[1] && c != '[' && !is_decimal_digit(c))
+        if (c != letters[0] && c != letters[1] && c != '[' && !is_digit(c))
             break;
         scanner->at++;
         if (c == '[') {

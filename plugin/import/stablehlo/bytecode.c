@@ -113,6 +113,15 @@ int cursor_count(Cursor *cursor)
     return check_count(cursor, cursor_varint(cursor));
 }
 
+IntList cursor_signed_list(Cursor *cursor)
+{
+    int count = cursor_count(cursor);
+    int64_t *values = ARENA_ARRAY(cursor->file->mlir->scratch, int64_t, count);
+    for (int i = 0; i < count; i++)
+        values[i] = cursor_signed(cursor);
+    return (IntList){count, values};
+}
+
 int cursor_check_index(const Cursor *cursor, uint64_t index, int count)
 {
     if (index >= (uint64_t)count)

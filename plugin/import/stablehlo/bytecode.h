@@ -1,5 +1,5 @@
-/* What the two halves of the bytecode reader share: bytecode.c reads the sections and the ops, and
- * bytecode_attributes.c decodes an attribute or a type when it is first asked for. */
+/* What the parts of the bytecode reader share: bytecode.c reads the sections and the ops, and the
+ * others decode an attribute or a type when it is first asked for. */
 #pragma once
 
 #include "import/stablehlo/mlir.h"
@@ -44,12 +44,20 @@ uint64_t cursor_varint(Cursor *cursor);
 int64_t cursor_signed(Cursor *cursor);
 /* The length of a list, each item of which takes at least a byte. */
 int cursor_count(Cursor *cursor);
+IntList cursor_signed_list(Cursor *cursor);
 /* Checks an index into a table of `count` items. */
 int cursor_check_index(const Cursor *cursor, uint64_t index, int count);
 MlirString cursor_string(Cursor *cursor);
 
 MlirAttribute *bytecode_attribute(const Cursor *cursor, uint64_t index);
 const MlirType *bytecode_type(const Cursor *cursor, uint64_t index);
+/* What follows the code of one of Shardy's attributes. */
+MlirAttribute *bytecode_shardy_attribute(Cursor *cursor, uint64_t code);
+
+/* An attribute that must be a string. */
+MlirAttribute *cursor_name(Cursor *cursor);
+/* The entries of an MLIR_ARRAY or an MLIR_DICTIONARY. */
+MlirAttribute *cursor_collection(Cursor *cursor, MlirAttributeKind kind);
 
 static inline MlirAttribute *cursor_attribute(Cursor *cursor)
 {

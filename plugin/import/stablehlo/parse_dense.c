@@ -29,7 +29,7 @@ static bool read_unsigned(MlirString digits, uint64_t *out_value)
     int base = is_hexadecimal(digits) ? 16 : 10;
     *out_value = 0;
     for (size_t i = base == 16 ? 2 : 0; i < digits.length; i++) {
-        int digit = parser_hex_digit(digits.at[i]);
+        int digit = hex_digit_value(digits.at[i]);
         if (digit < 0 || digit >= base || __builtin_mul_overflow(*out_value, base, out_value) ||
             __builtin_add_overflow(*out_value, digit, out_value))
             return false;
@@ -117,7 +117,7 @@ static MlirString parse_hexadecimal_bytes(Parser *parser)
     char *bytes = ARENA_ARRAY(parser->mlir->scratch, char, digits.length / 2);
     bool valid = digits.length % 2 == 0 && (is_hexadecimal(digits) || mlir_string_is(digits, "0x"));
     for (size_t i = 2; valid && i < digits.length; i += 2) {
-        int high = parser_hex_digit(digits.at[i]), low = parser_hex_digit(digits.at[i + 1]);
+        int high = hex_digit_value(digits.at[i]), low = hex_digit_value(digits.at[i + 1]);
         valid = high >= 0 && low >= 0;
         bytes[i / 2 - 1] = (char)(high * 16 + low);
     }

@@ -265,8 +265,7 @@ static MlirOp *parse_op(Parser *parser)
 
 MlirOp *mlir_read_text(Mlir *mlir, MlirString text)
 {
-    static const char byte_order_mark[] = "\xEF\xBB\xBF";
-    size_t skipped = text.length >= 3 && memcmp(text.at, byte_order_mark, 3) == 0 ? 3 : 0;
+    size_t skipped = text.length >= 3 && memcmp(text.at, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
     const char *name = mlir->source->file_name;
     Parser parser = {
         .mlir = mlir,

@@ -20,6 +20,9 @@ void parser_expected(Parser *parser, const char *what)
 {
     if (parser->here.at == parser->end)
         PARSER_INVALID(parser, parser->here, "expected %s, but the text ends", what);
+    if ((uint8_t)parser_peek(parser) < ' ')
+        PARSER_INVALID(parser, parser->here, "expected %s, but found the byte 0x%02x", what,
+                       parser_peek(parser));
     int length = 1;
     while (length < 24 && (uint8_t)parser_peek_at(parser, (size_t)length) > ' ')
         length++;
@@ -27,13 +30,6 @@ void parser_expected(Parser *parser, const char *what)
         length++;
     PARSER_INVALID(parser, parser->here, "expected %s, but found '%.*s'", what, length,
                    parser->here.at);
-}
-
-int parser_hex_digit(char c)
-{
-    return is_digit(c)                              ? c - '0'
-           : (c | 0x20) >= 'a' && (c | 0x20) <= 'f' ? (c | 0x20) - 'a' + 10
-                                                    : -1;
 }
 
 static bool is_next(const Parser *parser, const char *token)
@@ -70,14 +66,13 @@ static bool skip_comment(Parser *parser)
 
 MlirString parser_advance(Parser *parser, size_t count)
 {
-    static const char no_break_space[] = "\xC2\xA0";
     MlirString taken = {parser->here.at, count};
     parser->here.at += count;
     for (;;) {
         char c = parser_peek(parser);
         if (c == ' ' || (c >= '\t' && c <= '\r'))
             step(parser);
-        else if (c == no_break_space[0] && is_next(parser, no_break_space))
+        else if (c == NO_BREAK_SPACE[0] && is_next(parser, NO_BREAK_SPACE))
             parser->here.at += 2;
         else if (c != '/' || !skip_comment(parser))
             return taken;
@@ -172,8 +167,8 @@ MlirString parse_string(Parser *parser)
         char c = *at;
         if (c == '\\') {
             c = *++at;
-            if (parser_hex_digit(c) >= 0 && parser_hex_digit(at[1]) >= 0)
-                c = (char)(parser_hex_digit(c) * 16 + parser_hex_digit(*++at));
+            if (hex_digit_value(c) >= 0 && hex_digit_value(at[1]) >= 0)
+                c = (char)(hex_digit_value(c) * 16 + hex_digit_value(*++at));
             else if (c == 'n' || c == 't')
                 c = c == 'n' ? '\n' : '\t';
             else if (c != '"' && c != '\\')

@@ -4,6 +4,7 @@
  * The parser always stands at something that is neither space nor a comment. */
 #pragma once
 
+#include "import/spelling.h"
 #include "import/stablehlo/mlir.h"
 
 typedef struct {
@@ -53,19 +54,6 @@ static inline char parser_peek(const Parser *parser)
 {
     return parser_peek_at(parser, 0);
 }
-
-static inline bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
-static inline bool is_letter(char c)
-{
-    return ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || c == '_';
-}
-
-/* The value of a hexadecimal digit, or -1. */
-int parser_hex_digit(char c);
 
 /* Moves past `count` characters and the space after them, and returns those characters. */
 MlirString parser_advance(Parser *parser, size_t count);

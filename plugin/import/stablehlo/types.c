@@ -2,6 +2,7 @@
 #include "import/stablehlo/mlir.h"
 
 #include "base/integer.h"
+#include "import/spelling.h"
 
 static const MlirType *new_type(Mlir *mlir, MlirType type)
 {
@@ -19,29 +20,12 @@ const MlirType *mlir_unsupported_type(Mlir *mlir, const char *what)
     return new_type(mlir, (MlirType){.shape = shape_scalar(TYPE_TOKEN), .unsupported = what});
 }
 
-/* MLIR's names are HLO's but for capitals, and for how an integer says its sign. */
 const MlirType *mlir_named_type(Mlir *mlir, MlirString name)
 {
-    if (mlir_string_is(name, "i1"))
-        return mlir_scalar_type(mlir, TYPE_PRED);
-    if (mlir_string_is(name, "index"))
-        return mlir_scalar_type(mlir, TYPE_S64);
+    ElementType type;
     if (mlir_string_is(name, "tf32"))
         return mlir_unsupported_type(mlir, "tf32");
-
-    char spelling[16];
-    if (name.length < 2 || name.length > sizeof spelling)
-        return NULL;
-    size_t length = 0;
-    for (size_t i = 0; i < name.length; i++) {
-        char c = name.at[i];
-        if (c != 'i' || i == 0)
-            spelling[length++] = c == 'i' ? 's' : c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
-    }
-    ElementType type;
-    if (type_from_name(spelling, length, &type) && (type_is_integer(type) || type_is_float(type)))
-        return mlir_scalar_type(mlir, type);
-    return NULL;
+    return type_from_mlir_name(name.at, name.length, &type) ? mlir_scalar_type(mlir, type) : NULL;
 }
 
 const MlirType *mlir_complex_type(Mlir *mlir, const MlirType *part)

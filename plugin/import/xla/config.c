@@ -11,17 +11,7 @@ static Status parse_type(Scanner *scanner, ElementType *out_type)
     bool is_complex = scan_accept_word(scanner, "complex") && scan_accept(scanner, '<');
     const char *start = scanner->at;
     Span name = scan_name(scanner);
-    /* i32, si32 and ui32 are HLO's s32 and u32. Floats differ only in case. */
-    char spelling[24];
-    size_t length = 0;
-    for (size_t i = 0; i < name.length && length < sizeof spelling; i++) {
-        char c = name.at[i];
-        if (c != 'i' || i == 0)
-            spelling[length++] = (char)(c == 'i' ? 's' : c >= 'A' && c <= 'Z' ? c | 0x20 : c);
-    }
-    if (span_is(name, "i1") || span_is(name, "index"))
-        *out_type = name.length == 2 ? TYPE_PRED : TYPE_S64;
-    else if (!type_from_name(spelling, length, out_type) || type_kind(*out_type) == KIND_OTHER)
+    if (!type_from_mlir_name(name.at, name.length, out_type))
         return scan_error(scanner, start, "'%.*s' is not an element type", SPAN_ARGUMENTS(name));
     if (!is_complex)
         return STATUS_OK;
@@ -63,7 +53,7 @@ static Status parse_tensor_type(Scanner *scanner, Shape *out_shape)
     if (!scan_accept(scanner, ':') || !scan_name(scanner).length || !scan_accept(scanner, '<'))
         return scan_expected(scanner, "a tensor type");
     VECTOR(int64_t) dims = {0};
-    while (is_decimal_digit(scan_peek(scanner))) {
+    while (is_digit(scan_peek(scanner))) {
         int64_t size;
         TRY(scan_integer(scanner, &size));
         TRY(scan_expect(scanner, 'x'));

@@ -47,9 +47,10 @@ Test(hlo_text, reads_an_optimised_dump)
     check_dump(dump);
 }
 
-Test(hlo_text, line_endings_and_a_byte_order_mark_change_nothing)
+Test(hlo_text, line_endings_odd_blanks_and_a_byte_order_mark_change_nothing)
 {
-    static const char *const endings[] = {"\r\n", "\r", " \t\n\n", " /* , } */ // \"{\n"};
+    static const char *const endings[] = {"\r\n", "\r", " \t\n\n", " /* , } */ // \"{\n",
+                                          "\xc2\xa0\n\xc2\xa0"};
     for (int i = 0; i < COUNT_OF(endings); i++) {
         Text text = {test_arena()};
         text_print(&text, "\xef\xbb\xbf");

@@ -129,6 +129,26 @@ Test(stablehlo_convert, expands_einsum_and_index_select)
         "{{9, 12, 15}, {12, 17, 22}, {15, 22, 29}}; {3, 5, 7}; {0, 4}");
 }
 
+static const char *einsum_of(const char *equation)
+{
+    return text_format(test_arena(),
+                       "!a = tensor<2x1x2xi32>\n!b = tensor<2x2xi32>\n"
+                       "func.func @main(%%a: !a, %%b: !b) {\n"
+                       "  %%0 = stablehlo.einsum %%a, %%b, config = \"%s\" : (!a, !b) -> !b\n"
+                       "  return %%0 : !b\n"
+                       "}\n",
+                       equation);
+}
+
+Test(stablehlo_convert, broadcasts_an_einsums_ellipsis_and_refuses_a_wrong_equation)
+{
+    ASSERT_YIELDS(einsum_of("...k,...k->..."), "{{1, 3}, {3, 13}}");
+    ASSERT_REFUSED(einsum_of("abk,ck"), "does not fit 2 operands");
+    ASSERT_REFUSED(einsum_of("ak,ck->ac"), "the labels 'ak' do not fit s32[2,1,2]");
+    ASSERT_REFUSED(einsum_of("abk,kk->ak"), "a label is repeated in 'kk'");
+    ASSERT_REFUSED(einsum_of("abk,ck->az"), "a label that no operand has");
+}
+
 Test(stablehlo_convert, keeps_the_meaning_of_the_composites_that_it_knows)
 {
     const HloModule *module = imported(

@@ -115,7 +115,9 @@ Test(stablehlo_text, gives_the_line_and_column_of_a_fault)
     ASSERT_REFUSED("func.func @f(%x: tensor<i1>, %x: tensor<i1>) {}", "1:30: %x is defined twice");
     ASSERT_REFUSED("func.func @f(%x: tensor<i1>) { return %x : tensor<f32> }",
                    "1:44: operand 0 is declared as f32[], but is pred[]");
-    ASSERT_REFUSED("module {\n \x1B[0m}", "2:2: expected an op");
+    ASSERT_REFUSED("module {\n \x1B[0m}", "2:2: expected an op, but found the byte 0x1b");
+    ASSERT_REFUSED("// A note.\nmodule {\x1B[0m}", "2:9: expected an op");
+    ASSERT_REFUSED(" \n\x1B[32mmodule {}", "is not plain text: line 2 has the byte 0x1b");
     ASSERT_REFUSED(" // nothing\n", "the program is empty");
 }
 
