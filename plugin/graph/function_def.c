@@ -16,7 +16,7 @@ static Status find_in_function(const void *context, const char *name, Endpoint *
     const Reader *reader = context;
     Arena *arena = reader->body->arena;
     size_t length = strcspn(name, ":");
-    TRY(graph_find_endpoint(reader->body, arena_string(arena, name, length), out_endpoint));
+    TRY(graph_find_endpoint(arena, reader->body, arena_string(arena, name, length), out_endpoint));
     if (node_is(out_endpoint->node, "_Arg"))
         return STATUS_OK;
 

@@ -113,7 +113,8 @@ void graph_add_function(Graph *graph, GraphWire__Function *function)
                  function);
 }
 
-Status graph_find_endpoint(const Graph *graph, const char *name, Endpoint *out_endpoint)
+Status graph_find_endpoint(Arena *scratch, const Graph *graph, const char *name,
+                           Endpoint *out_endpoint)
 {
     const char *colon = strrchr(name, ':'), *node_name = name;
     long output = 0;
@@ -122,7 +123,7 @@ Status graph_find_endpoint(const Graph *graph, const char *name, Endpoint *out_e
         output = strtol(colon + 1, &end, 10);
         if (*end || colon[1] < '0' || colon[1] > '9' || output > INT32_MAX)
             return status_error(CODE_INVALID_ARGUMENT, "'%s' is not NODE or NODE:OUTPUT", name);
-        node_name = arena_string(graph->arena, name, (size_t)(colon - name));
+        node_name = arena_string(scratch, name, (size_t)(colon - name));
     }
     *out_endpoint = (Endpoint){graph_find_node(graph, node_name), (int)output};
     return out_endpoint->node ? STATUS_OK

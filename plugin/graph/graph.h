@@ -60,7 +60,8 @@ const GraphWire__Function *graph_find_function(const Graph *graph, const char *n
 void graph_add_function(Graph *graph, GraphWire__Function *function);
 
 /* Looks up "node" or "node:output". */
-Status graph_find_endpoint(const Graph *graph, const char *name, Endpoint *out_endpoint);
+Status graph_find_endpoint(Arena *scratch, const Graph *graph, const char *name,
+                           Endpoint *out_endpoint);
 const char *endpoint_name(Arena *arena, Endpoint endpoint);
 
 /* Does nothing if `node` is `earlier`, or has that edge already. */

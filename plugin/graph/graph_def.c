@@ -9,7 +9,7 @@ static Status read_edges(Graph *graph, Node *node, FindEndpoint *find, const voi
         const char *name = node->wire->inputs[i];
         Endpoint source;
         if (name[0] == '^') {
-            TRY(graph_find_endpoint(graph, name + 1, &source));
+            TRY(graph_find_endpoint(graph->arena, graph, name + 1, &source));
             if (source.node == node)
                 return status_error(CODE_INVALID_ARGUMENT, "is its own control input");
             node_add_control(graph, node, source.node);
@@ -43,9 +43,10 @@ Status nodes_read(Graph *graph, size_t count, GraphWire__Node *const *wires, Fin
     return STATUS_OK;
 }
 
-static Status find_in_graph(const void *graph, const char *name, Endpoint *out_endpoint)
+static Status find_in_graph(const void *context, const char *name, Endpoint *out_endpoint)
 {
-    return graph_find_endpoint(graph, name, out_endpoint);
+    const Graph *graph = context;
+    return graph_find_endpoint(graph->arena, graph, name, out_endpoint);
 }
 
 Status graph_read(Arena *arena, const OpRegistry *registry, const void *bytes, size_t size,

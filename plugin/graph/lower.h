@@ -19,6 +19,12 @@ typedef struct {
 
 typedef VECTOR(Operand) Operands;
 
+/* What a branch or a loop is given. */
+typedef struct {
+    const HloInstruction *tuple;
+    const char **needed_by; /* by element: an op that took its value to be compiled, or NULL */
+} RegionInput;
+
 typedef struct {
     Arena *scratch;
     const Graph *owner; /* of the functions */
@@ -29,8 +35,9 @@ typedef struct {
     void *context;
 
     /* The rest is private, and starts as zeros. */
-    Table known_values; /* by instruction */
-    Table bodies;       /* by name */
+    Table known_values;  /* by instruction */
+    Table region_inputs; /* by the parameter that receives each */
+    Table bodies;        /* by name */
     int depth;
     int64_t node_count;
 } Lowering;
@@ -38,8 +45,11 @@ typedef struct {
 Status lower_function(Lowering *lowering, const char *name, Operands arguments,
                       Operands *out_results);
 
-/* The value of an instruction of the current computation, now. */
+/* The value of an instruction of the current computation, now. Within a loop, that is its value
+ * in the first round. */
 Status lower_evaluate(Lowering *lowering, HloInstruction *instruction, Literal *out_value);
+/* Lets lower_evaluate() follow the elements of a region's parameter to their sources outside. */
+void lower_enter_region(Lowering *lowering, const HloInstruction *parameter, RegionInput *input);
 
 /* One error that lists every op that has no kernel, or none for its types, among `nodes` and in the
  * functions that they call. */

@@ -36,6 +36,14 @@ static Node *add_node(Partition *partition, const char *name, const char *op, En
     return node;
 }
 
+/* Looks in the session's graph, so that a request cannot name a node that we have added. */
+static Status find_requested(const Partition *partition, const char *name, Endpoint *out_endpoint)
+{
+    TRY(graph_find_endpoint(partition->arena, partition->session->graph, name, out_endpoint));
+    out_endpoint->node = partition->graph->nodes.at[out_endpoint->node->id];
+    return STATUS_OK;
+}
+
 /* The tensor is an output of an op, which is cut off. That op need not be one that we know. */
 static Status feed_in_place_of(Partition *partition, Endpoint fed, DataType type, Node **out_node)
 {
@@ -59,7 +67,7 @@ static Status add_feeds(Partition *partition, const StepRequest *request)
     Endpoint *fed = ARENA_ARRAY(partition->arena, Endpoint, request->feeds.count);
     for (int i = 0; i < request->feeds.count; i++) {
         const char *name = request->feeds.at[i];
-        TRY(graph_find_endpoint(partition->graph, name, &fed[i]));
+        TRY(find_requested(partition, name, &fed[i]));
         for (int j = 0; j < i; j++)
             REQUIRE(fed[j].node != fed[i].node || fed[j].output != fed[i].output, "%s is fed twice",
                     name);
@@ -80,7 +88,7 @@ static Status add_feeds(Partition *partition, const StepRequest *request)
 static Status add_fetch(Partition *partition, const char *name)
 {
     Endpoint source;
-    TRY(graph_find_endpoint(partition->graph, name, &source));
+    TRY(find_requested(partition, name, &source));
     if (node_has_attribute(source.node, CLUSTER_MARK))
         source = (Endpoint){add_node(partition, "fetched", "XlaClusterOutput", source)};
     Node *sink = add_node(partition, "fetch", "_Retval", source);
@@ -187,7 +195,7 @@ static Status cut_out(Partition *partition, const StepRequest *request)
         TRY(add_fetch(partition, request->fetches.at[i]));
     for (int i = 0; i < request->targets.count; i++) {
         Endpoint target;
-        TRY(graph_find_endpoint(partition->graph, request->targets.at[i], &target));
+        TRY(find_requested(partition, request->targets.at[i], &target));
         VECTOR_PUSH(partition->arena, &partition->roots, target.node);
     }
     TRY(add_feeds(partition, request));

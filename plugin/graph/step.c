@@ -8,24 +8,24 @@ typedef struct {
     int first_output, output_count;
     Variable *variable; /* for a handle */
     Launcher *launcher; /* for a launch */
-} Station;
+} NodePlan;
 
 struct SessionStep {
     NodeList order, feeds, fetches;
-    Station *stations; /* by node id */
+    NodePlan *plans; /* by node id */
     int tensor_count;
 };
 
 static Status plan_launch(Arena *arena, const Session *session, const Graph *graph,
-                          const Node *node, Station *station)
+                          const Node *node, NodePlan *plan)
 {
     LaunchOptions options;
     TRY(launch_options_of(arena, node, &options));
-    TRY(launcher_create(arena, graph, session->platform, options, &station->launcher));
-    LauncherFacts facts = launcher_facts(station->launcher);
+    TRY(launcher_create(arena, graph, session->platform, options, &plan->launcher));
+    LauncherFacts facts = launcher_facts(plan->launcher);
     REQUIRE(facts.input_count == node->inputs.count, "%s has %d inputs, and its function takes %d",
             node->name, node->inputs.count, facts.input_count);
-    station->output_count = facts.result_count;
+    plan->output_count = facts.result_count;
     return STATUS_OK;
 }
 
@@ -41,20 +41,20 @@ Status session_step_create(Arena *arena, const Session *session, const StepReque
     TRY(partition_graph(arena, session, request, &graph, step->feeds.at, step->fetches.at));
     TRY(graph_order_or_fail(arena, graph, &step->order));
 
-    step->stations = ARENA_ARRAY(arena, Station, step->order.count);
+    step->plans = ARENA_ARRAY(arena, NodePlan, step->order.count);
     for (int i = 0; i < step->order.count; i++) {
         const Node *node = step->order.at[i];
         const Node *original = graph_find_node(session->graph, node->name);
-        Station *station = &step->stations[node->id];
-        *station = (Station){step->tensor_count, 1};
+        NodePlan *plan = &step->plans[node->id];
+        *plan = (NodePlan){step->tensor_count, 1};
         if (node_is(node, "XlaLaunch"))
-            TRY(plan_launch(arena, session, graph, node, station));
+            TRY(plan_launch(arena, session, graph, node, plan));
         else if (original && original->wire == node->wire)
-            station->variable = session->variables[original->id];
-        step->tensor_count += station->output_count;
+            plan->variable = session->variables[original->id];
+        step->tensor_count += plan->output_count;
         for (int j = 0; j < node->inputs.count; j++) {
             Endpoint source = node->inputs.at[j];
-            REQUIRE(source.output < step->stations[source.node->id].output_count,
+            REQUIRE(source.output < step->plans[source.node->id].output_count,
                     "%s has no output %d", source.node->name, source.output);
         }
     }
@@ -65,7 +65,7 @@ LauncherFacts session_step_facts(const SessionStep *step)
 {
     LauncherFacts sum = {step->feeds.count, step->fetches.count};
     for (int i = 0; i < step->order.count; i++) {
-        Launcher *launcher = step->stations[i].launcher;
+        Launcher *launcher = step->plans[i].launcher;
         LauncherFacts facts = launcher ? launcher_facts(launcher) : (LauncherFacts){0};
         sum.compile_count += facts.compile_count;
         sum.run_count += facts.run_count;
@@ -85,7 +85,7 @@ typedef struct {
 
 static Tensor *tensor_at(const Run *run, Endpoint endpoint)
 {
-    return &run->tensors[run->step->stations[endpoint.node->id].first_output + endpoint.output];
+    return &run->tensors[run->step->plans[endpoint.node->id].first_output + endpoint.output];
 }
 
 static Status check_feed(Arena *arena, const Node *node, Shape shape)
@@ -109,7 +109,7 @@ static Status feed(const Run *run)
     for (int i = 0; i < nodes.count; i++)
         TRY(node_annotate(nodes.at[i], check_feed(run->arena, nodes.at[i], run->feeds[i]->shape)));
     for (int i = 0; i < nodes.count; i++) {
-        Variable *variable = run->step->stations[nodes.at[i]->id].variable;
+        Variable *variable = run->step->plans[nodes.at[i]->id].variable;
         if (variable)
             TRY(variable_assign(variable, run->feeds[i]));
         else
@@ -120,16 +120,16 @@ static Status feed(const Run *run)
 
 static Status run_node(const Run *run, Node *node)
 {
-    const Station *station = &run->step->stations[node->id];
+    const NodePlan *plan = &run->step->plans[node->id];
     Tensor *outputs = tensor_at(run, (Endpoint){node});
-    if (station->variable)
-        outputs->variable = variable_retain(station->variable);
-    if (!station->launcher)
+    if (plan->variable)
+        outputs->variable = variable_retain(plan->variable);
+    if (!plan->launcher)
         return STATUS_OK;
     Tensor *inputs = ARENA_ARRAY(run->arena, Tensor, node->inputs.count);
     for (int i = 0; i < node->inputs.count; i++)
         inputs[i] = *tensor_at(run, node->inputs.at[i]);
-    return launcher_run(station->launcher, run->device, inputs, outputs);
+    return launcher_run(plan->launcher, run->device, inputs, outputs);
 }
 
 static Status run_step(void *context)

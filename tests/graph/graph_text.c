@@ -63,9 +63,12 @@ static GraphWire__Tensor *parse_tensor(char *text)
     tensor->shape = parse_shape(text);
     tensor->s32s = ARENA_ARRAY(test_arena(), int32_t, ROOM);
     tensor->f32s = ARENA_ARRAY(test_arena(), float, ROOM);
+    tensor->flags = ARENA_ARRAY(test_arena(), protobuf_c_boolean, ROOM);
     for (char *item; (item = strsep(&elements, ",}")) && *item;) {
         if (tensor->type == DATA_FLOAT32)
             tensor->f32s[tensor->n_f32s++] = strtof(item, NULL);
+        else if (tensor->type == DATA_BOOL)
+            tensor->flags[tensor->n_flags++] = atoi(item);
         else
             tensor->s32s[tensor->n_s32s++] = atoi(item);
     }
@@ -101,7 +104,7 @@ static void parse_node(Graph *graph, char *line)
         Endpoint source;
         if (!*input)
             continue;
-        ASSERT_OK(graph_find_endpoint(graph, input + (*input == '^'), &source));
+        ASSERT_OK(graph_find_endpoint(graph->arena, graph, input + (*input == '^'), &source));
         if (*input == '^')
             node_add_control(graph, node, source.node);
         else

@@ -8,7 +8,7 @@
 /* One with the built-in kernels, which a test may add to. */
 OpRegistry *test_registry(void);
 
-/* A GraphDef. NodeList come after their sources, and a tensor has its elements: int32[2]{1,2}. */
+/* A GraphDef. Nodes come after their sources, and a tensor has its elements: int32[2]{1,2}. */
 ProtobufCBinaryData graph_bytes(const char *text);
 Graph *parse_graph(const char *text);
 

@@ -47,6 +47,16 @@ Test(session, refuses_feeds_and_fetches_that_do_not_fit)
     ASSERT_STEP_FAILS(session, "nothing", "there is no node 'nothing'");
 }
 
+Test(session, does_not_let_a_request_name_the_nodes_that_it_adds)
+{
+    Session *session = open_session(layers);
+    ASSERT_STEP_FAILS(session, "x=float32[1]{1} inner fetched", "there is no node 'fetched'");
+    ASSERT_STEP_FAILS(session, "x=float32[1]{1} after ^fetch", "there is no node 'fetch'");
+    ASSERT_STEP_FAILS(session, "before=float32[]{1} before_0=float32[]{2} inner",
+                      "there is no node 'before_0'");
+    ASSERT_STEP_FAILS(session, "x=float32[1]{1} after fetch", "there is no node 'fetch'");
+}
+
 Test(session, lists_all_unsupported_ops_in_one_error)
 {
     Session *session = open_session("a = DecodeJpeg()\n"

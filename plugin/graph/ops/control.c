@@ -23,25 +23,9 @@ typedef struct {
     NodeSite *site;
     Operands operands;
     VECTOR(Resource *) variables; /* each once */
+    HloInstruction *before;       /* the tuple that holds them all */
+    RegionInput *input;
 } State;
-
-static Status begin_state(NodeSite *site, int first, State *out_state)
-{
-    *out_state = (State){site, {site->operands.at + first, site->operands.count - first}};
-    for (int i = 0; i < out_state->operands.count; i++) {
-        Resource *resource = out_state->operands.at[i].resource;
-        bool is_new = resource != NULL;
-        for (int j = 0; is_new && j < out_state->variables.count; j++)
-            is_new = out_state->variables.at[j] != resource;
-        if (!is_new)
-            continue;
-        if (!resource->value)
-            return status_error(CODE_FAILED_PRECONDITION, "the variable %s is not initialized",
-                                resource->name);
-        VECTOR_PUSH(site->scratch, &out_state->variables, resource);
-    }
-    return STATUS_OK;
-}
 
 /* A tuple of the arrays among `operands`, and then the variables' values. */
 static HloInstruction *pack(HloBuilder *builder, const State *state, Operands operands)
@@ -70,17 +54,40 @@ static Operands unpack(HloBuilder *builder, const State *state, Operands model,
     return operands;
 }
 
+static Status begin_state(NodeSite *site, int first, State *out_state)
+{
+    *out_state = (State){site, {site->operands.at + first, site->operands.count - first}};
+    for (int i = 0; i < out_state->operands.count; i++) {
+        Resource *resource = out_state->operands.at[i].resource;
+        bool is_new = resource != NULL;
+        for (int j = 0; is_new && j < out_state->variables.count; j++)
+            is_new = out_state->variables.at[j] != resource;
+        if (!is_new)
+            continue;
+        if (!resource->value)
+            return status_error(CODE_FAILED_PRECONDITION, "the variable %s is not initialized",
+                                resource->name);
+        VECTOR_PUSH(site->scratch, &out_state->variables, resource);
+    }
+    HloInstruction *before = out_state->before =
+        pack(site->builder, out_state, out_state->operands);
+    RegionInput input = {before, ARENA_ARRAY(site->scratch, const char *, before->operand_count)};
+    out_state->input = ARENA_COPY(site->scratch, &input, 1);
+    return STATUS_OK;
+}
+
 /* Lowers the function in `attribute` into a new computation, which still needs its root. */
-static Status lower_region(const State *state, const char *attribute, Shape shape,
-                           HloBuilder *out_builder, Operands *out_results)
+static Status lower_region(const State *state, const char *attribute, HloBuilder *out_builder,
+                           Operands *out_results)
 {
     NodeSite *site = state->site;
     const char *name;
     TRY(find_callee(site, attribute, &name));
     *out_builder = hlo_builder(hlo_computation_create(site->builder->computation->module, name));
     out_builder->location = site->builder->location;
-    Operands arguments =
-        unpack(out_builder, state, state->operands, hlo_parameter(out_builder, shape));
+    HloInstruction *parameter = hlo_parameter(out_builder, state->before->shape);
+    lower_enter_region(site->lowering, parameter, state->input);
+    Operands arguments = unpack(out_builder, state, state->operands, parameter);
     site->lowering->builder = out_builder;
     Status status = lower_function(site->lowering, name, arguments, out_results);
     site->lowering->builder = site->builder;
@@ -114,56 +121,70 @@ Status lower_if(NodeSite *site)
     State state;
     TRY(read_truth(site->builder, site->operands, &truth));
     TRY(begin_state(site, 1, &state));
-    HloInstruction *before = pack(site->builder, &state, state.operands);
     HloComputation *branches[2];
     Operands results[2];
     for (int i = 0; i < 2; i++) {
         HloBuilder builder;
-        TRY(lower_region(&state, i ? "else_branch" : "then_branch", before->shape, &builder,
-                         &results[i]));
+        TRY(lower_region(&state, i ? "else_branch" : "then_branch", &builder, &results[i]));
         TRY(hlo_builder_finish(&builder, pack(&builder, &state, results[i])));
         branches[i] = builder.computation;
     }
     TRY(check_same_kinds(results[0], results[1]));
+    HloInstruction *operands[] = {truth, state.before, state.before};
     HloInstruction *after = hlo_build(
-        site->builder, (HloInstruction){HLO_CONDITIONAL, .operand_count = 3,
-                                        .operands = (HloInstruction *[]){truth, before, before},
+        site->builder, (HloInstruction){HLO_CONDITIONAL, .operand_count = 3, .operands = operands,
                                         .callee_count = 2, .callees = branches});
     site->results = unpack(site->builder, &state, results[0], after);
     return STATUS_OK;
 }
 
-static Status lower_condition(const State *state, Shape shape, HloComputation **out_condition)
+/* Whether `value` is element `index` of its region's parameter. */
+static bool is_unchanged(const HloInstruction *value, int index)
+{
+    return value->op == HLO_GET_TUPLE_ELEMENT && value->operands[0]->op == HLO_PARAMETER &&
+           value->attributes.index == index;
+}
+
+static Status lower_condition(const State *state, HloComputation **out_condition)
 {
     HloBuilder builder;
     Operands results;
     HloInstruction *truth;
-    TRY(lower_region(state, "cond", shape, &builder, &results));
+    TRY(lower_region(state, "cond", &builder, &results));
     TRY(read_truth(&builder, results, &truth));
-    for (int i = 0; i < state->variables.count; i++) {
-        const HloInstruction *value = state->variables.at[i]->value;
-        if (value->op != HLO_GET_TUPLE_ELEMENT || value->operands[0]->op != HLO_PARAMETER ||
-            value->attributes.index != shape.rank - state->variables.count + i)
+    int first_variable = state->before->operand_count - state->variables.count;
+    for (int i = 0; i < state->variables.count; i++)
+        if (!is_unchanged(state->variables.at[i]->value, first_variable + i))
             return status_error(CODE_UNIMPLEMENTED, "its condition writes the variable %s",
                                 state->variables.at[i]->name);
-    }
     *out_condition = builder.computation;
     return hlo_builder_finish(&builder, truth);
+}
+
+/* An op was compiled for a value of the first round, so every round must have that value. */
+static Status check_needed_values(const RegionInput *input, const HloInstruction *next_state)
+{
+    for (int i = 0; i < next_state->operand_count; i++)
+        if (input->needed_by[i] && !is_unchanged(next_state->operands[i], i))
+            return status_error(CODE_UNIMPLEMENTED,
+                                "%s needs a value to be compiled that changes within the loop",
+                                input->needed_by[i]);
+    return STATUS_OK;
 }
 
 Status lower_while(NodeSite *site)
 {
     State state;
     TRY(begin_state(site, 0, &state));
-    HloInstruction *before = pack(site->builder, &state, state.operands);
     HloComputation *condition;
     HloBuilder body;
     Operands results;
-    TRY(lower_condition(&state, before->shape, &condition));
-    TRY(lower_region(&state, "body", before->shape, &body, &results));
+    TRY(lower_condition(&state, &condition));
+    TRY(lower_region(&state, "body", &body, &results));
     TRY(check_same_kinds(state.operands, results));
     TRY(hlo_builder_finish(&body, pack(&body, &state, results)));
-    HloInstruction *after = hlo_while(site->builder, before, condition, body.computation);
+    TRY(check_needed_values(state.input, body.computation->root));
+    HloInstruction *after = hlo_while(site->builder, state.before, condition, body.computation);
     site->results = unpack(site->builder, &state, state.operands, after);
     return STATUS_OK;
 }

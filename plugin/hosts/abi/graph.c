@@ -34,57 +34,57 @@ typedef struct {
     Session *session;
     const void *request;
     void *result;
-} Job;
+} Work;
 
 struct xp_step {
-    Job job;
+    Work work;
 };
 
 struct xp_launcher {
-    Job job;
+    Work work;
 };
 
-static void end_job(Job *job)
+static void end_work(Work *work)
 {
-    if (!job)
+    if (!work)
         return;
-    arena_destroy(job->arena);
-    session_release(job->session);
-    memory_free(job);
+    arena_destroy(work->arena);
+    session_release(work->session);
+    memory_free(work);
 }
 
-static Status do_job(xp_graph *graph, Status (*work)(void *job), const void *request, Job **out_job)
+static Status do_work(xp_graph *graph, Status (*body)(void *work), const void *request,
+                      Work **out_work)
 {
-    Job *job = memory_allocate(sizeof *job);
-    if (!job)
+    Work *work = memory_allocate(sizeof *work);
+    if (!work)
         return status_out_of_memory();
-    *job = (Job){NULL, session_retain((Session *)graph), request};
-    Status status = arena_create(&job->arena);
+    *work = (Work){NULL, session_retain((Session *)graph), request};
+    Status status = arena_create(&work->arena);
     if (!status_failed(status))
-        status = arena_guard(work, job);
+        status = arena_guard(body, work);
     if (status_failed(status))
-        end_job(job);
+        end_work(work);
     else
-        *out_job = job;
+        *out_work = work;
     return status;
 }
 
 static Status find_tensor(void *context)
 {
-    Job *job = context;
-    Graph graph = *job->session->graph;
-    graph.arena = job->arena;
+    Work *work = context;
+    const Graph *graph = work->session->graph;
     Endpoint endpoint;
     Output output = {0};
-    TRY(graph_find_endpoint(&graph, job->request, &endpoint));
-    if (op_registry_outputs(graph.registry, endpoint.node->op))
-        TRY(endpoint_output(job->arena, &graph, endpoint, &output));
+    TRY(graph_find_endpoint(work->arena, graph, work->request, &endpoint));
+    if (op_registry_outputs(graph->registry, endpoint.node->op))
+        TRY(endpoint_output(work->arena, graph, endpoint, &output));
     if (output.type == DATA_RESOURCE)
-        output.type = node_type(job->arena, endpoint.node, "dtype");
+        output.type = node_type(work->arena, endpoint.node, "dtype");
 
-    xp_tensor_info *info = job->result = ARENA_NEW(job->arena, xp_tensor_info);
+    xp_tensor_info *info = work->result = ARENA_NEW(work->arena, xp_tensor_info);
     *info = (xp_tensor_info){.type = abi_type_of_data(output.type), .rank = -1};
-    const Value *value = node_attribute_of(job->arena, endpoint.node, "shape", VALUE_KIND(SHAPE));
+    const Value *value = node_attribute_of(work->arena, endpoint.node, "shape", VALUE_KIND(SHAPE));
     if (value && !value->shape->has_unknown_rank && value->shape->n_dimensions <= MAX_RANK)
         for (info->rank = 0; info->rank < (int)value->shape->n_dimensions; info->rank++)
             info->dims[info->rank] = value->shape->dimensions[info->rank]->size;
@@ -96,21 +96,21 @@ static xp_error *describe_tensor(xp_graph *graph, const char *name, xp_tensor_in
     NEED(graph);
     NEED(name);
     NEED(out_info);
-    Job *job;
-    ABI_TRY(do_job(graph, find_tensor, name, &job));
-    Status status = abi_write_struct(out_info, job->result, sizeof *out_info);
-    end_job(job);
+    Work *work;
+    ABI_TRY(do_work(graph, find_tensor, name, &work));
+    Status status = abi_write_struct(out_info, work->result, sizeof *out_info);
+    end_work(work);
     return abi_error(status);
 }
 
 static Status rewrite_graph(void *context)
 {
-    Job *job = context;
+    Work *work = context;
     Graph *rewritten;
-    TRY(encapsulate(graph_copy(job->arena, job->session->graph),
-                    job->session->platform->options.dump, &rewritten));
-    ProtobufCBinaryData bytes = graph_write(job->arena, rewritten);
-    job->result = ARENA_COPY(job->arena, &bytes, 1);
+    TRY(encapsulate(graph_copy(work->arena, work->session->graph),
+                    work->session->platform->options.dump, &rewritten));
+    ProtobufCBinaryData bytes = graph_write(work->arena, rewritten);
+    work->result = ARENA_COPY(work->arena, &bytes, 1);
     return STATUS_OK;
 }
 
@@ -118,11 +118,11 @@ static xp_error *abi_encapsulate(xp_graph *graph, xp_writer writer, void *contex
 {
     NEED(graph);
     NEED(writer);
-    Job *job;
-    ABI_TRY(do_job(graph, rewrite_graph, NULL, &job));
-    const ProtobufCBinaryData *bytes = job->result;
+    Work *work;
+    ABI_TRY(do_work(graph, rewrite_graph, NULL, &work));
+    const ProtobufCBinaryData *bytes = work->result;
     xp_error *error = writer(context, bytes->data, bytes->len);
-    end_job(job);
+    end_work(work);
     return error;
 }
 
@@ -136,14 +136,14 @@ static Status check_names(const char *const *names, int32_t count, const char *w
 
 static Status make_step(void *context)
 {
-    Job *job = context;
+    Work *work = context;
     xp_step_args args;
-    TRY(READ_STRUCT(args, job->request));
+    TRY(READ_STRUCT(args, work->request));
     TRY(check_names(args.feeds, args.feed_count, "feeds"));
     TRY(check_names(args.fetches, args.fetch_count, "fetches"));
     TRY(check_names(args.targets, args.target_count, "targets"));
     TRY(abi_need_list(args.feed_types, args.feed_count, "create_step", "feed_types"));
-    DataType *types = ARENA_ARRAY(job->arena, DataType, args.feed_count);
+    DataType *types = ARENA_ARRAY(work->arena, DataType, args.feed_count);
     for (int i = 0; i < args.feed_count; i++)
         if (!(types[i] = abi_data_type(args.feed_types[i])))
             return status_error(CODE_INVALID_ARGUMENT, "%s is fed a type that no graph here takes",
@@ -152,7 +152,7 @@ static Status make_step(void *context)
                            {args.fetch_count, args.fetches},
                            {args.target_count, args.targets},
                            types};
-    return session_step_create(job->arena, job->session, &request, (SessionStep **)&job->result);
+    return session_step_create(work->arena, work->session, &request, (SessionStep **)&work->result);
 }
 
 static xp_error *create_step(xp_graph *graph, const xp_step_args *args, xp_step **out_step)
@@ -160,7 +160,7 @@ static xp_error *create_step(xp_graph *graph, const xp_step_args *args, xp_step 
     NEED(graph);
     NEED(args);
     NEED(out_step);
-    return abi_error(do_job(graph, make_step, args, (Job **)out_step));
+    return abi_error(do_work(graph, make_step, args, (Work **)out_step));
 }
 
 static Status array_of(xp_buffer *buffer, Buffer **out_array)
@@ -176,7 +176,7 @@ static Status array_of(xp_buffer *buffer, Buffer **out_array)
 static Status give_array(Status status, Buffer *array, xp_buffer **out_buffer)
 {
     *out_buffer = NULL;
-    if (!status_failed(status) && array)
+    if (!status_failed(status))
         return tree_leaf(array->device, array, out_buffer);
     buffer_release(array);
     return status;
@@ -203,13 +203,13 @@ static xp_error *run_step(xp_step *step, xp_device *device, xp_buffer *const *fe
 {
     NEED(step);
     NEED(device);
-    LauncherFacts facts = session_step_facts(step->job.result);
+    LauncherFacts facts = session_step_facts(step->work.result);
     NEED_LIST(feeds, facts.input_count);
     NEED_LIST(out_fetches, facts.result_count);
     Buffer **arrays =
         memory_allocate_zeroed((size_t)facts.input_count + facts.result_count + 1, sizeof *arrays);
     Status status =
-        arrays ? run_on_arrays(step->job.result, device_of(device), feeds, out_fetches, arrays)
+        arrays ? run_on_arrays(step->work.result, device_of(device), feeds, out_fetches, arrays)
                : status_out_of_memory();
     memory_free(arrays);
     return abi_error(status);
@@ -230,29 +230,29 @@ static xp_error *describe_step(xp_step *step, xp_launcher_info *out_info)
 {
     NEED(step);
     NEED(out_info);
-    return write_facts(session_step_facts(step->job.result), out_info);
+    return write_facts(session_step_facts(step->work.result), out_info);
 }
 
 static void release_step(xp_step *step)
 {
-    end_job((Job *)step);
+    end_work((Work *)step);
 }
 
 static Status make_launcher(void *context)
 {
-    Job *job = context;
+    Work *work = context;
     xp_launcher_args args;
-    TRY(READ_STRUCT(args, job->request));
+    TRY(READ_STRUCT(args, work->request));
     TRY(abi_need(args.name, "create_launcher", "args->name"));
-    const Graph *graph = job->session->graph;
+    const Graph *graph = work->session->graph;
     const Node *node = graph_find_node(graph, args.name);
     LaunchOptions options = {args.name, args.constant_count, DEFAULT_CACHE_CAPACITY};
     if (node && (node_is(node, "XlaLaunch") || !graph_find_function(graph, args.name)))
-        TRY(launch_options_of(job->arena, node, &options));
+        TRY(launch_options_of(work->arena, node, &options));
     if (args.cache_capacity)
         options.cache_capacity = args.cache_capacity;
-    return launcher_create(job->arena, graph, job->session->platform, options,
-                           (Launcher **)&job->result);
+    return launcher_create(work->arena, graph, work->session->platform, options,
+                           (Launcher **)&work->result);
 }
 
 static xp_error *create_launcher(xp_graph *graph, const xp_launcher_args *args,
@@ -261,10 +261,10 @@ static xp_error *create_launcher(xp_graph *graph, const xp_launcher_args *args,
     NEED(graph);
     NEED(args);
     NEED(out_launcher);
-    return abi_error(do_job(graph, make_launcher, args, (Job **)out_launcher));
+    return abi_error(do_work(graph, make_launcher, args, (Work **)out_launcher));
 }
 
-/* `tensors` has room for the inputs and the results. */
+/* `tensors` is zeroed, and has room for the inputs and the results. */
 static Status launch_on_tensors(Launcher *launcher, Device *device, const xp_tensor *inputs,
                                 xp_tensor *out_results, Tensor *tensors)
 {
@@ -272,16 +272,24 @@ static Status launch_on_tensors(Launcher *launcher, Device *device, const xp_ten
     for (int i = 0; i < facts.input_count; i++)
         if (!(tensors[i].variable = (Variable *)inputs[i].variable))
             TRY(array_of(inputs[i].buffer, &tensors[i].buffer));
-    Tensor *results = tensors + facts.input_count;
-    TRY(launcher_run(launcher, device, tensors, results));
+
+    /* The handles are made first, so that nothing can fail once variables have been written. */
     Status status = STATUS_OK;
     for (int i = 0; i < facts.result_count; i++) {
-        out_results[i].variable = (xp_variable *)results[i].variable;
-        status = give_array(status, results[i].buffer, &out_results[i].buffer);
+        out_results[i] = (xp_tensor){0};
+        if (!status_failed(status))
+            status = tree_leaf(device, NULL, &out_results[i].buffer);
     }
-    for (int i = 0; status_failed(status) && i < facts.result_count; i++) {
-        tree_release(out_results[i].buffer);
-        variable_release(results[i].variable);
+    Tensor *results = tensors + facts.input_count;
+    if (!status_failed(status))
+        status = launcher_run(launcher, device, tensors, results);
+    for (int i = 0; i < facts.result_count; i++) {
+        if (results[i].buffer) {
+            out_results[i].buffer->array = results[i].buffer;
+        } else {
+            tree_release(out_results[i].buffer);
+            out_results[i] = (xp_tensor){.variable = (xp_variable *)results[i].variable};
+        }
     }
     return status;
 }
@@ -293,14 +301,14 @@ static xp_error *launch(xp_launcher *launcher, xp_device *device, int32_t input_
     NEED(device);
     NEED_LIST(inputs, input_count);
     NEED_LIST(out_results, result_count);
-    LauncherFacts facts = launcher_facts(launcher->job.result);
+    LauncherFacts facts = launcher_facts(launcher->work.result);
     if (input_count != facts.input_count || result_count != facts.result_count)
         return abi_error(status_error(
             CODE_INVALID_ARGUMENT, "the launch has %d inputs and %d results, not %d and %d",
             facts.input_count, facts.result_count, input_count, result_count));
     Tensor *tensors =
         memory_allocate_zeroed((size_t)input_count + result_count + 1, sizeof *tensors);
-    Status status = tensors ? launch_on_tensors(launcher->job.result, device_of(device), inputs,
+    Status status = tensors ? launch_on_tensors(launcher->work.result, device_of(device), inputs,
                                                 out_results, tensors)
                             : status_out_of_memory();
     memory_free(tensors);
@@ -311,12 +319,12 @@ static xp_error *describe_launcher(xp_launcher *launcher, xp_launcher_info *out_
 {
     NEED(launcher);
     NEED(out_info);
-    return write_facts(launcher_facts(launcher->job.result), out_info);
+    return write_facts(launcher_facts(launcher->work.result), out_info);
 }
 
 static void release_launcher(xp_launcher *launcher)
 {
-    end_job((Job *)launcher);
+    end_work((Work *)launcher);
 }
 
 static xp_error *create_variable(const char *name, xp_variable **out_variable)

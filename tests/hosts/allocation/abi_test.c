@@ -1,59 +1,7 @@
-/* A C host's whole job, from loading to unloading, with each allocation failing in turn. A call
- * that fails is made again, and must then work. */
-#include <criterion/criterion.h>
-#include <dlfcn.h>
+/* A C host's whole job, from loading to unloading, with each allocation failing in turn. */
 #include <stdio.h>
-#include <xla_host.h>
 
-#include "hosts/allocation/failing_heap.h"
-
-#define PERSIST(call) while (must_retry((call), #call))
-#define VECTOR(values) ((xp_literal){XP_F32, 1, four, (values)})
-
-static const int64_t four[] = {4};
-static void *library;
-static const xp_plugin *plugin;
-static xh_registry *registry;
-static const xh_device *on;
-static xp_buffer *argument;
-
-static bool must_retry(xp_error *error, const char *call)
-{
-    bool has_failed = error && heap_must_retry(error->code, error->message, call);
-    xp_error_free(error);
-    return has_failed;
-}
-
-static void begin(void)
-{
-    heap_pause(true);
-    library = dlopen(BUILD_FOLDER "/.libs/libxla_exec.so", RTLD_NOW | RTLD_LOCAL);
-    plugin = ((const xp_plugin *(*)(void))dlsym(library, "xp_get_plugin"))();
-    heap_pause(false);
-    PERSIST(xh_registry_create(&registry));
-    PERSIST(xh_registry_add(registry, plugin, "plugin"));
-    PERSIST(xh_registry_set_option(registry, "threads", "2"));
-    PERSIST(xh_registry_open(registry, "cpu", &on));
-    PERSIST(plugin->transfer->to_device(on->device, &VECTOR(((float[]){1, 2, 3, 4})), &argument));
-}
-
-static void expect(xp_buffer *buffer, float last)
-{
-    float values[4];
-    PERSIST(plugin->transfer->from_device(buffer, &VECTOR(values)));
-    cr_assert_eq(values[3], last, "%g is not %g", values[3], last);
-    plugin->transfer->release_buffer(buffer);
-}
-
-static void end(void)
-{
-    xp_memory_stats stats = {sizeof stats};
-    expect(argument, 4);
-    PERSIST(plugin->factory->memory_stats(on->device, &stats));
-    cr_assert_eq(stats.used_size, 0);
-    xh_registry_destroy(registry);
-    dlclose(library);
-}
+#include "hosts/allocation/abi_host.h"
 
 static xp_executable *compile(const char *text, const char *engine)
 {
@@ -133,26 +81,11 @@ Test(failed_allocation, in_the_evaluator)
     fail_each_allocation(run_evaluated);
 }
 
-static xp_error *discard(void *context, const void *bytes, size_t size)
-{
-    (void)context, (void)bytes, (void)size;
-    return NULL;
-}
-
-static xp_error *negate(void *context, const xp_kernel_call *call)
-{
-    (void)context;
-    for (int i = 0; i < 4; i++)
-        ((float *)call->results[0].data)[i] = -((const float *)call->operands[0].data)[i];
-    return NULL;
-}
-
 static void examine_custom_call(void)
 {
     xp_profile *profile;
     begin();
-    PERSIST(plugin->ops->register_kernel(on->platform,
-                                         &(xp_kernel){sizeof(xp_kernel), "negate", negate}));
+    register_negate();
     xp_executable *executable =
         compile("func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {\n"
                 "  %y = stablehlo.custom_call @negate(%x) {backend_config = {depth = 1 : i32},\n"
@@ -223,8 +156,9 @@ Test(failed_allocation, in_streams)
 static void move_tuples(void)
 {
     float values[4] = {5, 6, 7, 8};
-    xp_literal inner = {XP_TUPLE, 2, .elements = (xp_literal[]){VECTOR(values), VECTOR(values)}};
-    xp_literal outer = {XP_TUPLE, 2, .elements = (xp_literal[]){inner, VECTOR(values)}};
+    xp_literal inner = {XP_TUPLE, 2,
+                        .elements = (xp_literal[]){FOUR_FLOATS(values), FOUR_FLOATS(values)}};
+    xp_literal outer = {XP_TUPLE, 2, .elements = (xp_literal[]){inner, FOUR_FLOATS(values)}};
     xp_buffer *tuple, *pair, *elements[2], *part;
     begin();
     PERSIST(plugin->transfer->to_device(on->device, &outer, &tuple));

@@ -9,11 +9,27 @@ static void **known_leaves(const Lowering *lowering, const HloInstruction *instr
     return table_find(&lowering->known_values, (uintptr_t)instruction, NULL, NULL);
 }
 
+void lower_enter_region(Lowering *lowering, const HloInstruction *parameter, RegionInput *input)
+{
+    table_insert(lowering->scratch, &lowering->region_inputs, (uintptr_t)parameter, input);
+}
+
+/* If `instruction` is an input of a branch or a loop, notes that it is needed and returns what it
+ * is outside. Otherwise returns NULL. */
+static HloInstruction *source_outside(Lowering *lowering, const HloInstruction *instruction)
+{
+    if (instruction->op != HLO_GET_TUPLE_ELEMENT)
+        return NULL;
+    RegionInput *input =
+        table_find(&lowering->region_inputs, (uintptr_t)instruction->operands[0], NULL, NULL);
+    if (!input)
+        return NULL;
+    input->needed_by[instruction->attributes.index] = lowering->builder->location->scope;
+    return input->tuple->operands[instruction->attributes.index];
+}
+
 static Status read_parameter(Lowering *lowering, const HloInstruction *parameter, void **out_data)
 {
-    const HloComputation *computation = lowering->builder->computation;
-    REQUIRE(computation == computation->module->entry,
-            "is needed to compile the op, but changes within a loop or a branch");
     Literal value;
     TRY(lowering->read_parameter(lowering->context, (int)parameter->attributes.index, &value));
     *out_data = value.data;
@@ -60,13 +76,18 @@ Status lower_evaluate(Lowering *lowering, HloInstruction *instruction, Literal *
             pending.count--;
             continue;
         }
+        HloInstruction *outside = source_outside(lowering, next);
+        HloInstruction *const *sources = outside ? &outside : next->operands;
         for (int i = 0; i < next->operand_count; i++)
-            if (!known_leaves(lowering, next->operands[i]))
-                VECTOR_PUSH(lowering->scratch, &pending, next->operands[i]);
+            if (!known_leaves(lowering, sources[i]))
+                VECTOR_PUSH(lowering->scratch, &pending, sources[i]);
         if (pending.count > count)
             continue;
         void **leaves = ARENA_ARRAY(lowering->scratch, void *, shape_leaf_count(next->shape));
-        TRY(compute(lowering, next, leaves));
+        if (outside)
+            leaves[0] = known_leaves(lowering, outside)[0];
+        else
+            TRY(compute(lowering, next, leaves));
         table_insert(lowering->scratch, &lowering->known_values, (uintptr_t)next, leaves);
     }
     *out_value = (Literal){instruction->shape, known_leaves(lowering, instruction)[0]};
