@@ -1,12 +1,25 @@
 /* xla-host run */
+#include <string.h>
+
 #include "tool/graph.h"
 #include "tool/program.h"
 #include "tool/report.h"
 
+/* A GraphDef and an HloModuleProto both end in .pb, and only the flags tell them apart. */
+static xp_error *suggest_graph(const Invocation *invocation, xp_error *error)
+{
+    if (!error || error_code(error) != XP_INVALID_ARGUMENT)
+        return error;
+    const char *suffix = strrchr(invocation->operands[0], '.');
+    if (!suffix || strcmp(suffix, ".pb") != 0)
+        return error;
+    return error_advise(error, "If it is a TensorFlow GraphDef, name its results with --fetch.");
+}
+
 static xp_error *run_program(Invocation *invocation, Arrays *out_results)
 {
     Program program;
-    TRY(program_open(invocation, &program));
+    TRY(suggest_graph(invocation, program_open(invocation, &program)));
     TRY(program_bind(&program));
     return program_run(&program, program.scope, program.executable, out_results);
 }

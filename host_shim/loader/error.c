@@ -65,6 +65,13 @@ xp_error *error_from_system(const char *path)
     return xh_error(code, "%s: %s", path, strerror(errno));
 }
 
+xp_error *error_advise(xp_error *error, const char *advice)
+{
+    xp_error *longer = xh_error(error_code(error), "%s\n%s", error_message(error), advice);
+    xp_error_free(error);
+    return longer;
+}
+
 const char *error_message(const xp_error *error)
 {
     return XP_HAS(error, message) ? error->message : "the error has no message";

@@ -20,11 +20,13 @@ static bool is_literal(const char *word)
         return true;
     if (access(word, F_OK) == 0 || (suffix && strncasecmp(suffix, ".np", 3) == 0))
         return false;
-    return strpbrk(word, "[{(") || (*word && !word[strspn(word, "+-0123456789.,e ")] && word[1]);
+    return strpbrk(word, "[{(") || (!word[strspn(word, "+-0123456789.,e ")] && word[1]);
 }
 
 static xp_error *read_word(Scope *scope, const char *word, Inputs *out_inputs)
 {
+    if (!*word)
+        return xh_error(XP_INVALID_ARGUMENT, "an input is empty: give a file or a value");
     if (is_literal(word)) {
         Input *input = SCOPE_ARRAY(scope, Input, 1);
         *out_inputs = (Inputs){1, input};

@@ -64,13 +64,8 @@ static xp_error *compile(Program *program)
         program_compile(program, program->scope, &program->source, &program->executable);
     if (!error || error_code(error) != XP_FAILED_PRECONDITION)
         return error;
-    if (!supply_shapes(program)) {
-        xp_error *advice = xh_error(XP_FAILED_PRECONDITION,
-                                    "%s\nGive each input with its shape, as in f32[8,3]=random.",
-                                    error_message(error));
-        xp_error_free(error);
-        return advice;
-    }
+    if (!supply_shapes(program))
+        return error_advise(error, "Give each input with its shape, as in f32[8,3]=random.");
     xp_error_free(error);
     return program_compile(program, program->scope, &program->source, &program->executable);
 }

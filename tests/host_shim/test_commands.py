@@ -60,6 +60,12 @@ def test_a_failure_has_status_one_and_names_its_cause(host):
     assert "no device 1" in host.error("run", host.identity("f32[]"), 1, "-d", "cpu:1")
 
 
+def test_a_graph_that_is_run_like_a_program_gets_a_hint(host):
+    (host.folder / "frozen.pb").write_bytes(b"\n\x09\n\x01a\x12\x04NoOp")
+    assert "--fetch" in host.error("run", "frozen.pb")
+    assert host("run", "frozen.pb", "--target", "a") == ""
+
+
 def test_output_that_cannot_be_written_is_a_failure(host):
     with open("/dev/full", "w") as full:
         done = subprocess.run([host.program, "devices"], stdout=full, stderr=subprocess.PIPE)

@@ -132,9 +132,10 @@ def test_a_literal_that_does_not_fit_names_its_argument(host, shape, literal):
     assert "argument 0" in host.error("run", host.identity(shape), literal)
 
 
-def test_too_few_or_too_many_inputs(host, examples):
+def test_too_few_too_many_or_empty_inputs(host, examples):
     assert "argument 1" in host.error("run", examples / "add.hlo", "f32[4]=0")
     assert "takes 2 arguments, but got 3" in host.error("run", examples / "add.hlo", 0, 0, 0)
+    assert "an input is empty" in host.error("run", examples / "add.hlo", "f32[4]=0", "")
 
 
 def test_random_values_follow_the_seed_and_the_position(host):
