@@ -2,18 +2,14 @@
 
 import json
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
+from commands import output_of
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 BASELINE = ROOT / "abi/baseline"
-
-
-def output_of(*command, **options):
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
 
 
 def spelling(declaration):

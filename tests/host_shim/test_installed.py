@@ -2,13 +2,9 @@
 
 import os
 import shlex
-import subprocess
 
 import pytest
-
-
-def output_of(*command, **options):
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+from commands import output_of
 
 
 @pytest.fixture(scope="module")
