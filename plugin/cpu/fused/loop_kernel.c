@@ -4,9 +4,9 @@
 #include "base/integer.h"
 #include "cpu/fused/kernels.h"
 #include "cpu/fused/nest.h"
+#include "kernel/inline_loop.h"
 #include "kernel/lanes.h"
 #include "kernel/view.h"
-#include "runtime/control.h"
 
 enum {
     LARGEST_WORK = 200000, /* of one fusion; with more, it is better shared among threads */
@@ -385,21 +385,6 @@ static Status run_loop_kernel(const Operation *operation, void **buffers,
     return control_check_cancelled(loop->instruction, execution);
 }
 
-/* Inside the kernel, an operation has only to say where its arrays go. */
-static Status lower_in_line(Planner *planner, const HloInstruction *instruction,
-                            const Operation **out_operation)
-{
-    if (instruction->op == HLO_WHILE)
-        return control_plan_loop(planner, instruction, true, out_operation);
-    if (instruction->op == HLO_CONDITIONAL)
-        return control_plan_branches(planner, instruction, out_operation);
-    Operation *operation = ARENA_NEW(planner->arena, Operation);
-    Fusion fusion = fusion_describe(instruction->callees[0]);
-    fusion_offer_operands(planner->arena, &fusion, operation);
-    *out_operation = operation;
-    return STATUS_OK;
-}
-
 static KirFunction *emit_function(const KernelContext *context, Arena *arena, const Loop *loop)
 {
     Shape shape = loop->instruction->shape;
@@ -421,21 +406,16 @@ static KirFunction *emit_function(const KernelContext *context, Arena *arena, co
 Status loop_kernel_create(const KernelContext *context, Planner *planner,
                           const HloInstruction *loop, const Operation **out_operation)
 {
-    Lowering *lower = planner->lower;
-    planner->lower = lower_in_line;
-    const Operation *planned;
-    Status status = control_plan_loop(planner, loop, true, &planned);
-    planner->lower = lower;
-    TRY(status);
-
+    const Loop *plan;
+    TRY(inline_loop_plan(planner, loop, &plan));
     LoopKernel *kernel = ARENA_NEW(context->arena, LoopKernel);
-    *kernel = (LoopKernel){*planned, loop};
+    *kernel = (LoopKernel){plan->operation, loop};
     kernel->operation.run = run_loop_kernel;
     kernel->operation.has_thunks = false;
     *out_operation = &kernel->operation;
     Arena *arena = arena_create_child(context->arena);
-    status = code_module_add(context->code, emit_function(context, arena, (const Loop *)planned),
-                             &kernel->kernel);
+    Status status =
+        code_module_add(context->code, emit_function(context, arena, plan), &kernel->kernel);
     arena_destroy(arena);
     return status;
 }

@@ -9,139 +9,13 @@
 #include "gpu/kernels/access.h"
 #include "gpu/kernels/copy.h"
 #include "gpu/kernels/fused.h"
-#include "kernel/view.h"
-#include "runtime/control.h"
+#include "gpu/kernels/loop_census.h"
+#include "kernel/inline_loop.h"
 
 enum {
-    LARGEST_WORK =
-        256 << 10, /* of one fusion; with more, a launch that fills the card is quicker */
-    MOST_INSTRUCTIONS = 4000,
-    MOST_THREADS = 512,
-    ELEMENTS_PER_REDUCING_THREAD = 4,
-    ROOM_FOR_ARRAYS = 30 << 10, /* in shared memory */
-    LARGEST_ACCUMULATOR = 32,   /* which for the most threads takes the rest of it */
-    STEPS_IN_A_STRETCH = 1 << 16,
-    MOST_STEPS_AT_ONCE = 1 << 22, /* about half a second */
+    ROOM_FOR_ARRAYS = 30 << 10,  /* in shared memory; the turns have the rest */
+    MOST_TIME_AT_ONCE = 1 << 22, /* in barriers: about half a second */
 };
-
-/* Choosing */
-
-typedef struct {
-    const int64_t *trips;
-    int64_t instructions;
-    int64_t threads; /* that the widest fusion could use */
-} Census;
-
-static bool take_fusion(Census *census, const HloComputation *body)
-{
-    Fusion fusion = fusion_describe(body);
-    int64_t count = shape_element_count(fusion.domain), cost = 1;
-    for (int i = 0; i < body->instructions.count; i++) {
-        const HloInstruction *instruction = body->instructions.at[i];
-        HloOp op = instruction->op;
-        if (op == HLO_CONVOLUTION || op == HLO_DOT)
-            return false;
-        if (op == HLO_REDUCE_WINDOW)
-            cost += min_int(fusion_fold_length(instruction), LARGEST_WORK);
-        else if (op != HLO_CONSTANT && !view_is(instruction))
-            cost += fusion_op_cost(instruction);
-    }
-    bool reduces = fusion.kind == FUSION_REDUCE;
-    census->instructions += body->instructions.count;
-    census->threads =
-        max_int(census->threads, reduces ? count / ELEMENTS_PER_REDUCING_THREAD : count);
-    return count <= max_int(LARGEST_WORK / cost, MOST_THREADS) &&
-           (!reduces || fused_accumulator_size(&fusion) <= LARGEST_ACCUMULATOR);
-}
-
-/* How many steps one pass through the caller's computations takes, or -1 if they do not fit. */
-static int64_t count_steps(Census *census, const HloInstruction *caller)
-{
-    int64_t total = 1;
-    for (int k = 0; k < caller->callee_count; k++) {
-        HloInstructions instructions = caller->callees[k]->instructions;
-        for (int i = 0; i < instructions.count; i++) {
-            const HloInstruction *instruction = instructions.at[i];
-            int64_t steps = 0, trips = 1;
-            switch (instruction->op) {
-            case HLO_FUSION: steps = take_fusion(census, instruction->callees[0]) ? 1 : -1; break;
-            case HLO_WHILE: trips = census->trips[instruction->callees[1]->id]; /* fall through */
-            case HLO_CONDITIONAL: steps = count_steps(census, instruction); break;
-            case HLO_PARAMETER:
-            case HLO_CONSTANT:
-            case HLO_TUPLE:
-            case HLO_GET_TUPLE_ELEMENT:
-            case HLO_RESHAPE: break;
-            default: return -1;
-            }
-            if (steps < 0 || trips < 0 || trips > STEPS_IN_A_STRETCH ||
-                (total += steps * trips) > STEPS_IN_A_STRETCH ||
-                ++census->instructions > MOST_INSTRUCTIONS)
-                return -1;
-        }
-    }
-    return total;
-}
-
-/* What a step copies, it has not computed, so the census would miss it. */
-static bool copies_little(const Frame *frame)
-{
-    for (const Step *step = frame->steps.at; step < frame->steps.at + frame->steps.count; step++) {
-        const HloInstruction *instruction = step->thunk.instruction;
-        if (!step->operation) {
-            if (step->slices[0].size > LARGEST_WORK)
-                return false;
-        } else if (instruction->op == HLO_WHILE) {
-            if (!copies_little(((const Loop *)step->operation)->body))
-                return false;
-        } else if (instruction->op == HLO_CONDITIONAL) {
-            for (int k = 0; k < instruction->callee_count; k++)
-                if (!copies_little(((const Branches *)step->operation)->frames[k]))
-                    return false;
-        }
-    }
-    return true;
-}
-
-/* Inside the kernel, an operation has only to say where its arrays go. */
-static Status lower_in_line(Planner *planner, const HloInstruction *instruction,
-                            const Operation **out_operation)
-{
-    if (instruction->op == HLO_WHILE)
-        return control_plan_loop(planner, instruction, true, out_operation);
-    if (instruction->op == HLO_CONDITIONAL)
-        return control_plan_branches(planner, instruction, out_operation);
-    Operation *operation = ARENA_NEW(planner->arena, Operation);
-    Fusion fusion = fusion_describe(instruction->callees[0]);
-    fusion_offer_operands(planner->arena, &fusion, operation);
-    *out_operation = operation;
-    return STATUS_OK;
-}
-
-static Status plan_in_line(Planner *planner, const HloInstruction *loop, const Loop **out_plan)
-{
-    Lowering *lower = planner->lower;
-    planner->lower = lower_in_line;
-    const Operation *planned = NULL;
-    Status status = lower_in_line(planner, loop, &planned);
-    planner->lower = lower;
-    *out_plan = (const Loop *)planned;
-    return status;
-}
-
-bool loop_kernel_fits(Arena *arena, const HloInstruction *loop, const int64_t *trips)
-{
-    Census census = {trips, loop->shape.rank};
-    if (count_steps(&census, loop) < 0)
-        return false;
-    Planner trial = {arena_create_child(arena)};
-    const Loop *plan;
-    Status status = plan_in_line(&trial, loop, &plan);
-    bool fits = !status_failed(status) && copies_little(plan->body);
-    status_free(status);
-    arena_destroy(trial.arena);
-    return fits;
-}
 
 /* Emitting. A table holds the addresses of a frame's allocations. */
 
@@ -293,7 +167,8 @@ static Status bring_close(LoopEmitter *emitter, Shape shape, int64_t room, KirVa
             int64_t size = shape_byte_size(shape.elements[i]);
             if (size <= done || size > min_int(bound, room))
                 continue;
-            KirValue *close = kernel_shared(emitter->kernel, size, TYPE_U8);
+            /* Whole words, since an atomic access to a narrow element takes in all of one. */
+            KirValue *close = kernel_shared(emitter->kernel, divide_up(size, 4), TYPE_U32);
             TRY(emit_copy(emitter, close, state[i], size));
             state[i] = close;
             room -= round_up(size, WIDEST_ACCESS);
@@ -356,22 +231,34 @@ static Status run_stretches(const Operation *operation, void **buffers, const Ex
     return STATUS_OK;
 }
 
+/* Planning */
+
+bool loop_kernel_fits(Arena *arena, const HloInstruction *loop, const int64_t *trips)
+{
+    Planner trial = {arena_create_child(arena)};
+    const Loop *plan;
+    Status status = inline_loop_plan(&trial, loop, &plan);
+    bool fits = !status_failed(status) && loop_census_take(plan, trips).fits;
+    status_free(status);
+    arena_destroy(trial.arena);
+    return fits;
+}
+
 Status loop_kernel_plan(Generator *generator, Planner *planner, const HloInstruction *loop,
                         const int64_t *trips, const Operation **out_operation)
 {
-    Census census = {trips};
-    int64_t steps = count_steps(&census, loop), count = trips[loop->callees[1]->id];
-    bool is_whole = count >= 0 && count <= MOST_STEPS_AT_ONCE / steps;
     const Loop *plan;
-    TRY(plan_in_line(planner, loop, &plan));
+    TRY(inline_loop_plan(planner, loop, &plan));
+    LoopCensus census = loop_census_take(plan, trips);
+    int64_t count = trips[loop->callees[1]->id];
+    bool is_whole = count >= 0 && count <= MOST_TIME_AT_ONCE / census.trip_time;
 
     GpuRoutine *routine = routine_create(generator, loop);
     routine->operation.may_block = true;
     routine->operation.targets = plan->operation.targets;
     routine->operation.is_unchanged = plan->operation.is_unchanged;
-    int threads = (int)clamp_int(power_of_two_above(census.threads), WARP_SIZE, MOST_THREADS);
-    TRY(emit_kernel(kernel_create(routine, "loop", threads, 1), plan, trips,
-                    is_whole ? 0 : STEPS_IN_A_STRETCH / steps));
+    TRY(emit_kernel(kernel_create(routine, "loop", census.threads, 1), plan, trips,
+                    is_whole ? 0 : STRETCH_TIME / census.trip_time));
     *out_operation = &routine->operation;
     if (is_whole)
         return STATUS_OK;

@@ -1,0 +1,102 @@
+/* The functions here give the time that their part of a loop takes, or TOO_MUCH. */
+#include "gpu/kernels/loop_census.h"
+
+#include "base/integer.h"
+#include "gpu/kernels/fused.h"
+#include "kernel/view.h"
+
+enum {
+    LARGEST_WORK = 256 << 10, /* of a step; with more, a launch that fills the card is quicker */
+    MOST_INSTRUCTIONS = 4000,
+    MOST_THREADS = 512,
+    ELEMENTS_PER_THREAD = 4,  /* that reduces or copies */
+    LARGEST_ACCUMULATOR = 32, /* in bytes; each warp has one in shared memory */
+    WORK_PER_BARRIER = 2048,  /* simple instructions that a block does in the time of one */
+    NARROWEST_STEP = 64,      /* elements; fewer take no less time */
+    TOO_MUCH = STRETCH_TIME + 1,
+};
+
+typedef struct {
+    const int64_t *trips;
+    int64_t instructions;
+    int64_t threads; /* that the widest step could use */
+} Tally;
+
+/* `cost` is for each of `count` elements. */
+static int64_t time_work(Tally *tally, int64_t count, int64_t cost, int64_t threads)
+{
+    if (count > max_int(LARGEST_WORK / cost, MOST_THREADS))
+        return TOO_MUCH;
+    tally->threads = max_int(tally->threads, threads);
+    return 1 + max_int(count, NARROWEST_STEP) * cost / WORK_PER_BARRIER;
+}
+
+static int64_t time_copy(Tally *tally, int64_t size)
+{
+    int64_t words = divide_up(size, 4);
+    return time_work(tally, words, 4, words / ELEMENTS_PER_THREAD);
+}
+
+static int64_t time_fusion(Tally *tally, const HloComputation *body)
+{
+    Fusion fusion = fusion_describe(body);
+    int64_t count = shape_element_count(fusion.domain), cost = 1;
+    for (int i = 0; i < body->instructions.count; i++) {
+        const HloInstruction *instruction = body->instructions.at[i];
+        HloOp op = instruction->op;
+        if (op == HLO_CONVOLUTION || op == HLO_DOT)
+            return TOO_MUCH;
+        if (op == HLO_REDUCE_WINDOW)
+            cost += min_int(fusion_fold_length(instruction), INT32_MAX);
+        else if (op != HLO_CONSTANT && !view_is(instruction))
+            cost += fusion_op_cost(instruction);
+    }
+    bool reduces = fusion.kind == FUSION_REDUCE;
+    if (reduces && fused_accumulator_size(&fusion) > LARGEST_ACCUMULATOR)
+        return TOO_MUCH;
+    tally->instructions += body->instructions.count;
+    return time_work(tally, count, cost, reduces ? count / ELEMENTS_PER_THREAD : count);
+}
+
+static int64_t time_pass(Tally *tally, const HloInstruction *caller, const Frame *const *frames);
+
+static int64_t time_trip(Tally *tally, const Loop *loop)
+{
+    return time_pass(tally, loop->instruction, (const Frame *[]){loop->condition, loop->body});
+}
+
+static int64_t time_step(Tally *tally, const Step *step)
+{
+    const HloInstruction *instruction = step->thunk.instruction;
+    if (!step->operation)
+        return time_copy(tally, step->slices[0].size);
+    if (instruction->op == HLO_FUSION)
+        return time_fusion(tally, instruction->callees[0]);
+    if (instruction->op == HLO_CONDITIONAL)
+        return time_pass(tally, instruction, ((const Branches *)step->operation)->frames);
+    int64_t trips = tally->trips[instruction->callees[1]->id];
+    int64_t time = time_trip(tally, (const Loop *)step->operation);
+    return trips < 0 || time == TOO_MUCH ? TOO_MUCH : capped_product(time, trips);
+}
+
+/* Once through each of the caller's computations. */
+static int64_t time_pass(Tally *tally, const HloInstruction *caller, const Frame *const *frames)
+{
+    int64_t total = 1;
+    for (int k = 0; k < caller->callee_count; k++) {
+        tally->instructions += caller->callees[k]->instructions.count;
+        for (int i = 0; i < frames[k]->steps.count; i++)
+            total = min_int(total + time_step(tally, &frames[k]->steps.at[i]), TOO_MUCH);
+    }
+    return total;
+}
+
+LoopCensus loop_census_take(const Loop *plan, const int64_t *trips)
+{
+    /* Each array of the state is a parameter of the kernel, and those are limited too. */
+    Tally tally = {trips, .instructions = plan->instruction->shape.rank};
+    int64_t time = time_trip(&tally, plan);
+    return (LoopCensus){time < TOO_MUCH && tally.instructions <= MOST_INSTRUCTIONS,
+                        (int)clamp_int(power_of_two_above(tally.threads), WARP_SIZE, MOST_THREADS),
+                        time};
+}
