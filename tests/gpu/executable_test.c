@@ -243,6 +243,32 @@ Test(executables, are_saved_with_their_code_and_run_on_a_later_card)
     cr_assert(!record || (record->compiles == 1 && record->ptx_loaded == 1));
 }
 
+Test(executables, keep_the_modules_of_several_threads_when_loaded_by_one)
+{
+    NEED_SIMULATOR();
+    const char *text = text_format(
+        test_arena(),
+        "less { a = f32[] parameter(0) b = f32[] parameter(1) c = compare(a, b), direction=LT }\n"
+        "%s p = sort(y), dimensions={0}, to_apply=less q = sort(p), dimensions={1}, to_apply=less",
+        program);
+    void *saved;
+    size_t size;
+    ASSERT_OK(try_open("threads", "4"));
+    prepare(text);
+    int modules = record->compiles;
+    cr_assert_gt(modules, 1);
+    ASSERT_OK(saved_encode(executable->recipe, &saved, &size));
+    executable_release(executable);
+    executable = NULL;
+    platform_destroy(platform);
+
+    ASSERT_OK(try_open("threads", "1"));
+    ASSERT_OK(try_compile(saved, size, NULL));
+    memory_free(saved);
+    ASSERT_OK(run(device, 2, at_once));
+    cr_assert(record->compiles == modules && record->cubins_loaded == modules);
+}
+
 Test(executables, refuse_an_architecture_that_nvrtc_lacks)
 {
     ASSERT_OK(try_open(NULL, NULL));
