@@ -4,6 +4,7 @@
 #include "base/integer.h"
 #include "cpu/fused/chain.h"
 #include "cpu/fused/kernels.h"
+#include "cpu/fused/loop_choice.h"
 #include "cpu/routine.h"
 #include "kernel/view.h"
 #include "runtime/control.h"
@@ -70,10 +71,7 @@ static Status lower_dot(Compiler *compiler, const Fusion *fusion, const Operatio
     StridedView *views = ARENA_ARRAY(arena, StridedView, 2);
     for (int side = 0; side < 2; side++) {
         const HloInstruction *operand = fusion->hero->operands[side];
-        int depth = 0;
-        for (const HloInstruction *view = operand; view_is(view); view = view->operands[0])
-            depth++;
-        if (!view_strides(arena, operand, depth, &views[side]))
+        if (!view_strides_to_base(arena, operand, &views[side]))
             return hlo_error(fusion->hero, CODE_INTERNAL, "an operand is not a strided view");
         call->parameters[side] = (int)views[side].base->attributes.index;
         call->offsets[side] = views[side].offset * type_size(operand->shape.type);
@@ -87,10 +85,8 @@ static Status lower_dot(Compiler *compiler, const Fusion *fusion, const Operatio
         *target = (int)result->operands[!side]->attributes.index;
         result = result->operands[side];
     }
-    int64_t stored[MAX_RANK], *strides = ARENA_ARRAY(arena, int64_t, result->shape.rank);
-    shape_strides(result->shape, stored);
-    for (int d = 0; d < result->shape.rank; d++)
-        strides[result->op == HLO_TRANSPOSE ? result->attributes.dimensions.at[d] : d] = stored[d];
+    int64_t *strides = ARENA_ARRAY(arena, int64_t, result->shape.rank);
+    view_result_strides(result, strides);
 
     TRY(routine_dot(&compiler->routines, fusion->hero,
                     (DotStrides){views[0].strides, views[1].strides, strides, target != NULL},

@@ -15,8 +15,7 @@ typedef struct {
     const Platform *platform; /* whose cards it is for, unless the options name an architecture */
     const PassObserver *observer; /* or NULL */
     Text *memory_listing;         /* if not NULL, receives the buffer assignment and the schedule */
-    Text
-        *code_listing; /* if not NULL, receives each kernel's IR, and then the CUDA C and the PTX */
+    Text *code_listing; /* if not NULL, receives each kernel's IR, the CUDA C and the PTX */
     /* The image of an earlier compile, which saves running NVRTC if it is of the same source. */
     const void *image;
     size_t image_size;

@@ -191,7 +191,7 @@ static void add_dot_axes(Matmul *matmul, const HloInstruction *dot, const Stride
 
 Status matmul_plan_dot(GpuRoutine *routine, const Fusion *fusion)
 {
-    const HloInstruction *dot = fusion->hero, *output = fusion->outputs[0];
+    const HloInstruction *dot = fusion->hero;
     ElementType type = dot->operands[0]->shape.type;
     if (!matmul_takes(type, dot->operands[1]->shape.type, dot->shape.type))
         return status_error(CODE_UNIMPLEMENTED, "the GPU cannot multiply %s in so many dimensions",
@@ -202,20 +202,14 @@ Status matmul_plan_dot(GpuRoutine *routine, const Fusion *fusion)
                      dot->attributes.dot->precision};
     StridedView views[2];
     for (int side = 0; side < 2; side++) {
-        int depth = 0;
-        for (const HloInstruction *view = dot->operands[side]; view_is(view);
-             view = view->operands[0])
-            depth++;
-        if (!view_strides(routine->generator->arena, dot->operands[side], depth, &views[side]))
+        if (!view_strides_to_base(routine->generator->arena, dot->operands[side], &views[side]))
             return status_error(CODE_INTERNAL, "an operand is not a strided view");
         matmul.arrays[side] = argument_at((Argument){(int)views[side].base->attributes.index},
                                           views[side].offset, type);
     }
 
-    int64_t stored[MAX_RANK], strides[MAX_RANK] = {0};
-    shape_strides(output->shape, stored);
-    for (int d = 0; d < output->shape.rank; d++)
-        strides[output->op == HLO_TRANSPOSE ? output->attributes.dimensions.at[d] : d] = stored[d];
+    int64_t strides[MAX_RANK] = {0};
+    view_result_strides(fusion->outputs[0], strides);
     add_dot_axes(&matmul, dot, views, strides);
     return matmul_plan(routine, matmul);
 }

@@ -90,6 +90,12 @@ Fusion fusion_describe(const HloComputation *body)
     return fusion;
 }
 
+bool fusion_keeps_position(HloOp op)
+{
+    return hlo_op_is(op, ELEMENTWISE) || op == HLO_RESHAPE || op == HLO_BITCAST_CONVERT ||
+           op == HLO_TUPLE;
+}
+
 /* Which of the first 64 parameters are read only at the position that is being written. */
 static uint64_t parameters_read_in_step(Arena *arena, const Fusion *fusion)
 {
@@ -98,12 +104,10 @@ static uint64_t parameters_read_in_step(Arena *arena, const Fusion *fusion)
     uint64_t parameters = 0;
     for (int i = body->instructions.count - 1; i >= 0; i--) {
         const HloInstruction *user = body->instructions.at[i];
-        bool keeps_position = hlo_op_is(user->op, ELEMENTWISE) || user->op == HLO_RESHAPE ||
-                              user->op == HLO_BITCAST_CONVERT || user->op == HLO_TUPLE;
         for (int k = 0; k < user->operand_count; k++)
             is_moved[user->operands[k]->id] |=
-                is_moved[i] ||
-                !(keeps_position || (user->op == HLO_DYNAMIC_UPDATE_SLICE && k == 0));
+                is_moved[i] || !(fusion_keeps_position(user->op) ||
+                                 (user->op == HLO_DYNAMIC_UPDATE_SLICE && k == 0));
         if (user->op == HLO_PARAMETER && user->attributes.index < 64 && !is_moved[i])
             parameters |= (uint64_t)1 << user->attributes.index;
     }

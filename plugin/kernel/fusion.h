@@ -12,9 +12,8 @@ typedef enum {
     FUSION_SCAN,   /* a cumulative */
     FUSION_UPDATE, /* a dynamic-update-slice, in place of the first parameter */
     FUSION_SCATTER, /* a scatter, in place of the first parameters */
-    FUSION_DOT,   /* a dot whose operands and result are strided views, perhaps added to a parameter
-                   */
-    FUSION_CHAIN, /* other fusions, run one after another on each strip of their rows */
+    FUSION_DOT,     /* a dot between strided views, perhaps added to a parameter */
+    FUSION_CHAIN,   /* other fusions, run one after another on each strip of their rows */
 } FusionKind;
 
 typedef struct {
@@ -22,8 +21,8 @@ typedef struct {
     const HloComputation *body;
     int output_count;
     HloInstruction *const *outputs; /* arrays, or else one op with several results */
-    const HloInstruction *hero;     /* the first, or else the first output */
-    Shape domain;                   /* the space that its loops cover */
+    const HloInstruction *hero; /* the first if there are several; for a map, its first output */
+    Shape domain;               /* the space that its loops cover */
 } Fusion;
 
 Fusion fusion_describe(const HloComputation *body);
@@ -33,6 +32,8 @@ FusionKind fusion_kind_of(const HloInstruction *instruction);
 Shape fusion_domain_of(const HloInstruction *instruction);
 /* How many of a hero's leading operands its results overwrite. */
 int fusion_target_count(const HloInstruction *instruction);
+/* Whether an op reads its operands only at the row-major position of the element that it gives. */
+bool fusion_keeps_position(HloOp op);
 /* Tells the fusion's operation which operands its results may replace. */
 void fusion_offer_operands(Arena *arena, const Fusion *fusion, Operation *operation);
 

@@ -34,6 +34,14 @@ typedef struct {
 
 enum { LARGEST_GROUP = 320 };
 
+/* The array whose memory `array` is another name for. */
+static inline const HloInstruction *under_reshapes(const HloInstruction *array)
+{
+    while (array->op == HLO_RESHAPE)
+        array = array->operands[0];
+    return array;
+}
+
 Partition partition_create(Arena *arena, HloComputation *computation);
 /* A group that owns `last`, and has no other member yet. */
 Group *partition_add_group(Partition *partition, HloInstruction *last);

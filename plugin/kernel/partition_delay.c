@@ -2,19 +2,12 @@
  * old array afterwards, the update is put off, with all that depends on it, to the end. */
 #include "kernel/partition.h"
 
-static int memory_of(const HloInstruction *array)
-{
-    while (array->op == HLO_RESHAPE)
-        array = array->operands[0];
-    return array->id;
-}
-
 static bool overwrites_a_live_array(const HloInstruction *instruction, const int *last_readers)
 {
     if (instruction->op != HLO_FUSION)
         return false;
     for (int k = 0; k < fusion_target_count(instruction->callees[0]->root); k++)
-        if (last_readers[memory_of(instruction->operands[k])] > instruction->id)
+        if (last_readers[under_reshapes(instruction->operands[k])->id] > instruction->id)
             return true;
     return false;
 }
@@ -26,7 +19,7 @@ void partition_delay_updates(Arena *arena, HloComputation *computation)
     for (int i = 0; i < instructions->count; i++) {
         const HloInstruction *reader = instructions->at[i];
         for (int k = 0; reader != computation->root && k < reader->operand_count; k++)
-            last_readers[memory_of(reader->operands[k])] = i;
+            last_readers[under_reshapes(reader->operands[k])->id] = i;
     }
 
     bool *is_delayed = ARENA_ARRAY(arena, bool, instructions->count);

@@ -147,13 +147,6 @@ static void estimate(Grower *grower, const HloInstruction *instruction)
     }
 }
 
-static const HloInstruction *under_reshapes(const HloInstruction *array)
-{
-    while (array->op == HLO_RESHAPE)
-        array = array->operands[0];
-    return array;
-}
-
 /* Uses */
 
 static void add_use(Grower *grower, const HloInstruction *array, Use use)

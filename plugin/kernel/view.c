@@ -81,3 +81,20 @@ bool view_strides(Arena *arena, const HloInstruction *array, int depth, StridedV
     out_view->offset = offset->constant;
     return true;
 }
+
+bool view_strides_to_base(Arena *arena, const HloInstruction *array, StridedView *out_view)
+{
+    int depth = 0;
+    for (const HloInstruction *view = array; view_is(view); view = view->operands[0])
+        depth++;
+    return view_strides(arena, array, depth, out_view);
+}
+
+void view_result_strides(const HloInstruction *stored, int64_t *out_strides)
+{
+    int64_t strides[MAX_RANK];
+    shape_strides(stored->shape, strides);
+    for (int d = 0; d < stored->shape.rank; d++)
+        out_strides[stored->op == HLO_TRANSPOSE ? stored->attributes.dimensions.at[d] : d] =
+            strides[d];
+}

@@ -19,3 +19,7 @@ typedef struct {
 
 /* Looks through the first `depth` views under `array`. Fails if strides cannot describe them. */
 bool view_strides(Arena *arena, const HloInstruction *array, int depth, StridedView *out_view);
+/* The same through all of them. */
+bool view_strides_to_base(Arena *arena, const HloInstruction *array, StridedView *out_view);
+/* `stored` is a dot or its transpose. Gives the stride there of each of the dot's dimensions. */
+void view_result_strides(const HloInstruction *stored, int64_t *out_strides);

@@ -15,7 +15,6 @@ typedef struct {
 Status fusion_kernel_create(const KernelContext *context, const HloComputation *body,
                             const Operation **out_operation);
 
-/* Whether a while is small enough to be one kernel, with all the loops and branches inside it. */
-bool loop_kernel_suits(const HloInstruction *loop);
+/* For a while that loop_kernel_suits(). */
 Status loop_kernel_create(const KernelContext *context, Planner *planner,
                           const HloInstruction *loop, const Operation **out_operation);

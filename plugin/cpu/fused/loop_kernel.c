@@ -1,108 +1,11 @@
 /* A loop over small arrays as one function. Its frames are planned as any others are, and then each
  * step is emitted in line. The smallest arrays stay in registers, and reach the memory that was
  * planned for them only if a vector loop or a dynamic index needs them there. */
-#include "base/integer.h"
 #include "cpu/fused/kernels.h"
+#include "cpu/fused/loop_choice.h"
 #include "cpu/fused/nest.h"
 #include "kernel/inline_loop.h"
 #include "kernel/lanes.h"
-#include "kernel/view.h"
-
-enum {
-    LARGEST_WORK = 200000, /* of one fusion; with more, it is better shared among threads */
-    SMALL_DOMAIN = 1024,   /* which is in line whatever it costs */
-    MOST_INSTRUCTIONS = 8000,
-    MOST_BRANCHES = 16,
-    TINY_COUNT = 16, /* elements that are always carried in registers */
-    MOST_IN_REGISTERS = 64,
-    LARGEST_UNROLLED = 256, /* domain */
-};
-
-/* Choosing */
-
-static bool is_worth_inlining(const Fusion *fusion)
-{
-    if (fusion->kind == FUSION_DOT || fusion->kind == FUSION_CHAIN)
-        return false;
-    int64_t cost = 1;
-    for (int i = 0; i < fusion->body->instructions.count; i++) {
-        const HloInstruction *instruction = fusion->body->instructions.at[i];
-        if (instruction->op != HLO_CONSTANT && !view_is(instruction))
-            cost += fusion_op_cost(instruction);
-    }
-    return shape_element_count(fusion->domain) <= max_int(LARGEST_WORK / cost, SMALL_DOMAIN);
-}
-
-static bool count_instructions(const HloInstruction *caller, int *count)
-{
-    for (int k = 0; k < caller->callee_count; k++) {
-        HloInstructions instructions = caller->callees[k]->instructions;
-        for (int i = 0; i < instructions.count && *count <= MOST_INSTRUCTIONS; i++) {
-            const HloInstruction *instruction = instructions.at[i];
-            HloOp op = instruction->op;
-            *count += 1;
-            if (op == HLO_FUSION) {
-                Fusion fusion = fusion_describe(instruction->callees[0]);
-                *count += fusion.body->instructions.count;
-                if (!is_worth_inlining(&fusion))
-                    return false;
-            } else if (op == HLO_WHILE || op == HLO_CONDITIONAL) {
-                if (instruction->callee_count > MOST_BRANCHES ||
-                    !count_instructions(instruction, count))
-                    return false;
-            } else if (op != HLO_PARAMETER && op != HLO_CONSTANT && op != HLO_TUPLE &&
-                       op != HLO_GET_TUPLE_ELEMENT && op != HLO_RESHAPE) {
-                return false;
-            }
-        }
-    }
-    return *count <= MOST_INSTRUCTIONS;
-}
-
-bool loop_kernel_suits(const HloInstruction *loop)
-{
-    int count = 0;
-    return count_instructions(loop, &count);
-}
-
-/* One scalar instruction for each element beats a trip through memory while there are few. */
-static bool is_best_unrolled(const Fusion *fusion)
-{
-    int64_t count = shape_element_count(fusion->domain), cost = 0;
-    if (fusion->kind == FUSION_SCATTER || count > LARGEST_UNROLLED)
-        return false;
-    for (int i = 0; i < fusion->body->instructions.count; i++) {
-        const HloInstruction *instruction = fusion->body->instructions.at[i];
-        HloOp op = instruction->op;
-        if (op == HLO_REDUCE_WINDOW || op == HLO_CONVOLUTION ||
-            shape_is_tuple(instruction->shape) != (op == HLO_TUPLE))
-            return count == 1 && op == HLO_REDUCE;
-        int64_t elements = op == HLO_TUPLE ? 0 : shape_element_count(instruction->shape);
-        bool is_array = op == HLO_PARAMETER || instruction == fusion->hero;
-        if (is_array && elements > MOST_IN_REGISTERS && count > TINY_COUNT)
-            return false;
-        if (op == HLO_REDUCE && fusion_fold_length(instruction) > TINY_COUNT / 2)
-            return false;
-        if (hlo_op_is(op, ELEMENTWISE))
-            cost += min_int(elements, 4 * count) * fusion_op_cost(instruction);
-    }
-    return count <= 4 || cost <= 3 * count + 32;
-}
-
-static bool is_carried_in_registers(const HloComputation *body, int index)
-{
-    const HloInstruction *array =
-        body->root->op == HLO_TUPLE ? body->root->operands[index] : body->root;
-    Shape shape = body->root->shape.elements[index];
-    while (array->op == HLO_RESHAPE || array->op == HLO_GET_TUPLE_ELEMENT)
-        array = array->operands[0];
-    if (shape_byte_size(shape) == 0 || shape_element_count(shape) > MOST_IN_REGISTERS)
-        return false;
-    if (array->op != HLO_FUSION)
-        return shape_element_count(shape) <= TINY_COUNT;
-    Fusion fusion = fusion_describe(array->callees[0]);
-    return fusion.kind != FUSION_UPDATE && is_best_unrolled(&fusion);
-}
 
 /* Emitting */
 
@@ -205,7 +108,7 @@ static void emit_loop(LoopEmitter *emitter, const Loop *loop, Array *const *stat
     for (int i = 0; i < count; i++) {
         if (loop->operation.is_unchanged[i])
             emit_spill(builder, state[i], shapes[i]);
-        else if (is_carried_in_registers(loop->instruction->callees[1], i))
+        else if (loop_carries_in_registers(loop->instruction->callees[1], i))
             variables[i] = declare(
                 emitter, emit_unpack(emitter->arena, builder, state[i], shapes[i]), shapes[i]);
         else
@@ -287,7 +190,7 @@ static void emit_branches(LoopEmitter *emitter, const Branches *branches, Array 
 static void emit_fusion(LoopEmitter *emitter, const Step *step, Array *const *arrays)
 {
     Fusion fusion = fusion_describe(step->thunk.instruction->callees[0]);
-    bool is_unrolled = is_best_unrolled(&fusion);
+    bool is_unrolled = loop_unrolls_fusion(&fusion);
     int targets = fusion_target_count(fusion.hero);
     for (int i = 0; i < step->operand_count; i++)
         if (!is_unrolled || i < targets)

@@ -27,8 +27,9 @@ typedef struct {
     Array **results; /* of a fusion */
 } GpuKernel;
 
-/* A kernel of one block, inside which other kernels take turns. Each must have all its threads,
- * does its own blocks one after another, and ends at a barrier. */
+/* A kernel of one block, inside which other kernels take turns. Each of them must use all the
+ * block's threads. It does its own blocks one after another, and ends at a barrier instead of a
+ * launch. */
 struct Enclosure {
     GpuKernel *kernel;
     KirValue *const *buffers; /* the addresses of those of the routine whose turn it is */

@@ -3,7 +3,6 @@
 #include "base/integer.h"
 #include "gpu/kernels/access.h"
 #include "gpu/kernels/fused.h"
-#include "gpu/matmul.h"
 
 enum {
     FEWEST_FOR_GROUPS = 8192, /* a smaller array needs all the threads it can get */
@@ -93,21 +92,4 @@ Status fused_map(GpuRoutine *routine, const Fusion *fusion)
     if (rest > 0)
         emit_groups(kernel, fusion, groups, rest, count - rest, 1);
     return kernel_launch(kernel);
-}
-
-Status gpu_plan_fusion(GpuRoutine *routine, const HloInstruction *instruction)
-{
-    Fusion fusion = fusion_describe(instruction->callees[0]);
-    fusion_offer_operands(routine->generator->arena, &fusion, &routine->operation);
-    switch (fusion.kind) {
-    case FUSION_REDUCE: return fused_reduce(routine, &fusion);
-    case FUSION_SCAN: return fused_scan(routine, &fusion);
-    case FUSION_SCATTER: return fused_scatter(routine, &fusion);
-    case FUSION_DOT: return matmul_plan_dot(routine, &fusion);
-    case FUSION_UPDATE: return fused_map(routine, &fusion);
-    default:
-        if (!routine->enclosure)
-            TRY(fused_transpose(routine, &fusion));
-        return routine->commands.count > 0 ? STATUS_OK : fused_map(routine, &fusion);
-    }
 }

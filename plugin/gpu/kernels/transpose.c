@@ -47,10 +47,8 @@ static void find_transposes(Arena *arena, Tiling *tiling, const Fusion *fusion)
     int64_t room = MOST_SHARED_SIZE;
     for (int i = instructions.count - 1; i >= 0; i--) {
         const HloInstruction *user = instructions.at[i];
-        bool keeps_position = hlo_op_is(user->op, ELEMENTWISE) || user->op == HLO_RESHAPE ||
-                              user->op == HLO_BITCAST_CONVERT || user->op == HLO_TUPLE;
         for (int k = 0; k < user->operand_count; k++)
-            is_moved[user->operands[k]->id] |= is_moved[i] || !keeps_position;
+            is_moved[user->operands[k]->id] |= is_moved[i] || !fusion_keeps_position(user->op);
         int64_t size = (int64_t)TILE * PITCH * type_size(user->shape.type);
         if (user->op == HLO_TRANSPOSE && !is_moved[i] && size <= room && try_to_add(tiling, user)) {
             VECTOR_PUSH(arena, &tiling->transposes, user);

@@ -1,0 +1,65 @@
+/* What the files that choose a schedule share. They know an axis by its place in the domain. */
+#pragma once
+
+#include "base/integer.h"
+#include "cpu/fused/axes.h"
+
+enum {
+    LARGEST_CODE = 4000,      /* in the model's instructions, for all the pieces together */
+    WORTH_MORE_CODE = 100000, /* cycles */
+};
+
+typedef struct {
+    Schedule *schedule;
+    const CpuTarget *target;
+    Domain domain;
+    Rows rows;
+    int vector;   /* the axis, or -1 */
+    int64_t body; /* instructions in one copy */
+    int copies;   /* so far */
+} Scheduler;
+
+static inline Axis *axis_at(const Scheduler *scheduler, int a)
+{
+    return &scheduler->domain.axes.at[a].axis;
+}
+
+static inline int64_t stride_of(const Scheduler *scheduler, int a, int access)
+{
+    return scheduler->domain.axes.at[a].strides[access];
+}
+
+/* The longest block that never straddles two strips. */
+static inline int64_t longest_block(const Scheduler *scheduler, int a)
+{
+    if (a != 0 || scheduler->rows.count == 0)
+        return INT32_MAX;
+    int64_t strip = axis_at(scheduler, 0)->size / scheduler->rows.count * scheduler->rows.strip;
+    return strip & -strip;
+}
+
+/* How many vectors cover an axis, given that none crosses a cut. */
+static inline int64_t vector_count(const Axis *axis, int lanes)
+{
+    int64_t count = 0, start = 0;
+    for (int i = 0; i <= axis->cuts.count; i++) {
+        int64_t limit = i < axis->cuts.count ? axis->cuts.at[i] : axis->size;
+        count += divide_up(limit - start, lanes);
+        start = limit;
+    }
+    return count;
+}
+
+/* scheduler_lanes.c */
+
+/* As many lanes as the widest value that differs between them leaves room for. */
+KirType scheduler_widest_vector(const CpuTarget *target, const HloComputation *body);
+/* Also estimates the schedule's cycles. */
+void scheduler_choose_vector_axis(Scheduler *scheduler);
+/* The axis along which a read that strides across `vector` is contiguous, if the two can form
+ * tiles; and else -1. */
+int scheduler_tile_partner(const Scheduler *scheduler, int vector, int access);
+
+/* scheduler_unroll.c */
+
+void scheduler_choose_unrolling(Scheduler *scheduler);

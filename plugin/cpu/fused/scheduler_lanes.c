@@ -1,0 +1,115 @@
+/* Which axis fills the vector lanes, by a rough model of what each access costs along each. */
+#include <stdlib.h>
+
+#include "cpu/fused/scheduler.h"
+#include "kernel/reducer.h"
+
+enum { LARGEST_SHUFFLED_STRIDE = 4 }; /* beyond it, lanes are loaded and stored one by one */
+
+static int widest_scalar(const HloInstruction *instruction)
+{
+    HloOp op = instruction->op;
+    int width = shape_is_tuple(instruction->shape) ? 4 : element_width(instruction);
+    if (instruction->callee_count > 0)
+        width = (int)max_int(width, element_call_width(instruction->callees[0]));
+    if (op == HLO_CONVOLUTION && type_size(type_real_part(fusion_sum_type(instruction))) == 8)
+        return 8;
+    return op == HLO_CUMULATIVE && reducer_of(instruction).type == TYPE_F64 ? 8 : width;
+}
+
+KirType scheduler_widest_vector(const CpuTarget *target, const HloComputation *body)
+{
+    KirScalar index = KIR_I32;
+    int width = 4;
+    for (int i = 0; i < body->instructions.count; i++) {
+        const HloInstruction *instruction = body->instructions.at[i];
+        int64_t count = shape_element_count(fusion_domain_of(instruction));
+        if (instruction->op == HLO_TUPLE || (count == 1 && instruction->callee_count == 0))
+            continue;
+        width = (int)max_int(width, widest_scalar(instruction));
+        if (count >= 1 << 30)
+            index = KIR_I64;
+    }
+    return (KirType){index, target->vector_bytes / (index == KIR_I64 ? 8 : width)};
+}
+
+static int lanes_along(const Scheduler *scheduler, int a)
+{
+    int lanes = (int)min_int(scheduler->schedule->vector.lanes, longest_block(scheduler, a));
+    while (lanes / 2 >= axis_at(scheduler, a)->size)
+        lanes /= 2;
+    return lanes;
+}
+
+int scheduler_tile_partner(const Scheduler *scheduler, int vector, int access)
+{
+    int64_t stride = stride_of(scheduler, vector, access);
+    int lanes = lanes_along(scheduler, vector),
+        parameter = scheduler->domain.survey.accesses.at[access].parameter;
+    if (parameter < 0 || parameter >= 64 || stride == STRIDE_IRREGULAR ||
+        llabs(stride) <= LARGEST_SHUFFLED_STRIDE || scheduler->body * lanes > LARGEST_CODE / 4 ||
+        scheduler->schedule->fusion.kind == FUSION_SCATTER ||
+        axis_at(scheduler, vector)->size < lanes)
+        return -1;
+    for (int a = 0; a < scheduler->domain.axes.count; a++)
+        if (stride_of(scheduler, a, access) == 1 && axis_at(scheduler, a)->size >= lanes &&
+            longest_block(scheduler, a) >= lanes && !scheduler->domain.axes.at[a].is_tested &&
+            (!axis_at(scheduler, a)->is_inner || a == scheduler->domain.axes.count - 1))
+            return a;
+    return -1;
+}
+
+static double access_cycles(const Scheduler *scheduler, int vector, int access)
+{
+    AccessKind kind = scheduler->domain.survey.accesses.at[access].kind;
+    int64_t stride = stride_of(scheduler, vector, access);
+    double lanes = lanes_along(scheduler, vector), weight = kind == ACCESS_WRITE ? 2 : 1;
+    if (stride == STRIDE_IRREGULAR)
+        return kind == ACCESS_IOTA ? 6 : 6 + 1.5 * weight * lanes;
+    if (stride == 0)
+        return kind == ACCESS_WRITE ? 6 : 0.5; /* the write follows a sum across the lanes */
+    if (kind == ACCESS_IOTA || stride == 1)
+        return 1;
+    if (llabs(stride) <= LARGEST_SHUFFLED_STRIDE)
+        return 1.5 * weight * (double)llabs(stride);
+    return scheduler_tile_partner(scheduler, vector, access) >= 0 ? 6 : weight * lanes;
+}
+
+/* For the whole domain. `vector` may be -1. */
+static double estimate_cycles(const Scheduler *scheduler, int vector)
+{
+    const Domain *domain = &scheduler->domain;
+    double body = 1 + (double)domain->survey.cost, passes = 1;
+    for (int i = 0; i < domain->survey.accesses.count; i++) {
+        double cycles = vector < 0 ? 1 : access_cycles(scheduler, vector, i);
+        for (int a = 0; a < domain->axes.count; a++)
+            if (axis_at(scheduler, a)->is_inner && stride_of(scheduler, a, i) == 0)
+                cycles /= (double)vector_count(axis_at(scheduler, a),
+                                               a == vector ? lanes_along(scheduler, a) : 1);
+        body += cycles;
+    }
+    for (int a = 0; a < domain->axes.count; a++)
+        passes *= (double)vector_count(axis_at(scheduler, a),
+                                       a == vector ? lanes_along(scheduler, a) : 1);
+    return body * passes;
+}
+
+void scheduler_choose_vector_axis(Scheduler *scheduler)
+{
+    double best = estimate_cycles(scheduler, -1);
+    for (int a = scheduler->domain.axes.count - 1; a >= 0; a--) {
+        if (!axis_at(scheduler, a)->can_vectorize || lanes_along(scheduler, a) == 1)
+            continue;
+        double cycles = estimate_cycles(scheduler, a);
+        if (cycles < best) {
+            best = cycles;
+            scheduler->vector = a;
+        }
+    }
+    Schedule *schedule = scheduler->schedule;
+    int lanes = scheduler->vector < 0 ? 1 : lanes_along(scheduler, scheduler->vector);
+    schedule->vector.lanes = lanes;
+    if (scheduler->vector >= 0)
+        axis_at(scheduler, scheduler->vector)->lanes = lanes;
+    schedule->cycles = best < 1e18 ? (int64_t)best / 2 + 1 : INT64_MAX / 2;
+}

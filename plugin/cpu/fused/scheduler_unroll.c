@@ -1,0 +1,134 @@
+/* Which axes are unrolled, and how far: into tiles for a transpose, whole if they are short, and
+ * otherwise to keep several chains of dependent ops under way. */
+#include "cpu/fused/scheduler.h"
+#include "cpu/fused/weave.h"
+
+enum {
+    LARGEST_UNROLLED_BODY = 160,
+    LARGEST_JAMMED = MOST_WOVEN, /* elements inside the vector axis that are unrolled whole */
+    HEAVY_BODY = 24, /* has chains of dependent ops that outlast the processor's window */
+};
+
+static bool folds(const Scheduler *scheduler)
+{
+    FusionKind kind = scheduler->schedule->fusion.kind;
+    return kind == FUSION_REDUCE || kind == FUSION_SCAN;
+}
+
+/* Unrolls by a power of two, as far as `wanted`, the axis and the size of the code allow. */
+static int unroll(Scheduler *scheduler, int a, int wanted, int64_t largest_body)
+{
+    Axis *axis = axis_at(scheduler, a);
+    int factor = 1;
+    while (2 * factor <= wanted && axis_block(axis) * factor < axis->size &&
+           2 * axis_block(axis) * factor <= longest_block(scheduler, a) &&
+           2 * scheduler->body * scheduler->copies * factor <= largest_body)
+        factor *= 2;
+    axis->unroll *= factor;
+    scheduler->copies *= factor;
+    return factor;
+}
+
+static bool choose_tiles(Scheduler *scheduler)
+{
+    Schedule *schedule = scheduler->schedule;
+    const Survey *survey = &scheduler->domain.survey;
+    uint64_t refused = 0;
+    for (int i = 0; i < survey->accesses.count; i++) {
+        int parameter = survey->accesses.at[i].parameter;
+        int partner = scheduler_tile_partner(scheduler, scheduler->vector, i);
+        if (schedule->tile_axis < 0)
+            schedule->tile_axis = partner;
+        if (partner >= 0 && partner == schedule->tile_axis)
+            schedule->transposed_parameters |= (uint64_t)1 << parameter;
+        else if (parameter >= 0 && parameter < 64)
+            refused |= (uint64_t)1 << parameter;
+    }
+    schedule->transposed_parameters &= ~refused;
+    if (schedule->tile_axis >= 0)
+        axis_at(scheduler, schedule->tile_axis)->unroll = schedule->vector.lanes;
+    return schedule->tile_axis >= 0;
+}
+
+/* Whether an axis fills the gaps that some access leaves between its lanes. */
+static bool fills_gaps(const Scheduler *scheduler, int a)
+{
+    for (int i = 0; i < scheduler->domain.survey.accesses.count; i++)
+        if (stride_of(scheduler, a, i) == 1 &&
+            stride_of(scheduler, scheduler->vector, i) == axis_at(scheduler, a)->size)
+            return true;
+    return false;
+}
+
+/* Short axes are unrolled whole, where that lets them share loads and stores. */
+static void jam_short_axes(Scheduler *scheduler)
+{
+    bool inside_is_short = axis_at(scheduler, scheduler->vector)->weight <= LARGEST_JAMMED;
+    for (int a = scheduler->domain.axes.count - 1; a >= 0; a--) {
+        Axis *axis = axis_at(scheduler, a);
+        int64_t copies = scheduler->copies * axis->size;
+        bool pays = a > scheduler->vector ? inside_is_short
+                                          : a < scheduler->vector && fills_gaps(scheduler, a);
+        if (pays && axis->can_split && copies <= LARGEST_JAMMED &&
+            (a > 0 || scheduler->rows.count == 0) && copies * scheduler->body <= LARGEST_CODE / 4) {
+            axis->cuts.count = 0;
+            axis->unroll = (int)axis->size;
+            scheduler->copies = (int)copies;
+        }
+    }
+}
+
+/* The innermost axis on the given side that is not yet unrolled or vectorized, or -1. */
+static int plain_axis(const Scheduler *scheduler, bool is_inner)
+{
+    for (int a = scheduler->domain.axes.count - 1; a >= 0; a--)
+        if (axis_at(scheduler, a)->is_inner == is_inner && axis_block(axis_at(scheduler, a)) == 1)
+            return a;
+    return -1;
+}
+
+/* A fold waits for its own last step, so several must be under way at once. */
+static void unroll_fold(Scheduler *scheduler)
+{
+    enum { FOLDS_AT_ONCE = 8, LONG_ROW = 32 };
+    Schedule *schedule = scheduler->schedule;
+    int vector = scheduler->vector, outer = plain_axis(scheduler, false);
+    bool along_rows = vector >= 0 && axis_at(scheduler, vector)->is_inner;
+    int64_t row = along_rows ? vector_count(axis_at(scheduler, vector), schedule->vector.lanes) : 0;
+    if (vector >= 0 && !along_rows)
+        unroll(scheduler, vector, FOLDS_AT_ONCE / scheduler->copies, LARGEST_UNROLLED_BODY);
+    /* Short rows are summed across their lanes together, which shares the shuffles. */
+    int rows = along_rows && row <= 2 ? schedule->vector.lanes : FOLDS_AT_ONCE / 2;
+    if (outer >= 0 && row < LONG_ROW)
+        unroll(scheduler, outer, rows / scheduler->copies, LARGEST_UNROLLED_BODY);
+
+    int inner = along_rows ? vector : plain_axis(scheduler, true);
+    if (inner >= 0 && axis_at(scheduler, inner)->can_vectorize)
+        schedule->slots =
+            unroll(scheduler, inner, FOLDS_AT_ONCE / 2 / scheduler->copies, LARGEST_UNROLLED_BODY);
+}
+
+static void unroll_map(Scheduler *scheduler)
+{
+    Schedule *schedule = scheduler->schedule;
+    if (scheduler->vector < 0)
+        return;
+    bool is_heavy = scheduler->domain.survey.cost >= HEAVY_BODY;
+    int wanted = is_heavy ? scheduler->target->vector_bytes / 16 : 2;
+    if (schedule->cycles >= WORTH_MORE_CODE)
+        unroll(scheduler, scheduler->vector, wanted / scheduler->copies, LARGEST_CODE / 4);
+}
+
+void scheduler_choose_unrolling(Scheduler *scheduler)
+{
+    if (scheduler->vector >= 0) {
+        if (choose_tiles(scheduler))
+            return;
+        jam_short_axes(scheduler);
+    }
+    if (folds(scheduler))
+        unroll_fold(scheduler);
+    else if (scheduler->schedule->fusion.kind != FUSION_SCATTER)
+        unroll_map(scheduler);
+    scheduler->schedule->interleave = scheduler->domain.survey.cost >= HEAVY_BODY;
+}

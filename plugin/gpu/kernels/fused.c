@@ -1,0 +1,20 @@
+#include "gpu/kernels/fused.h"
+
+#include "gpu/matmul.h"
+
+Status gpu_plan_fusion(GpuRoutine *routine, const HloInstruction *instruction)
+{
+    Fusion fusion = fusion_describe(instruction->callees[0]);
+    fusion_offer_operands(routine->generator->arena, &fusion, &routine->operation);
+    switch (fusion.kind) {
+    case FUSION_REDUCE: return fused_reduce(routine, &fusion);
+    case FUSION_SCAN: return fused_scan(routine, &fusion);
+    case FUSION_SCATTER: return fused_scatter(routine, &fusion);
+    case FUSION_DOT: return matmul_plan_dot(routine, &fusion);
+    case FUSION_UPDATE: return fused_map(routine, &fusion);
+    default:
+        if (!routine->enclosure)
+            TRY(fused_transpose(routine, &fusion));
+        return routine->commands.count > 0 ? STATUS_OK : fused_map(routine, &fusion);
+    }
+}
