@@ -1,3 +1,4 @@
+/* Symbolic indices against plain arithmetic on their counters. */
 #include "kernel/index.h"
 
 #include "base/integer.h"

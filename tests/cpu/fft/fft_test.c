@@ -1,3 +1,4 @@
+/* Fourier transforms against the evaluator. */
 #include "base/integer.h"
 #include "cpu/linalg/routine_check.h"
 

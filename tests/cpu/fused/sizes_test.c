@@ -93,6 +93,26 @@ Test(sizes, of_a_scatter_whose_target_is_shared_and_whose_windows_are_fetched_ah
                  INT_LIST(96));
 }
 
+Test(sizes, of_a_scatter_whose_windows_are_columns_or_overlap)
+{
+    const char *arrays = "i = s32[3001,1] parameter(1) k = s32[3001,1] iota(), iota_dimension=0 "
+                         "low = s32[] constant(511) m = s32[3001,1] broadcast(low), dimensions={} "
+                         "n = add(i, k) j = and(n, m)";
+    const char *scatter = "s = scatter(a, j, u), index_vector_dim=1, to_apply=sum, ";
+    check_around(text_format(test_arena(),
+                             SUM "a = f32[$,500] parameter(0) %s u = f32[$,3001] parameter(2) %s"
+                                 "update_window_dims={0}, inserted_window_dims={1}, "
+                                 "scatter_dims_to_operand_dims={1}",
+                             arrays, scatter),
+                 INT_LIST(64));
+    check_around(text_format(test_arena(),
+                             SUM "a = f32[500,$] parameter(0) %s u = f32[3001,3,$] parameter(2) %s"
+                                 "update_window_dims={1,2}, inserted_window_dims={}, "
+                                 "scatter_dims_to_operand_dims={0}",
+                             arrays, scatter),
+                 INT_LIST(64));
+}
+
 Test(sizes, of_an_update_that_is_made_in_place)
 {
     check_around("a = f32[$+] parameter(0) u = f32[2] parameter(1) i = s32[] parameter(2) "

@@ -1,3 +1,4 @@
+/* The convolution routine against the evaluator. */
 #include "base/integer.h"
 #include "cpu/linalg/routine_check.h"
 

@@ -1,3 +1,4 @@
+/* The dot routine against the evaluator, over types, shapes and strides. */
 #include "base/integer.h"
 #include "cpu/linalg/routine_check.h"
 #include "support/differential.h"

@@ -1,3 +1,4 @@
+/* Cholesky and triangular solve against the evaluator. */
 #include <math.h>
 
 #include "base/integer.h"

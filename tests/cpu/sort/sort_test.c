@@ -1,3 +1,4 @@
+/* Finding the keys of a comparator, and sort and top-k against the evaluator. */
 #include "base/integer.h"
 #include "cpu/sort/comparator.h"
 #include "support/differential.h"
