@@ -1,19 +1,17 @@
 /* The IR's operations on whole values, applied to each part of an element. */
 #include "kernel/lanes.h"
 
-#define FOR_EACH_PART(part, element) for (int part = 0; part < 2 && (element).parts[part]; part++)
-
 Element lanes_splat(KirBuilder *builder, Element element, int lanes)
 {
-    FOR_EACH_PART(part, element)
-    element.parts[part] = kir_splat(builder, element.parts[part], lanes);
+    for (int part = 0; part < 2 && element.parts[part]; part++)
+        element.parts[part] = kir_splat(builder, element.parts[part], lanes);
     return element;
 }
 
 Element lanes_extract(KirBuilder *builder, Element element, int lane)
 {
-    FOR_EACH_PART(part, element)
-    element.parts[part] = kir_extract(builder, element.parts[part], lane);
+    for (int part = 0; part < 2 && element.parts[part]; part++)
+        element.parts[part] = kir_extract(builder, element.parts[part], lane);
     return element;
 }
 
@@ -25,9 +23,9 @@ Element lanes_shuffle(KirBuilder *builder, Element a, Element b, int lanes, cons
                                       element_convert(builder, b, TYPE_S32), lanes, from);
         return element_convert(builder, moved, TYPE_PRED);
     }
-    FOR_EACH_PART(part, a)
-    a.parts[part] = kir_shuffle(builder, kir_splat(builder, a.parts[part], lanes),
-                                kir_splat(builder, b.parts[part], lanes), from);
+    for (int part = 0; part < 2 && a.parts[part]; part++)
+        a.parts[part] = kir_shuffle(builder, kir_splat(builder, a.parts[part], lanes),
+                                    kir_splat(builder, b.parts[part], lanes), from);
     return a;
 }
 
@@ -57,21 +55,21 @@ KirValue *lanes_below(KirBuilder *builder, int lanes, int count)
 
 ElementVariable lanes_variable(KirBuilder *builder, Element initial, int lanes)
 {
-    FOR_EACH_PART(part, initial)
-    initial.parts[part] = kir_variable(builder, kir_splat(builder, initial.parts[part], lanes));
+    for (int part = 0; part < 2 && initial.parts[part]; part++)
+        initial.parts[part] = kir_variable(builder, kir_splat(builder, initial.parts[part], lanes));
     return (ElementVariable){initial};
 }
 
 Element lanes_read(KirBuilder *builder, ElementVariable variable)
 {
     Element element = variable.parts;
-    FOR_EACH_PART(part, element)
-    element.parts[part] = kir_read(builder, element.parts[part]);
+    for (int part = 0; part < 2 && element.parts[part]; part++)
+        element.parts[part] = kir_read(builder, element.parts[part]);
     return element;
 }
 
 void lanes_write(KirBuilder *builder, ElementVariable variable, Element element)
 {
-    FOR_EACH_PART(part, element)
-    kir_write(builder, variable.parts.parts[part], element.parts[part]);
+    for (int part = 0; part < 2 && element.parts[part]; part++)
+        kir_write(builder, variable.parts.parts[part], element.parts[part]);
 }
