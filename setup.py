@@ -11,45 +11,54 @@ from setuptools.command.bdist_wheel import bdist_wheel
 from setuptools.command.build_py import build_py
 
 ROOT = Path(__file__).resolve().parent
+SCRATCH = "build-python"
+# "no", or a build folder whose plugin is bundled as it is. Unset, the plugin is built afresh.
+BUNDLE = os.environ.get("XLA_EXEC_BUNDLE")
 TOOLS = {"autoreconf": "autoconf", "automake": "automake", "libtoolize": "libtool", "make": "make"}
+SOURCE_FOLDERS = ("abi", "examples", "host_shim", "m4", "packaging", "plugin", "tests")
 
 
-def not_source(folder: str, names: list[str]) -> list[str]:
-    """Leaves hidden files, build folders and virtual environments out of a copy."""
-    markers = ("config.status", "pyvenv.cfg")
-    return [
-        name
-        for name in names
-        if name.startswith(".")
-        or name in ("config.status", "config.h", "Makefile", "autom4te.cache")
-        or name.endswith((".o", ".lo", ".la"))
-        or any(Path(folder, name, marker).exists() for marker in markers)
-    ]
+def copy_sources(tree: Path) -> None:
+    built = shutil.ignore_patterns(".*", "*.o", "*.lo", "*.la", "*.pb-c.[ch]", "__pycache__")
+    for folder in SOURCE_FOLDERS:
+        shutil.copytree(ROOT / folder, tree / folder, ignore=built)
+    for name in ("configure.ac", "Makefile.am"):
+        shutil.copy(ROOT / name, tree)
 
 
-def build_plugin(destination: Path) -> None:
+def build_plugin(tree: Path) -> None:
     missing = [package for tool, package in TOOLS.items() if not shutil.which(tool)]
     if missing:
         raise SystemExit(f"building xla-exec needs these packages installed: {' '.join(missing)}")
-    # Working on a copy leaves the checkout as it was, and spares the autotools any odd path.
-    with tempfile.TemporaryDirectory() as scratch:
-        tree = Path(scratch, "xla-exec")
-        shutil.copytree(ROOT, tree, ignore=not_source, symlinks=True)
-        for command in (
-            ["autoreconf", "--install", "--force"],
-            ["./configure", "--disable-tests", f"CFLAGS={os.environ.get('CFLAGS', '-O2')}"],
-            ["make", f"-j{len(os.sched_getaffinity(0))}", "libxla_exec.la", "xla-host"],
-        ):
-            subprocess.run(command, cwd=tree, check=True)
-        shutil.copy(tree / ".libs" / "libxla_exec.so", destination)
-        shutil.copy(tree / "xla-host", destination)
+    for command in (
+        ["autoreconf", "--install", "--force"],
+        ["./configure", "--disable-tests", f"CFLAGS={os.environ.get('CFLAGS', '-O2')}"],
+        ["make", f"-j{len(os.sched_getaffinity(0))}"],
+    ):
+        if subprocess.run(command, cwd=tree).returncode:
+            raise SystemExit(f"building xla-exec: {command[0]} failed, for the reason given above")
+
+
+def bundle(build_folder: Path, package: Path) -> None:
+    for file in (build_folder / ".libs" / "libxla_exec.so", build_folder / "xla-host"):
+        if not file.is_file():
+            raise SystemExit(f"{file} is missing: XLA_EXEC_BUNDLE is 'no', or a finished build")
+        shutil.copy(file, package)
 
 
 class BuildWithPlugin(build_py):  # type: ignore[misc]
     def run(self) -> None:
         super().run()
-        packages = ROOT / "python" if self.editable_mode else Path(self.build_lib)
-        build_plugin(packages / "xla_exec")
+        package = (ROOT / "python" if self.editable_mode else Path(self.build_lib)) / "xla_exec"
+        if BUNDLE:
+            bundle(Path(BUNDLE), package)
+            return
+        # Working on a copy leaves the checkout as it was, and spares the autotools any odd path.
+        with tempfile.TemporaryDirectory() as folder:
+            tree = Path(folder)
+            copy_sources(tree)
+            build_plugin(tree)
+            bundle(tree, package)
 
 
 class NativeDistribution(Distribution):  # type: ignore[misc]
@@ -64,10 +73,12 @@ class WheelForAnyPython(bdist_wheel):  # type: ignore[misc]
         return "py3", "none", super().get_tag()[2]
 
 
-OPTIONS = {"build": {"build_base": "build-python"}}
+# Metadata left in python/ would pass for an installation wherever that folder is on the path.
+(ROOT / SCRATCH).mkdir(exist_ok=True)
+OPTIONS = {"build": {"build_base": SCRATCH}, "egg_info": {"egg_base": SCRATCH}}
 
 # Without the bundle, the package is pure Python and uses a plugin that is installed elsewhere.
-if os.environ.get("XLA_EXEC_BUNDLE") == "no":
+if BUNDLE == "no":
     setup(options=OPTIONS)
 else:
     setup(

@@ -6,6 +6,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 root=$PWD
 work=$root/build-scripts # Everything that the scripts make.
+# shellcheck disable=SC2034
+version=$(sed -n 's/^AC_INIT.*, \[\(.*\)\])$/\1/p' configure.ac)
 jobs=${JOBS:-$(nproc)}
 release=$(realpath -m "${XLA_EXEC_BUILD:-$work/release}")
 sanitized=$work/sanitized
@@ -135,10 +137,14 @@ need_environment() {
     exclusively "venv-$1" fill_environment "tests/requirements/$1.txt" "${2:-11}"
 }
 
-# Puts the package in $venv with no plugin of its own, so that it takes XLA_PLUGIN_PATH's.
-install_glue() {
-    compgen -G "$venv/lib/*/site-packages/xla_exec-*" >/dev/null ||
-        XLA_EXEC_BUNDLE=no exclusively glue "$venv/bin/pip" install --quiet --no-deps --editable .
+# extend_environment NAME: sets $venv to a new one that also sees all that is in the present one,
+# which other steps share and which therefore must not change.
+extend_environment() {
+    local base=$venv packages
+    venv=$work/venv-$1
+    "$base/bin/python" -m venv --clear "$venv"
+    packages=("$base"/lib/*/site-packages "$venv"/lib/*/site-packages)
+    echo "${packages[0]}" >"${packages[1]}/base.pth"
 }
 
 # Runs the function step_NAME in a shell of its own, and notes how that went.

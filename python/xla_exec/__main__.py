@@ -4,6 +4,7 @@ import contextlib
 import importlib.metadata
 import os
 import platform
+import subprocess
 import sys
 from pathlib import Path
 
@@ -74,15 +75,28 @@ def report_jax() -> None:
     show("", f"computes 6 * 7 = {answer} on {jax.devices()[0]!r}{hint}")
 
 
+def report_tensorflow() -> None:
+    """A TensorFlow that does not suit is no failure, since the user may want only JAX."""
+    version = installed_version("tensorflow", "tensorflow-cpu")
+    show("TensorFlow", version or "not installed")
+    if not version:
+        return
+    # In a process of its own, because TensorFlow aborts if a plugin fails to load.
+    script = "import xla_exec.tensorflow; xla_exec.tensorflow.enable()"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    cause = done.stderr.strip().rpartition("\n")[2]
+    show("", f"unavailable: {cause}" if done.returncode else "takes the device XLA_EXEC")
+
+
 def main() -> int:
     if sys.argv[1:]:
         print(__doc__)
         return 0 if sys.argv[1] in ("-h", "--help") else 2
     show("package", f"{installed_version('xla-exec') or 'not installed'}, {Path(__file__).parent}")
     show("Python", f"{platform.python_version()}, {sys.executable}")
-    show("TensorFlow", installed_version("tensorflow", "tensorflow-cpu") or "not installed")
     try:
         report_plugin()
+        report_tensorflow()
         report_jax()
     except Problem as problem:
         cause, remedy = problem.args

@@ -1,6 +1,7 @@
 """python -m xla_exec."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -32,3 +33,12 @@ def test_a_wrong_option_is_named():
     done = report(XLA_EXEC_THREADS="many")
     assert done.returncode == 1
     assert "XLA_EXEC_THREADS" in done.stderr
+
+
+def test_an_unsuitable_tensorflow_is_explained_and_is_no_failure(tmp_path):
+    (tmp_path / "tensorflow-2.1.0.dist-info").mkdir()
+    (tmp_path / "tensorflow-2.1.0.dist-info/METADATA").write_text("Version: 2.1.0\n")
+    (tmp_path / "tensorflow.py").write_text("__version__ = '2.1.0'\n")
+    done = report(PYTHONPATH=f"{tmp_path}:{os.environ.get('PYTHONPATH', '')}")
+    assert done.returncode == 0, done.stderr
+    assert re.search(r"TensorFlow +2\.1\.0\n +unavailable: .*2\.22\.0", done.stdout)
