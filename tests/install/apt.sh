@@ -56,3 +56,9 @@ expect_failure "and this package needs 99" with_glue_edited '/^CONTROLS_MAJOR_VE
 
 apt_get install --no-install-recommends gcc libc6-dev pkgconf
 expect_embedding /usr/share/doc/libxla-host-dev/examples
+
+apt_get install --no-install-recommends hyperfine
+hyperfine --shell=none --warmup=20 --runs=300 --style=none --export-csv=/tmp/start.csv \
+    --command-name=start "xla-host run examples/softmax.mlir '[[1, 2, 3], [0, 0, 0]]'" 2>/dev/null
+awk -F, 'NR == 2 { printf "from start to result: a median of %.1f ms\n", 1000 * $4; exit $4 >= 0.01 }' \
+    /tmp/start.csv || fail "xla-host is slow to start"
