@@ -16,7 +16,12 @@ typedef enum {
     SLOT_COUNT
 } Slot;
 
-enum { PJRT_F32 = 11, PJRT_INVALID_ARGUMENT = 3, PJRT_UNIMPLEMENTED = 12 };
+enum {
+    PJRT_F32 = 11,
+    PJRT_INVALID_ARGUMENT = 3,
+    PJRT_RESOURCE_EXHAUSTED = 8,
+    PJRT_UNIMPLEMENTED = 12
+};
 
 void host_load(void);
 void host_unload(void);
