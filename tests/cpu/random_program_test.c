@@ -1,5 +1,6 @@
 /* The first few of the programs that the command random-programs checks. */
 #include "support/generator/program.h"
+#include "support/program.h"
 
 Test(random_programs, keep_their_meaning_through_the_passes)
 {
@@ -90,4 +91,29 @@ Test(planted_faults, a_reverse_of_too_few_dimensions)
 Test(planted_faults, an_update_in_the_wrong_place)
 {
     expect_to_catch(swap_two_starts);
+}
+
+/* A reader or a pass that forgets the layouts of one side. */
+static bool forgets_results;
+
+static Status check_with_lost_layouts(const Trial *trial)
+{
+    HloModule forgetful = *trial->module;
+    HloPort **ports = forgets_results ? &forgetful.result_ports : &forgetful.parameter_ports;
+    int count = forgets_results ? forgetful.result_port_count : forgetful.parameter_port_count;
+    *ports = ARENA_COPY(test_arena(), *ports, count);
+    for (int i = 0; i < count; i++)
+        (*ports)[i].layout = (IntList){0};
+    Trial spoilt = *trial;
+    spoilt.text = module_text(&forgetful);
+    return differential_compiled(&spoilt);
+}
+
+Test(planted_faults, a_layout_that_is_lost)
+{
+    for (int side = 0; side < 2; side++) {
+        forgets_results = side;
+        ASSERT_FAILS(random_programs_check(0, 100, check_with_lost_layouts, &(uint64_t){0}),
+                     "differs");
+    }
 }

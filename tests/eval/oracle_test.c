@@ -1,9 +1,15 @@
 /* The tools that judge other code must themselves notice a wrong answer. */
 #include <math.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
+#include "base/integer.h"
 #include "eval/eval.h"
 #include "eval/expect.h"
 #include "support/generator/program.h"
+#include "support/guarded.h"
 
 static bool matches(float expected, float actual, Match match)
 {
@@ -72,4 +78,69 @@ Test(generator, finds_a_planted_fault_and_shrinks_its_program)
     Trial trial;
     ASSERT_OK(script_play(test_arena(), script, &trial));
     cr_assert_leq(trial.module->entry->instructions.count, 10, "%s", module_text(trial.module));
+}
+
+static Status crash_at_the_fourth(const Trial *trial)
+{
+    static int calls;
+    (void)trial;
+    if (++calls == 4)
+        raise(SIGKILL);
+    return STATUS_OK;
+}
+
+Test(generator, names_the_seed_at_which_a_child_died)
+{
+    uint64_t passed;
+    ASSERT_OK(random_programs_check(10, 3, crash_at_the_fourth, &passed));
+    cr_assert_eq(passed, 3);
+    ASSERT_FAILS(random_programs_check(10, 9, crash_at_the_fourth, &passed), "seed 13: Killed");
+    cr_assert_eq(passed, 3);
+    ASSERT_FAILS(random_programs_check(0, 20, check_faulty_engine, &passed), "differs");
+}
+
+static bool faults(volatile char *address, bool writes)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        signal(SIGSEGV, SIG_DFL);
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+        char value = *address;
+        if (writes)
+            *address = value;
+        _exit(0);
+    }
+    int outcome;
+    cr_assert_eq(waitpid(child, &outcome, 0), child);
+    return WIFSIGNALED(outcome);
+}
+
+/* Blocks of three and four pages share one mapping. */
+Test(guarded, keeps_its_guards_when_a_mapping_is_used_again)
+{
+    static const int page_counts[] = {4, 3, 3, 4, 0};
+    for (int i = 0; i < COUNT_OF(page_counts); i++) {
+        Arena *arena = arena_create_child(test_arena());
+        Guarded *block;
+        size_t size = (size_t)page_counts[i] * getpagesize();
+        ASSERT_OK(guarded_allocate(arena, size, 1, GUARD_END, &block));
+        cr_assert(faults(block->data - 1, false) && faults(block->data + size, false));
+        memset(block->data, 0, size);
+        if (i % 2) {
+            ASSERT_OK(guarded_make_read_only(block));
+            cr_assert(faults(block->data, true) && !faults(block->data + size - 1, false));
+        }
+        arena_destroy(arena);
+    }
+}
+
+Test(guarded, sees_a_write_beside_its_block)
+{
+    for (GuardSide side = GUARD_END; side <= GUARD_START; side++) {
+        Guarded *block;
+        ASSERT_OK(guarded_allocate(test_arena(), 10, 64, side, &block));
+        cr_assert(guarded_is_intact(block));
+        block->data[side == GUARD_END ? -1 : 10] = 0;
+        cr_assert(!guarded_is_intact(block));
+    }
 }

@@ -25,8 +25,23 @@ typedef struct {
     uint64_t state;
 } Random;
 
-uint64_t random_bits(Random *random);
-/* Uniform over [low, high]. */
-int64_t random_between(Random *random, int64_t low, int64_t high);
+/* SplitMix64. */
+static inline uint64_t random_bits(Random *random)
+{
+    uint64_t bits = random->state += 0x9e3779b97f4a7c15;
+    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
+    bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
+    return bits ^ (bits >> 31);
+}
+
+/* Uniform over [low, high]. Inlined, a constant range needs no division. */
+static inline int64_t random_between(Random *random, int64_t low, int64_t high)
+{
+    return low + (int64_t)(random_bits(random) % (uint64_t)(high - low + 1));
+}
+
 /* Uniform over [0, 1). */
-double random_unit(Random *random);
+static inline double random_unit(Random *random)
+{
+    return (double)(random_bits(random) >> 11) * 0x1p-53;
+}

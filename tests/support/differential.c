@@ -2,32 +2,72 @@
 #include "base/integer.h"
 #include "base/memory.h"
 #include "cpu/compile.h"
-#include "support/guarded.h"
+#include "support/layouts.h"
 #include "support/reference.h"
 
 enum { SEVERAL_THREADS = 3 };
 
-/* One compile and run. */
+/* What the runs on one number of threads share, whatever their instruction set. */
 typedef struct {
     const Reference *reference;
-    CpuTarget target;
+    const HloModule *optimized;
     GuardSide side;
-    HloModule *module;
+    ThreadPool *pool;
+    Guarded **arguments; /* read-only */
+} Bench;
+
+/* One compile and run. */
+typedef struct {
+    const Bench *bench;
+    Arena *arena;
     Plan plan;
     Guarded **blocks; /* by allocation */
     Literal *results;
 } Run;
 
-static Status compile(Run *run)
+/* The module whose ports say what the host does. */
+static const HloModule *declared(const Reference *reference)
 {
-    const Reference *reference = run->reference;
+    const HloModule *given = reference->trial->module;
+    return given ? given : reference->prepared;
+}
+
+static void destroy_pool(void *pool)
+{
+    thread_pool_destroy(pool);
+}
+
+static Status set_up_bench(Bench *bench, int thread_count)
+{
+    const Reference *reference = bench->reference;
+    TRY(thread_pool_create(thread_count, &bench->pool));
+    arena_defer(reference->arena, destroy_pool, bench->pool);
+    bench->arguments = ARENA_ARRAY(reference->arena, Guarded *, reference->argument_count);
+    for (int i = 0; i < reference->argument_count; i++) {
+        Literal argument = reference->arguments[i];
+        TRY(guarded_allocate(reference->arena, shape_byte_size(argument.shape),
+                             max_int(type_size(type_real_part(argument.shape.type)), 1),
+                             bench->side, &bench->arguments[i]));
+        TRY(layouts_bring_in((LayoutCrossing){reference->arena, bench->pool, bench->side},
+                             &declared(reference)->parameter_ports[i],
+                             &bench->optimized->parameter_ports[i], argument,
+                             bench->arguments[i]->data));
+        TRY(guarded_make_read_only(bench->arguments[i]));
+    }
+    return STATUS_OK;
+}
+
+static Status compile(Run *run, Isa isa)
+{
+    const Reference *reference = run->bench->reference;
     FILE *log = reference->trial->log;
-    Text listing = {reference->arena};
-    CpuCompileOptions options = {run->target, &reference->observer};
+    Text listing = {run->arena};
+    CpuCompileOptions options = {.observer = &reference->observer};
+    TRY(cpu_target_detect(isa, thread_pool_size(run->bench->pool), &options.target));
     if (log)
         options.memory_listing = options.code_listing = &listing;
-    TRY(reference_optimize(reference, &run->module));
-    Status status = cpu_compile(run->module, &options, &run->plan);
+    HloModule *module = reference_copy_module(run->arena, run->bench->optimized);
+    Status status = cpu_compile(module, &options, &run->plan);
     if (log) {
         fputs(text_string(&listing), log);
         fflush(log);
@@ -35,48 +75,34 @@ static Status compile(Run *run)
     return status;
 }
 
-static Status allocate(Run *run, int allocation, int64_t size, int alignment, const void *contents)
+static Status allocate(Run *run, int allocation, int64_t size, const void *contents)
 {
     Guarded **block = &run->blocks[allocation];
-    TRY(guarded_allocate(run->reference->arena, size, alignment, run->side, block));
+    TRY(guarded_allocate(run->arena, size, MEMORY_ALIGNMENT, run->bench->side, block));
     if (contents && size > 0)
         memcpy((*block)->data, contents, size);
     return STATUS_OK;
 }
 
-static Status allocate_results(Run *run)
+static Status allocate_all(Run *run)
 {
-    const Reference *reference = run->reference;
+    const Bench *bench = run->bench;
+    const Reference *reference = bench->reference;
+    for (int i = 0; i < reference->argument_count; i++)
+        run->blocks[i] = bench->arguments[i];
     for (int i = 0; i < reference->result_count; i++) {
         Shape shape = reference->expected[i].shape;
         int allocation = reference->argument_count + i;
-        int donor = run->module->result_ports[i].aliased_parameter;
-        TRY(allocate(run, allocation, shape_byte_size(shape), MEMORY_ALIGNMENT,
-                     donor < 0 ? NULL : reference->arguments[donor].data));
+        int donor = bench->optimized->result_ports[i].aliased_parameter;
+        TRY(allocate(run, allocation, shape_byte_size(shape),
+                     donor < 0 ? NULL : bench->arguments[donor]->data));
         if (donor >= 0)
             run->blocks[donor] = run->blocks[allocation];
         run->results[i] = (Literal){shape, run->blocks[allocation]->data};
     }
-    return STATUS_OK;
-}
-
-static Status allocate_all(Run *run)
-{
-    const Reference *reference = run->reference;
-    TRY(allocate_results(run));
-    for (int i = 0; i < reference->argument_count; i++) {
-        Literal argument = reference->arguments[i];
-        if (run->blocks[i])
-            continue;
-        TRY(allocate(run, i, shape_byte_size(argument.shape),
-                     (int)max_int(type_size(type_real_part(argument.shape.type)), 1),
-                     argument.data));
-        TRY(guarded_make_read_only(run->blocks[i]));
-    }
     int extras = reference->argument_count + reference->result_count;
-    TRY(allocate(run, extras + ALLOCATION_TEMPORARY, run->plan.temporary_size, MEMORY_ALIGNMENT,
-                 NULL));
-    TRY(allocate(run, extras + ALLOCATION_CONSTANTS, run->plan.constants_size, MEMORY_ALIGNMENT,
+    TRY(allocate(run, extras + ALLOCATION_TEMPORARY, run->plan.temporary_size, NULL));
+    TRY(allocate(run, extras + ALLOCATION_CONSTANTS, run->plan.constants_size,
                  run->plan.constants));
     return guarded_make_read_only(run->blocks[extras + ALLOCATION_CONSTANTS]);
 }
@@ -88,53 +114,62 @@ static Status refuse_host_call(void *context, const HloInstruction *instruction,
     return hlo_error(instruction, CODE_FAILED_PRECONDITION, "a differential test has no host");
 }
 
-static Status compile_and_run(Run *run)
+static Status compile_and_run(Run *run, Isa isa)
 {
-    const Reference *reference = run->reference;
+    const Bench *bench = run->bench;
+    const Reference *reference = bench->reference;
     int count = reference->argument_count + reference->result_count + EXTRA_ALLOCATIONS;
-    run->blocks = ARENA_ARRAY(reference->arena, Guarded *, count);
-    run->results = ARENA_ARRAY(reference->arena, Literal, reference->result_count);
-    TRY(compile(run));
+    run->blocks = ARENA_ARRAY(run->arena, Guarded *, count);
+    run->results = ARENA_ARRAY(run->arena, Literal, reference->result_count);
+    TRY(compile(run, isa));
     TRY(allocate_all(run));
 
-    char **allocations = ARENA_ARRAY(reference->arena, char *, count);
+    char **allocations = ARENA_ARRAY(run->arena, char *, count);
     for (int i = 0; i < count; i++)
         allocations[i] = run->blocks[i]->data;
     atomic_bool cancelled = false;
     HostOps host = {refuse_host_call, NULL, &cancelled};
-    Execution execution = {allocations, NULL, &host};
-    TRY(thread_pool_create(run->target.thread_count, &execution.pool));
-    Status status = plan_run(&run->plan, &execution);
-    thread_pool_destroy(execution.pool);
-    TRY(status);
+    TRY(plan_run(&run->plan, &(Execution){allocations, bench->pool, &host}));
 
     for (int i = 0; i < count; i++)
         if (!guarded_is_intact(run->blocks[i]))
             return status_error(CODE_INTERNAL, "memory beside allocation %d was written", i);
-    return reference_compare(reference, run->results);
+    for (int i = 0; i < reference->result_count; i++)
+        TRY(layouts_take_out((LayoutCrossing){run->arena, bench->pool, bench->side},
+                             &declared(reference)->result_ports[i],
+                             &bench->optimized->result_ports[i], &run->results[i]));
+    return STATUS_OK;
 }
 
-static Status check_target(const Reference *reference, CpuTarget target)
+static Status check_isa(Isa isa, const Bench *one_thread, const Bench *several_threads)
 {
-    Run single = {reference, target, GUARD_END}, several = {reference, target, GUARD_START};
-    several.target.thread_count = SEVERAL_THREADS;
-    TRY(compile_and_run(&single));
-    TRY(status_annotate(compile_and_run(&several), "on %d threads", SEVERAL_THREADS));
+    const Reference *reference = one_thread->reference;
+    Arena *arena = arena_create_child(reference->arena);
+    Run single = {one_thread, arena}, several = {several_threads, arena};
+    TRY(compile_and_run(&single, isa));
+    TRY(reference_compare(reference, single.results));
+    TRY(status_annotate(compile_and_run(&several, isa), "on %d threads", SEVERAL_THREADS));
     for (int i = 0; i < reference->result_count; i++)
         TRY(status_annotate(
             compare_literals(single.results[i], several.results[i], (Tolerance){MATCH_BITS}),
             "result %d depends on the number of threads", i));
+    arena_destroy(arena);
     return STATUS_OK;
 }
 
 static Status check_compiled(const Reference *reference)
 {
-    CpuTarget widest, target;
+    CpuTarget widest;
+    HloModule *optimized;
     TRY(cpu_target_detect(ISA_NATIVE, 1, &widest));
-    for (Isa isa = widest.isa; isa != ISA_NATIVE; isa--) {
-        TRY(cpu_target_detect(isa, 1, &target));
-        TRY(status_annotate(check_target(reference, target), isa == ISA_AVX2 ? "avx2" : "avx512"));
-    }
+    TRY(reference_optimize(reference, &optimized));
+    Bench one_thread = {reference, optimized, GUARD_END};
+    Bench several_threads = {reference, optimized, GUARD_START};
+    TRY(set_up_bench(&one_thread, 1));
+    TRY(set_up_bench(&several_threads, SEVERAL_THREADS));
+    for (Isa isa = widest.isa; isa != ISA_NATIVE; isa--)
+        TRY(status_annotate(check_isa(isa, &one_thread, &several_threads),
+                            isa == ISA_AVX2 ? "avx2" : "avx512"));
     return STATUS_OK;
 }
 

@@ -10,8 +10,8 @@
 #include "support/compare.h"
 
 typedef struct {
-    const char *text; /* the program as HLO text, or else `module`, which is left as it is */
-    const HloModule *module;
+    const char *text;        /* the program as HLO text; if NULL, that of `module` */
+    const HloModule *module; /* or NULL; it is left as it is, and its ports are the host's */
     /* One for each parameter leaf. If NULL, they are random `values` drawn from `seed`. */
     const Literal *arguments;
     Values values;
@@ -30,5 +30,6 @@ Status differential_optimized(const Trial *trial);
 /* Compiles the program for each instruction set that this machine has, and runs it on one thread
  * and on several, which must agree bit for bit. Each buffer touches a guard page, with its end in
  * one run and its start in the other, and parameters that are not donated are read-only: a stray
- * access is a crash. Results and temporaries begin as garbage. */
+ * access is a crash. Results and temporaries begin as garbage. Arguments come from, and results go
+ * to, arrays in the layouts that the program declares. */
 Status differential_compiled(const Trial *trial);

@@ -17,17 +17,30 @@ static Status after_pass(void *context, const char *name, const HloModule *modul
     return status_annotate(hlo_verify(module), "after %s", name);
 }
 
-static Status read_prepared(const Reference *reference, HloModule **out_module)
+HloModule *reference_copy_module(Arena *arena, const HloModule *module)
 {
-    ProgramSource source = {reference->text, strlen(reference->text)};
-    TRY(import_hlo_text(reference->arena, &source, out_module));
-    TRY(hlo_verify(*out_module));
-    return passes_prepare(*out_module, &reference->observer);
+    HloModule *copy = ARENA_COPY(arena, module, 1);
+    copy->arena = arena;
+    memset(&copy->computations, 0, sizeof copy->computations);
+    HloComputation **copies = ARENA_ARRAY(arena, HloComputation *, module->next_computation_id);
+    for (int c = 0; c < module->computations.count; c++) {
+        HloComputation original = *module->computations.at[c];
+        original.module = copy;
+        copy->next_computation_id = original.id;
+        HloInstructions list =
+            (copies[original.id] = hlo_computation_clone(&original))->instructions;
+        for (int i = 0; i < list.count; i++)
+            for (int k = 0; k < list.at[i]->callee_count; k++)
+                list.at[i]->callees[k] = copies[list.at[i]->callees[k]->id];
+    }
+    copy->next_computation_id = module->next_computation_id;
+    copy->entry = copies[module->entry->id];
+    return copy;
 }
 
 Status reference_optimize(const Reference *reference, HloModule **out_module)
 {
-    TRY(read_prepared(reference, out_module));
+    *out_module = reference_copy_module(reference->arena, reference->prepared);
     TRY(passes_optimize(*out_module, &reference->observer));
     for (int c = 0; reference->trial->plant_fault && c < (*out_module)->computations.count; c++) {
         HloInstructions instructions = (*out_module)->computations.at[c]->instructions;
@@ -85,7 +98,11 @@ static Status fill_reference(Reference *reference)
         reference->text = text_string(&text);
     }
     HloModule *module;
-    TRY(read_prepared(reference, &module));
+    ProgramSource source = {reference->text, strlen(reference->text)};
+    TRY(import_hlo_text(reference->arena, &source, &module));
+    TRY(hlo_verify(module));
+    TRY(passes_prepare(module, &reference->observer));
+    reference->prepared = module;
     HloInstructions parameters = module->entry->parameters;
     reference->argument_count = parameters.count;
     reference->result_count = module->entry->root->shape.rank;

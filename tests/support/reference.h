@@ -8,7 +8,8 @@ typedef struct {
     const Trial *trial;
     Arena *arena;
     const char *text;
-    PassObserver observer; /* verifies, and writes the log */
+    const HloModule *prepared; /* as read from the text, and after passes_prepare() */
+    PassObserver observer;     /* verifies, and writes the log */
     int argument_count, result_count;
     const Literal *arguments, *expected;
 } Reference;
@@ -18,4 +19,6 @@ Status reference_run(const Trial *trial, Status (*check)(const Reference *refere
 
 /* A new copy of the program, prepared and optimised. */
 Status reference_optimize(const Reference *reference, HloModule **out_module);
+/* A copy of a pruned module, which passes may change without changing the original. */
+HloModule *reference_copy_module(Arena *arena, const HloModule *module);
 Status reference_compare(const Reference *reference, const Literal *results);

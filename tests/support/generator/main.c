@@ -1,5 +1,6 @@
 /* random-programs: compares compiled code with the evaluator, for as long as you like. */
 #include <getopt.h>
+#include <malloc.h>
 #include <stdlib.h>
 
 #include "support/generator/program.h"
@@ -55,13 +56,20 @@ static bool parse_request(int argc, char **argv, Request *request)
     return optind == argc;
 }
 
-static Status survey(uint64_t seed, TrialCheck *check)
+static void print_shrunk(const Request *request, uint64_t seed)
 {
-    Arena *arena;
-    TRY(arena_create(&arena));
-    Status status = script_check(script_record(arena, seed), check);
-    arena_destroy(arena);
-    return status_annotate(status, "seed %llu", (unsigned long long)seed);
+    Status status = random_program_check(seed, request->check, request->debug ? stdout : NULL);
+    puts(status_failed(status)
+             ? status_message(status)
+             : "It passes alone: it fails at times, or after the seeds before it.");
+    status_free(status);
+}
+
+/* Or else each program would give its memory to the system, and the next fault it in again. */
+static void keep_freed_memory(void)
+{
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 256 << 20);
 }
 
 int main(int argc, char **argv)
@@ -71,15 +79,18 @@ int main(int argc, char **argv)
         fputs(usage, stderr);
         return 2;
     }
+    keep_freed_memory();
     unsigned long long checked = 0, failed = 0;
-    for (; checked < request.count && (request.survey || failed == 0); checked++) {
-        uint64_t seed = request.seed + checked;
-        Status status = request.survey ? survey(seed, request.check)
-                                       : random_program_check(seed, request.check,
-                                                              request.debug ? stdout : NULL);
+    while (checked < request.count && (request.survey || failed == 0)) {
+        uint64_t passed;
+        Status status = random_programs_check(request.seed + checked, request.count - checked,
+                                              request.check, &passed);
+        checked += passed;
         if (status_failed(status)) {
             puts(status_message(status));
-            failed++;
+            if (!request.survey)
+                print_shrunk(&request, request.seed + checked);
+            checked++, failed++;
         }
         status_free(status);
     }

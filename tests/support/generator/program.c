@@ -188,6 +188,14 @@ static void donate(Generator *g, const HloComputation *entry)
     }
 }
 
+/* An array of several dimensions gets them in any order, half of the time. */
+static void choose_layouts(Generator *g, HloPort *ports, int count, HloInstruction *const *values)
+{
+    for (int i = 0; i < count; i++)
+        if (values[i]->shape.rank > 1 && one_in(g, 2))
+            ports[i].layout = choose_permutation(g, values[i]->shape.rank);
+}
+
 static Status generate(Arena *arena, Script *script, Random *random, Trial *out_trial)
 {
     static const int64_t budgets[] = {4,   16,  16,  40,  40,   100,  100,  100,  300,  300,
@@ -215,17 +223,33 @@ static Status generate(Arena *arena, Script *script, Random *random, Trial *out_
     hlo_module_prune(g->module);
     if (donates)
         donate(g, entry);
+    if (one_in(g, 3)) {
+        choose_layouts(g, g->module->parameter_ports, entry->parameters.count,
+                       entry->parameters.at);
+        choose_layouts(g, g->module->result_ports, entry->root->operand_count,
+                       entry->root->operands);
+    }
     out_trial->arguments = g->arguments.at;
     return STATUS_OK;
+}
+
+static Status record(Arena *arena, uint64_t seed, Script *script, Trial *out_trial)
+{
+    Random random = {seed};
+    random.state = random_bits(&random);
+    return generate(arena, script, &random, out_trial);
+}
+
+Status random_program(Arena *arena, uint64_t seed, Trial *out_trial)
+{
+    return record(arena, seed, ARENA_NEW(arena, Script), out_trial);
 }
 
 Script *script_record(Arena *arena, uint64_t seed)
 {
     Script *script = ARENA_NEW(arena, Script);
-    Random random = {seed};
-    random.state = random_bits(&random);
     /* Playing the script meets the same failure, and reports it. */
-    status_free(generate(arena, script, &random, &(Trial){0}));
+    status_free(record(arena, seed, script, &(Trial){0}));
     return script;
 }
 

@@ -16,13 +16,19 @@ typedef struct Script {
 } Script;
 
 /* Each is allocated in `arena`. */
+Status random_program(Arena *arena, uint64_t seed, Trial *out_trial);
 Script *script_record(Arena *arena, uint64_t seed);
 Status script_play(Arena *arena, Script *script, Trial *out_trial);
 
 typedef Status TrialCheck(const Trial *trial);
 
-/* Checks the script's program in a child process, so that a crash or a hang is a failure too. */
+/* These check in a child process, so that a crash or a hang is a failure too. */
+Status trial_check_in_child(const Trial *trial, TrialCheck *check);
 Status script_check(Script *script, TrialCheck *check);
+/* One child takes the programs of `count` seeds in turn, until one fails. It shrinks nothing. */
+Status random_programs_check(uint64_t first_seed, uint64_t count, TrialCheck *check,
+                             uint64_t *out_passed);
+
 /* Edits a script that fails its check into a smaller one that still does. */
 void script_shrink(Script *script, TrialCheck *check);
 

@@ -1,56 +1,10 @@
-/* Checks programs in child processes, and shrinks those that fail. */
-#include <signal.h>
-#include <sys/wait.h>
+/* Shrinks a program that fails, and describes it. */
 #include <time.h>
-#include <unistd.h>
 
 #include "hlo/printer.h"
 #include "support/generator/program.h"
 
-enum { SECONDS_TO_CHECK = 30, SECONDS_TO_SHRINK = 30, LARGEST_PRINTED_ARGUMENT = 64 };
-
-static Status check_in_child(const Trial *trial, TrialCheck *check)
-{
-    int ends[2];
-    if (pipe(ends) != 0)
-        return status_error(CODE_UNAVAILABLE, "cannot make a pipe");
-    fflush(NULL);
-    pid_t child = fork();
-    if (child == 0) {
-        alarm(SECONDS_TO_CHECK);
-        Status status = check(trial);
-        if (status_failed(status))
-            dprintf(ends[1], "%.4000s", status_message(status));
-        _exit(0);
-    }
-    close(ends[1]);
-    char message[4096] = "";
-    int outcome = 0;
-    bool ran = child > 0 && waitpid(child, &outcome, 0) == child;
-    ssize_t length = read(ends[0], message, sizeof message - 1);
-    close(ends[0]);
-    if (!ran)
-        return status_error(CODE_UNAVAILABLE, "cannot run a child process");
-    if (WIFSIGNALED(outcome))
-        return status_error(CODE_ABORTED, "%s",
-                            WTERMSIG(outcome) == SIGALRM ? "it hangs"
-                                                         : strsignal(WTERMSIG(outcome)));
-    if (WEXITSTATUS(outcome) != 0)
-        return status_error(CODE_ABORTED, "it exits with status %d", WEXITSTATUS(outcome));
-    return length > 0 ? status_error(CODE_INTERNAL, "%s", message) : STATUS_OK;
-}
-
-Status script_check(Script *script, TrialCheck *check)
-{
-    Arena *arena;
-    Trial trial;
-    TRY(arena_create(&arena));
-    Status status = script_play(arena, script, &trial);
-    if (!status_failed(status))
-        status = check_in_child(&trial, check);
-    arena_destroy(arena);
-    return status;
-}
+enum { SECONDS_TO_SHRINK = 30, LARGEST_PRINTED_ARGUMENT = 64 };
 
 typedef struct {
     Script *root;
@@ -72,8 +26,12 @@ static int64_t program_size(const HloModule *module)
             size += shape_is_tuple(shape) ? shape.rank : shape.rank + shape_element_count(shape);
         }
     }
-    for (int i = 0; i < module->result_port_count; i++)
-        size += module->result_ports[i].aliased_parameter >= 0;
+    for (int i = 0; i < module->parameter_port_count; i++)
+        size += module->parameter_ports[i].layout.count;
+    for (int i = 0; i < module->result_port_count; i++) {
+        const HloPort *port = &module->result_ports[i];
+        size += port->layout.count + (port->aliased_parameter >= 0);
+    }
     return size;
 }
 
@@ -89,7 +47,7 @@ static bool improves(Shrinker *shrinker)
         status = script_play(arena, shrinker->root, &trial);
     bool better = false;
     if (!status_failed(status) && program_size(trial.module) < shrinker->size) {
-        status = check_in_child(&trial, shrinker->check);
+        status = trial_check_in_child(&trial, shrinker->check);
         better = status_failed(status);
     }
     if (better) {
@@ -177,7 +135,7 @@ static Status describe_failure(Arena *arena, Script *script, TrialCheck *check, 
 {
     Trial trial;
     TRY(script_play(arena, script, &trial));
-    Status failure = check_in_child(&trial, check);
+    Status failure = trial_check_in_child(&trial, check);
     Text text = {arena};
     text_print(&text, "%s\n\n",
                status_failed(failure) ? status_message(failure) : "it fails only at times");
