@@ -7,7 +7,9 @@ uint64_t number_load_bits(ElementType type, const void *element)
 {
     uint64_t bits = 0;
     switch (type_size(type)) {
-    case 1: return *(const uint8_t *)element & number_mask(type_bits(type));
+    case 1:
+        bits = *(const uint8_t *)element;
+        return type == TYPE_PRED ? bits != 0 : bits & number_mask(type_bits(type));
     case 2: memcpy(&bits, element, 2); return bits;
     case 4: memcpy(&bits, element, 4); return bits;
     default: memcpy(&bits, element, 8); return bits;

@@ -53,8 +53,8 @@ static inline int type_bits(ElementType type)
     return type_table[type].bits;
 }
 
-/* Bytes in memory. A pred is 0 or 1. Readers ignore the unused bits of other sub-byte elements,
- * and arithmetic writes them as zeros. */
+/* Bytes in memory. A pred is written as 0 or 1, and any other byte reads as true. Readers ignore
+ * the unused bits of other sub-byte elements, and arithmetic writes them as zeros. */
 static inline int type_size(ElementType type)
 {
     return (type_table[type].bits + 7) / 8;

@@ -2,6 +2,7 @@
 #include "passes/bounded.h"
 #include "passes/emit.h"
 #include "passes/match.h"
+#include "passes/sweep.h"
 
 #define EVERY_DIMENSION (~(DimSet)0)
 
@@ -46,6 +47,14 @@ HloInstruction *bounded_slice(const Padder *padder, HloInstruction *slice, Sizes
     return NULL;
 }
 
+/* As s64, in which a u64 that is too large stays out of range. */
+static HloInstruction *widen_indices(HloBuilder *builder, HloInstruction *indices)
+{
+    if (indices->shape.type == TYPE_U64)
+        indices = emit_with_constant(builder, HLO_MINIMUM, indices, INT64_MAX);
+    return hlo_convert(builder, indices, TYPE_S64);
+}
+
 /* Clamps the starts of a block so that it ends within the sizes of `whole`. */
 static void clamp_starts(const Padder *padder, const HloInstruction *whole,
                          const HloInstruction *block, HloInstruction **starts)
@@ -54,11 +63,8 @@ static void clamp_starts(const Padder *padder, const HloInstruction *whole,
     for (int d = 0; d < whole->shape.rank; d++) {
         HloInstruction *room = hlo_binary(builder, HLO_SUBTRACT, bounded_size(padder, whole, d),
                                           bounded_size(padder, block, d));
-        if (starts[d]->shape.type == TYPE_U64)
-            starts[d] = emit_with_constant(builder, HLO_MINIMUM, starts[d], INT64_MAX);
-        starts[d] = hlo_convert(builder, starts[d], TYPE_S64);
-        starts[d] =
-            hlo_binary(builder, HLO_MINIMUM, starts[d], hlo_convert(builder, room, TYPE_S64));
+        starts[d] = hlo_binary(builder, HLO_MINIMUM, widen_indices(builder, starts[d]),
+                               hlo_convert(builder, room, TYPE_S64));
         starts[d] = emit_with_constant(builder, HLO_MAXIMUM, starts[d], 0);
     }
 }
@@ -178,6 +184,33 @@ static void pair_batch_dims(const HloIndexing *numbers, int windows_rank, int64_
     }
 }
 
+/* The gather's indices, lowered so that each window ends within the operand's sizes. */
+static HloInstruction *clamp_indices(const Padder *padder, const HloInstruction *gather)
+{
+    HloBuilder *builder = padder->builder;
+    const HloIndexing *numbers = gather->attributes.indexing;
+    HloInstruction *operand = gather->operands[0], *indices = gather->operands[1];
+    bool is_bounded = false;
+    for (int i = 0; i < numbers->index_map.count; i++)
+        is_bounded |= bounded_sizes(padder, operand)[numbers->index_map.at[i]] != NULL;
+    if (!is_bounded)
+        return indices;
+
+    HloInstruction *last_starts[MAX_RANK];
+    for (int i = 0; i < numbers->index_map.count; i++) {
+        int64_t d = numbers->index_map.at[i];
+        HloInstruction *size = hlo_convert(builder, bounded_size(padder, operand, d), TYPE_S64);
+        last_starts[i] =
+            emit_with_constant(builder, HLO_SUBTRACT, size, numbers->slice_sizes.at[d]);
+    }
+    HloInstruction *limits =
+        numbers->index_vector_dim == indices->shape.rank
+            ? emit_splat(builder, last_starts[0], hlo_dims(indices))
+            : hlo_broadcast(builder, emit_stack(builder, numbers->index_map.count, last_starts, 0),
+                            hlo_dims(indices), INT_LIST(numbers->index_vector_dim));
+    return hlo_binary(builder, HLO_MINIMUM, widen_indices(builder, indices), limits);
+}
+
 HloInstruction *bounded_gather(const Padder *padder, HloInstruction *gather, Sizes sizes)
 {
     const HloIndexing *numbers = gather->attributes.indexing;
@@ -196,13 +229,38 @@ HloInstruction *bounded_gather(const Padder *padder, HloInstruction *gather, Siz
             sizes[numbers->window_dims.at[next]] = bounded_sizes(padder, operand)[d];
         next++;
     }
+    gather->operands[1] = clamp_indices(padder, gather);
     return NULL;
+}
+
+/* The padding of a window that spans its dimension lands on the operand's own padding. */
+static bool writes_padding(const Padder *padder, const HloInstruction *scatter)
+{
+    const HloIndexing *numbers = scatter->attributes.indexing;
+    const HloInstruction *updates = scatter->operands[scatter->operand_count / 2 + 1];
+    Shape operand = scatter->operands[0]->shape;
+    DimSet absent =
+        dim_set_of(numbers->collapsed_dims) | dim_set_of(numbers->operand_batching_dims);
+    for (int d = 0, next = 0; d < operand.rank; d++) {
+        if (dim_set_has(absent, d))
+            continue;
+        int64_t along = numbers->window_dims.at[next++];
+        if (bounded_sizes(padder, updates)[along] && updates->shape.dims[along] < operand.dims[d])
+            return true;
+    }
+    return false;
 }
 
 /* An index that is padding, or whose update is, goes out of range and is dropped. */
 HloInstruction *bounded_scatter(const Padder *padder, HloInstruction *scatter, Sizes sizes)
 {
     HloBuilder *builder = padder->builder;
+    if (writes_padding(padder, scatter)) {
+        sweep_refuse(
+            builder, scatter,
+            "its updates' windows must span each dimension whose size is known only at run time");
+        return NULL;
+    }
     int count = scatter->operand_count / 2;
     HloInstruction *indices = scatter->operands[count], *updates = scatter->operands[count + 1];
     HloInstruction *counts[MAX_RANK];

@@ -42,7 +42,9 @@ static int64_t capped_count(Shape shape)
 
 static int64_t estimate_work(const HloInstruction *instruction)
 {
-    int64_t written = capped_count(match_result_shape(instruction, 0)), read = 0;
+    int64_t written = 0, read = 0;
+    for (int i = 0, count = shape_leaf_count(instruction->shape); i < count; i++)
+        written = max_int(written, capped_count(match_result_shape(instruction, i)));
     bool moves_data = hlo_op_is(instruction->op, MOVES_DATA);
     for (int i = 0; i < instruction->operand_count; i++)
         if (!moves_data || instruction->operands[i]->op != HLO_CONSTANT)

@@ -283,6 +283,11 @@ Test(limits, a_small_text_cannot_stand_for_a_huge_program)
     ASSERT_FAILS(compile(repeat(F0, "f@ { " X "y = call(x), to_apply=f$ z = call(y), to_apply=f$ }",
                                 100, X "y = call(x), to_apply=f$")),
                  "more than 8388608 values");
+    /* A program with a collective has its calls inlined before all other passes. */
+    ASSERT_FAILS(
+        compile(repeat(SUM F0, "f@ { " X "y = call(x), to_apply=f$ z = call(y), to_apply=f$ }", 100,
+                       X "y = call(x), to_apply=f$ z = all-reduce(y), to_apply=sum")),
+        "more than 8388608 values");
     ASSERT_FAILS(compile(repeat("t0 = s32[] parameter(0)\n", "t@ = tuple(t$, t$)\n", 40, "")),
                  "more than 1048576 parts");
 }

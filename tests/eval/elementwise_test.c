@@ -1,4 +1,5 @@
 #include "base/integer.h"
+#include "eval/eval.h"
 #include "eval/expect.h"
 
 /* `op` applied to one or two constants of `shape`. */
@@ -96,4 +97,15 @@ Test(elementwise, complex_functions_respect_their_branch_cuts)
         {"c64[2]", "power(a, b)", "{(0, 0), (0, 0)}", "{(0, 0), (2, 0)}", "{(1, 0), (0, 0)}"},
     };
     check_cases(cases, COUNT_OF(cases));
+}
+
+Test(elementwise, takes_any_byte_but_zero_for_true)
+{
+    const HloModule *module =
+        parse_module("x = pred[3] parameter(0) n = not(x) c = s8[3] convert(x) t = tuple(n, c)");
+    uint8_t bytes[] = {0, 2, 255}, inverted[3], converted[3];
+    ASSERT_OK(
+        eval_computation(module->entry, NULL, (void *[]){bytes}, (void *[]){inverted, converted}));
+    cr_assert_arr_eq(inverted, ((uint8_t[]){1, 0, 0}), 3);
+    cr_assert_arr_eq(converted, ((uint8_t[]){0, 1, 1}), 3);
 }

@@ -56,6 +56,13 @@ Test(fold, leaves_a_large_op_for_run_time)
     expect_unchanged(pass_simplify, "i = f32[1000000000] iota(), iota_dimension=0 s = sine(i)");
 }
 
+Test(fold, counts_every_result_of_an_op)
+{
+    expect_unchanged(pass_simplify,
+                     "s = u64[2] constant({1, 2})\n"
+                     "r = (u64[2], u32[100000]) rng-bit-generator(s), algorithm=rng_philox");
+}
+
 Test(fold, stops_when_many_small_ops_have_spent_the_budget)
 {
     Text text = {test_arena()};

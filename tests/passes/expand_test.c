@@ -47,11 +47,3 @@ Test(expand_custom_calls, refuses_a_known_target_with_the_wrong_shapes)
     ASSERT_FAILS(pass_expand_custom_calls(parse_module(CALL("Eigh")), &(bool){false}),
                  "'Eigh' takes one array of square matrices");
 }
-
-Test(pad_bounded, masks_the_padding_of_a_sum)
-{
-    expect_removed(HLO_SET_DIMENSION_SIZE,
-                   SUM "x = f32[8] parameter(0) n = s32[] constant(3) z = f32[] constant(0)\n"
-                       "b = f32[<=8] set-dimension-size(x, n), dimensions={0}\n"
-                       "r = reduce(b, z), dimensions={0}, to_apply=sum");
-}

@@ -57,6 +57,7 @@ Status spmd_prepare(HloModule *module, const Grid *grid, bool for_follower,
         return STATUS_OK;
 
     hlo_module_prune(module);
+    TRY(pass_check_size(module, &(bool){false})); /* before any call is inlined */
     if (is_divided) {
         TRY(passes_run(module, before_partitioning, COUNT_OF(before_partitioning), observer));
         TRY(spmd_partition(module, grid, out_has_leader));

@@ -58,6 +58,9 @@ INTEGER_KERNELS(64)
 DEFINE(and_bytes, uint8_t, (a & b))
 DEFINE(or_bytes, uint8_t, a | b)
 DEFINE(xor_bytes, uint8_t, a ^ b)
+DEFINE(and_preds, uint8_t, (a != 0) & (b != 0))
+DEFINE(or_preds, uint8_t, (a | b) != 0)
+DEFINE(xor_preds, uint8_t, !a != !b)
 
 typedef void Kernel(char *out, const char *lhs, const char *rhs, int64_t size);
 
@@ -67,7 +70,7 @@ static const HloOp kernel_ops[] = {HLO_ADD, HLO_MULTIPLY, HLO_MAXIMUM, HLO_MINIM
                                    HLO_AND, HLO_OR,       HLO_XOR};
 
 static Kernel *const kernels[TYPE_COUNT][COUNT_OF(kernel_ops)] = {
-    [TYPE_PRED] = {or_bytes, and_bytes, or_bytes, and_bytes, BITWISE},
+    [TYPE_PRED] = {or_preds, and_preds, or_preds, and_preds, and_preds, or_preds, xor_preds},
     [TYPE_S8] = {add_8, multiply_8, maximum_s8, minimum_s8, BITWISE},
     [TYPE_S16] = {add_16, multiply_16, maximum_s16, minimum_s16, BITWISE},
     [TYPE_S32] = {add_32, multiply_32, maximum_s32, minimum_s32, BITWISE},
