@@ -73,7 +73,7 @@ typedef struct {
 static Factor dot_factor(EvalCall *call, int operand, IntList batch, IntList contracting)
 {
     Shape shape = eval_operand_shape(call, operand);
-    uint64_t bound = walk_dimension_set(batch) | walk_dimension_set(contracting);
+    DimSet bound = dim_set_of(batch) | dim_set_of(contracting);
     Walk order;
     walk_start(&order);
     walk_add_listed(&order, shape, batch);

@@ -78,9 +78,7 @@ static Leaves renamed_leaves(const HloInstruction *instruction, Leaves operands)
 {
     if (instruction->op != HLO_GET_TUPLE_ELEMENT)
         return operands;
-    Shape tuple = instruction->operands[0]->shape;
-    for (int i = 0; i < instruction->attributes.index; i++)
-        operands.at += shape_leaf_count(tuple.elements[i]);
+    operands.at += shape_first_leaf(instruction->operands[0]->shape, instruction->attributes.index);
     return (Leaves){shape_leaf_count(instruction->shape), operands.at};
 }
 
@@ -189,9 +187,8 @@ EvalFrame *eval_frame(Arena *arena, Table *frames, const HloComputation *computa
 
 EvalFrame *eval_instruction_frame(Arena *arena, Table *frames, const HloInstruction *instruction)
 {
-    size_t slot_count = shape_leaf_count(instruction->shape);
-    for (int i = 0; i < instruction->operand_count; i++)
-        slot_count += shape_leaf_count(instruction->operands[i]->shape);
+    size_t slot_count =
+        (size_t)shape_leaf_count(instruction->shape) + hlo_operand_leaf_count(instruction);
     Planner planner = planner_create(arena, frames, slot_count);
     for (int i = 0; i < instruction->operand_count; i++)
         add_slots(&planner, instruction->operands[i]->shape);

@@ -34,13 +34,13 @@ static void indexer_start(Indexer *indexer, const EvalCall *call, int indices, S
     walk_add_others(&indexer->vectors, shape,
                     has_vector_dim ? (uint64_t)1 << numbers->index_vector_dim : 0);
     walk_start(&indexer->windows);
-    walk_add_others(&indexer->windows, windows, walk_dimension_set(numbers->window_dims));
+    walk_add_others(&indexer->windows, windows, dim_set_of(numbers->window_dims));
 
     walk_start(&indexer->in_window);
     walk_add_listed(&indexer->in_window, windows, numbers->window_dims);
     walk_start(&indexer->in_operand);
-    uint64_t absent = walk_dimension_set(numbers->collapsed_dims) |
-                      walk_dimension_set(numbers->operand_batching_dims);
+    DimSet absent =
+        dim_set_of(numbers->collapsed_dims) | dim_set_of(numbers->operand_batching_dims);
     for (int d = 0; d < indexer->operand.rank; d++) {
         indexer->window_sizes[d] = 1;
         if (absent >> d & 1)

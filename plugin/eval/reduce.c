@@ -93,7 +93,7 @@ void eval_reduce(EvalCall *call)
     IntList dimensions = call->instruction->attributes.dimensions;
     Walk kept, reduced;
     walk_start(&kept);
-    walk_add_others(&kept, input, walk_dimension_set(dimensions));
+    walk_add_others(&kept, input, dim_set_of(dimensions));
     walk_start(&reduced);
     walk_add_listed(&reduced, input, dimensions);
 

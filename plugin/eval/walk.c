@@ -25,7 +25,7 @@ void walk_add_listed(Walk *walk, Shape shape, IntList dimensions)
         walk_add(walk, shape.dims[dimensions.at[i]], strides[dimensions.at[i]]);
 }
 
-void walk_add_others(Walk *walk, Shape shape, uint64_t left_out)
+void walk_add_others(Walk *walk, Shape shape, DimSet left_out)
 {
     int64_t strides[MAX_RANK];
     shape_strides(shape, strides);
@@ -56,14 +56,6 @@ void walk_copy(ElementType type, Walk *to, void *target, Walk *from, const void 
     case 8: copy_elements(8, to, target, from, source); break;
     default: copy_elements(type_size(type), to, target, from, source); break;
     }
-}
-
-uint64_t walk_dimension_set(IntList dimensions)
-{
-    uint64_t set = 0;
-    for (int i = 0; i < dimensions.count; i++)
-        set |= (uint64_t)1 << dimensions.at[i];
-    return set;
 }
 
 int64_t walk_window_offset(HloWindow window, const Walk *input, const int64_t *position,

@@ -17,7 +17,7 @@ void walk_start(Walk *walk);
 void walk_add(Walk *walk, int64_t size, int64_t stride);
 /* Adds the listed dimensions of a dense array, in that order; or all that are not listed. */
 void walk_add_listed(Walk *walk, Shape shape, IntList dimensions);
-void walk_add_others(Walk *walk, Shape shape, uint64_t left_out);
+void walk_add_others(Walk *walk, Shape shape, DimSet left_out);
 /* Starts a walk over all of a dense array. */
 void walk_array(Walk *walk, Shape shape);
 
@@ -35,9 +35,6 @@ static inline void walk_next(Walk *walk)
 
 /* Copies one element for each position. The walks have as many positions, in any dimensions. */
 void walk_copy(ElementType type, Walk *to, void *target, Walk *from, const void *source);
-
-/* A list of dimensions as a set of bits. */
-uint64_t walk_dimension_set(IntList dimensions);
 
 /* The offset in the array `input` of the element under position `tap` of the window at `position`,
  * or -1 if that is padding or a hole. */

@@ -24,6 +24,27 @@ Status hlo_builder_finish(HloBuilder *builder, HloInstruction *root)
     return STATUS_OK;
 }
 
+HloComputation *hlo_builder_finish_callee(HloBuilder *caller, HloBuilder *callee,
+                                          HloInstruction *root)
+{
+    if (!caller->complaint)
+        caller->complaint = callee->complaint;
+    callee->computation->root = root;
+    return callee->computation;
+}
+
+static void release_status(void *status)
+{
+    status_free(status);
+}
+
+void hlo_builder_complain(HloBuilder *builder, Status failure)
+{
+    arena_defer(builder->arena, release_status, failure);
+    if (!builder->complaint)
+        builder->complaint = status_message(failure);
+}
+
 static void list_parameter(HloBuilder *builder, HloInstruction *parameter)
 {
     HloInstructions *parameters = &builder->computation->parameters;
@@ -56,11 +77,6 @@ HloInstruction *hlo_append(HloBuilder *builder, HloInstruction prototype)
     return instruction;
 }
 
-static void release_status(void *status)
-{
-    status_free(status);
-}
-
 static bool is_sound(Shape shape)
 {
     Status status = shape_check(shape);
@@ -76,9 +92,7 @@ HloInstruction *hlo_build(HloBuilder *builder, HloInstruction prototype)
     if (!status_failed(status))
         return instruction;
 
-    arena_defer(builder->arena, release_status, status);
-    if (!builder->complaint)
-        builder->complaint = status_message(status);
+    hlo_builder_complain(builder, status);
     if (!is_sound(instruction->shape))
         instruction->shape = shape_scalar(TYPE_PRED);
     return instruction;
@@ -383,10 +397,7 @@ HloComputation *hlo_reducer(HloBuilder *builder, HloOp op, ElementType type)
     inner.location = builder->location;
     HloInstruction *lhs = hlo_parameter(&inner, shape_scalar(type));
     HloInstruction *rhs = hlo_parameter(&inner, shape_scalar(type));
-    reducer->root = hlo_binary(&inner, op, lhs, rhs);
-    if (!builder->complaint)
-        builder->complaint = inner.complaint;
-    return reducer;
+    return hlo_builder_finish_callee(builder, &inner, hlo_binary(&inner, op, lhs, rhs));
 }
 
 HloInstruction *hlo_reduce(HloBuilder *builder, HloOp op, HloInstruction *operand,

@@ -16,6 +16,11 @@ typedef struct {
 
 HloBuilder hlo_builder(HloComputation *computation);
 Status hlo_builder_finish(HloBuilder *builder, HloInstruction *root);
+/* Finishes a computation that `caller` is about to call, and hands it any complaint. */
+HloComputation *hlo_builder_finish_callee(HloBuilder *caller, HloBuilder *callee,
+                                          HloInstruction *root);
+/* Consumes `failure`, which becomes the builder's complaint unless it has one. */
+void hlo_builder_complain(HloBuilder *builder, Status failure);
 
 /* Appends a copy of `prototype`, with its own operand and callee arrays, and checks nothing.
  * A parameter takes its numbered place among the computation's parameters. */

@@ -165,11 +165,3 @@ HloOp collective_reducer_op(const HloComputation *reducer)
                     root->operands[1]->op == HLO_PARAMETER;
     return is_plain ? root->op : HLO_OP_COUNT;
 }
-
-Shape shape_with_size(Arena *arena, Shape shape, int64_t dimension, int64_t size)
-{
-    int64_t *dims = ARENA_COPY(arena, shape.dims, shape.rank);
-    dims[dimension] = size;
-    shape.dims = dims;
-    return shape;
-}

@@ -39,5 +39,3 @@ HloInstruction *hlo_collective(HloBuilder *builder, HloOp op, HloInstruction *op
 
 /* The op of a reducer that only applies one to its two parameters, or else HLO_OP_COUNT. */
 HloOp collective_reducer_op(const HloComputation *reducer);
-
-Shape shape_with_size(Arena *arena, Shape shape, int64_t dimension, int64_t size);

@@ -59,21 +59,13 @@ static bool same_layouts(const IntList *a, const IntList *b, int count)
     return !a == !b;
 }
 
-static int operand_leaf_count(const HloInstruction *instruction)
-{
-    int count = 0;
-    for (int i = 0; i < instruction->operand_count; i++)
-        count += shape_leaf_count(instruction->operands[i]->shape);
-    return count;
-}
-
 static bool same_custom_call(const HloInstruction *first, const HloInstruction *second)
 {
     const HloCustomCall *a = first->attributes.custom_call, *b = second->attributes.custom_call;
-    int operand_leaves = operand_leaf_count(first);
+    int operand_leaves = hlo_operand_leaf_count(first);
     return strcmp(a->target, b->target) == 0 && a->api_version == b->api_version &&
            a->has_effect == b->has_effect && same_config(&a->config, &b->config) &&
-           operand_leaves == operand_leaf_count(second) &&
+           operand_leaves == hlo_operand_leaf_count(second) &&
            same_layouts(a->operand_layouts, b->operand_layouts, operand_leaves) &&
            same_layouts(a->result_layouts, b->result_layouts, shape_leaf_count(first->shape)) &&
            a->alias_count == b->alias_count &&

@@ -132,7 +132,7 @@ void add_size(Dimensions *dimensions, int64_t size)
 
 void add_dimension_of(Dimensions *dimensions, Shape shape, int64_t dimension)
 {
-    if (dimensions->rank < MAX_RANK && has_dimension(shape.bounded, dimension))
+    if (dimensions->rank < MAX_RANK && dim_set_has(shape.bounded, dimension))
         dimensions->bounded |= UINT64_C(1) << dimensions->rank;
     add_size(dimensions, shape.dims[dimension]);
 }
@@ -174,14 +174,14 @@ Status check_dimension(const Inference *in, int64_t dimension, Shape shape)
 }
 
 Status collect_dimensions(const Inference *in, const char *name, IntList list, int rank,
-                          DimensionSet *set)
+                          DimSet *set)
 {
     for (int i = 0; i < list.count; i++) {
         int64_t dimension = list.at[i];
         REQUIRE(dimension >= 0 && dimension < rank,
                 "%s %s: an array of rank %d has no dimension %" PRId64, name, show_list(in, list),
                 rank, dimension);
-        REQUIRE(!has_dimension(*set, dimension), "%s %s: dimension %" PRId64 " is used twice", name,
+        REQUIRE(!dim_set_has(*set, dimension), "%s %s: dimension %" PRId64 " is used twice", name,
                 show_list(in, list), dimension);
         *set |= UINT64_C(1) << dimension;
     }

@@ -137,6 +137,32 @@ int *hlo_count_uses(Arena *arena, const HloComputation *computation)
     return uses;
 }
 
+static Shape tuple_of_shapes(Arena *arena, int count, HloInstruction *const *values)
+{
+    Shape *shapes = ARENA_ARRAY(arena, Shape, (size_t)count);
+    for (int i = 0; i < count; i++)
+        shapes[i] = values[i]->shape;
+    return (Shape){TYPE_TUPLE, count, .elements = shapes};
+}
+
+Shape hlo_operand_shapes(Arena *arena, const HloInstruction *instruction)
+{
+    return tuple_of_shapes(arena, instruction->operand_count, instruction->operands);
+}
+
+Shape hlo_parameter_shapes(Arena *arena, const HloComputation *computation)
+{
+    return tuple_of_shapes(arena, computation->parameters.count, computation->parameters.at);
+}
+
+int hlo_operand_leaf_count(const HloInstruction *instruction)
+{
+    int count = 0;
+    for (int i = 0; i < instruction->operand_count; i++)
+        count += shape_leaf_count(instruction->operands[i]->shape);
+    return count;
+}
+
 /* Remembers recent computations, so that a function called from many places is searched once. */
 enum { RECENT_COUNT = 64 };
 

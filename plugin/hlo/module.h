@@ -99,6 +99,12 @@ HloComputation *hlo_computation_clone(const HloComputation *computation);
 /* How many times each instruction is an operand or the root, by id. */
 int *hlo_count_uses(Arena *arena, const HloComputation *computation);
 
+/* The shapes of some values, as one tuple. */
+Shape hlo_operand_shapes(Arena *arena, const HloInstruction *instruction);
+Shape hlo_parameter_shapes(Arena *arena, const HloComputation *computation);
+/* How many arrays and tokens its operands hold in all. */
+int hlo_operand_leaf_count(const HloInstruction *instruction);
+
 /* Whether it, or anything that it calls, has an effect. */
 bool hlo_has_effect(const HloInstruction *instruction);
 

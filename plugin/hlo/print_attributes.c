@@ -166,15 +166,12 @@ static void print_operand_layouts(Text *text, const HloInstruction *instruction)
 static void print_aliases(Text *text, const HloInstruction *instruction)
 {
     const HloCustomCall *call = instruction->attributes.custom_call;
+    Shape operands = hlo_operand_shapes(text->arena, instruction);
     for (int i = 0; i < call->alias_count; i++) {
         text_print(text, "%s", i ? ", " : ", output_to_operand_aliasing={");
         hlo_print_leaf_path(text, instruction->shape, call->aliases[i].result_leaf);
-        int operand = 0, leaf = call->aliases[i].operand_leaf;
-        for (; leaf >= shape_leaf_count(instruction->operands[operand]->shape); operand++)
-            leaf -= shape_leaf_count(instruction->operands[operand]->shape);
-        text_print(text, ": (%d, ", operand);
-        hlo_print_leaf_path(text, instruction->operands[operand]->shape, leaf);
-        text_append(text, ")", 1);
+        text_print(text, ": ");
+        hlo_print_argument_leaf(text, operands, call->aliases[i].operand_leaf);
     }
     text_append(text, "}", call->alias_count > 0);
 }

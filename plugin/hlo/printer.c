@@ -67,13 +67,19 @@ void hlo_print_leaf_path(Text *text, Shape shape, int leaf)
 {
     text_append(text, "{", 1);
     for (int depth = 0; shape_is_tuple(shape); depth++) {
-        int i = 0;
-        for (; leaf >= shape_leaf_count(shape.elements[i]); i++)
-            leaf -= shape_leaf_count(shape.elements[i]);
+        int i = shape_find_leaf(shape, &leaf);
         text_print(text, "%s%d", depth ? "," : "", i);
         shape = shape.elements[i];
     }
     text_append(text, "}", 1);
+}
+
+void hlo_print_argument_leaf(Text *text, Shape arguments, int leaf)
+{
+    int number = shape_find_leaf(arguments, &leaf);
+    text_print(text, "(%d, ", number);
+    hlo_print_leaf_path(text, arguments.elements[number], leaf);
+    text_append(text, ")", 1);
 }
 
 static void print_arguments(Text *text, const HloInstruction *instruction, HloPrintOptions options)
@@ -201,17 +207,6 @@ static void print_entry_layout(Text *text, const HloModule *module, Shape parame
     text_append(text, "}", 1);
 }
 
-/* As (parameter number, path). */
-static void print_parameter_leaf(Text *text, Shape parameters, int leaf)
-{
-    int number = 0;
-    for (; leaf >= shape_leaf_count(parameters.elements[number]); number++)
-        leaf -= shape_leaf_count(parameters.elements[number]);
-    text_print(text, "(%d, ", number);
-    hlo_print_leaf_path(text, parameters.elements[number], leaf);
-    text_append(text, ")", 1);
-}
-
 static void print_donations(Text *text, const HloModule *module, Shape parameters)
 {
     int aliases = 0, donors = 0;
@@ -221,14 +216,14 @@ static void print_donations(Text *text, const HloModule *module, Shape parameter
         text_print(text, "%s", aliases++ ? ", " : ", input_output_alias={");
         hlo_print_leaf_path(text, module->entry->root->shape, i);
         text_print(text, ": ");
-        print_parameter_leaf(text, parameters, module->result_ports[i].aliased_parameter);
+        hlo_print_argument_leaf(text, parameters, module->result_ports[i].aliased_parameter);
     }
     text_append(text, "}", aliases > 0);
     for (int i = 0; i < module->parameter_port_count; i++) {
         if (!module->parameter_ports[i].may_donate)
             continue;
         text_print(text, "%s", donors++ ? ", " : ", buffer_donor={");
-        print_parameter_leaf(text, parameters, i);
+        hlo_print_argument_leaf(text, parameters, i);
     }
     text_append(text, "}", donors > 0);
 }
@@ -236,10 +231,7 @@ static void print_donations(Text *text, const HloModule *module, Shape parameter
 static void print_ports(Text *text, const HloModule *module)
 {
     const HloComputation *entry = module->entry;
-    Shape *shapes = ARENA_ARRAY(text->arena, Shape, (size_t)entry->parameters.count);
-    for (int i = 0; i < entry->parameters.count; i++)
-        shapes[i] = entry->parameters.at[i]->shape;
-    Shape parameters = {TYPE_TUPLE, entry->parameters.count, .elements = shapes};
+    Shape parameters = hlo_parameter_shapes(text->arena, entry);
     /* A dump may show a module that a pass has left with stale ports. */
     if (shape_leaf_count(parameters) != module->parameter_port_count ||
         shape_leaf_count(entry->root->shape) != module->result_port_count)

@@ -21,3 +21,5 @@ void hlo_print_quoted(Text *text, const char *characters, size_t length);
 void hlo_print_laid_out(Text *text, Shape shape, const IntList *layouts);
 /* The way to a leaf through the tuples of `shape`, such as {1,0}. */
 void hlo_print_leaf_path(Text *text, Shape shape, int leaf);
+/* The same for a tuple of operands or parameters, with the first step apart: (2, {1,0}). */
+void hlo_print_argument_leaf(Text *text, Shape arguments, int leaf);

@@ -41,16 +41,8 @@ ShapeRule infer_all_gather, infer_all_reduce, infer_all_to_all, infer_collective
             return status_error(CODE_INVALID_ARGUMENT, __VA_ARGS__); \
     } while (0)
 
-/* Bit d stands for dimension d. */
-typedef uint64_t DimensionSet;
-
 /* Holds the product or sum of any two attributes. */
 typedef __int128 WideInt;
-
-static inline bool has_dimension(DimensionSet set, int64_t dimension)
-{
-    return set >> dimension & 1;
-}
 
 static inline Shape operand_shape(const Inference *in, int index)
 {
@@ -69,7 +61,7 @@ const char *show_list(const Inference *in, IntList list);
 typedef struct {
     int rank;
     int64_t dims[2 * MAX_RANK];
-    DimensionSet bounded;
+    DimSet bounded;
 } Dimensions;
 
 void add_size(Dimensions *dimensions, int64_t size);
@@ -85,7 +77,7 @@ Status check_given_array(const Inference *in);
 Status check_dimension(const Inference *in, int64_t dimension, Shape shape);
 /* Adds `list` to `*set`, if all are dimensions of a rank and none is there yet. */
 Status collect_dimensions(const Inference *in, const char *name, IntList list, int rank,
-                          DimensionSet *set);
+                          DimSet *set);
 Status check_increasing(const Inference *in, const char *name, IntList list);
 /* Whether `count` operands from `first` on have the same dimensions. */
 Status check_same_dims(const Inference *in, int first, int count);

@@ -2,17 +2,9 @@
 #include "hlo/fields.h"
 #include "hlo/rules.h"
 
-static Shape tuple_of_operands(const Inference *in)
-{
-    Shape *elements = ARENA_ARRAY(in->arena, Shape, (size_t)in->operand_count);
-    for (int i = 0; i < in->operand_count; i++)
-        elements[i] = operand_shape(in, i);
-    return (Shape){TYPE_TUPLE, in->operand_count, .elements = elements};
-}
-
 Status infer_tuple(Inference *in)
 {
-    return result_is(in, tuple_of_operands(in));
+    return result_is(in, hlo_operand_shapes(in->arena, in->instruction));
 }
 
 Status infer_tuple_element(Inference *in)
@@ -26,8 +18,8 @@ Status infer_tuple_element(Inference *in)
 
 Status infer_call(Inference *in)
 {
-    TRY(check_callee(in, "the function", 0, in->operand_count, tuple_of_operands(in).elements,
-                     NULL));
+    TRY(check_callee(in, "the function", 0, in->operand_count,
+                     hlo_operand_shapes(in->arena, in->instruction).elements, NULL));
     return result_is(in, in->instruction->callees[0]->root->shape);
 }
 
@@ -65,14 +57,6 @@ Status infer_after_all(Inference *in)
     return result_is(in, shape_scalar(TYPE_TOKEN));
 }
 
-static Shape leaves_of(const Inference *in, Shape shape)
-{
-    int count = shape_leaf_count(shape);
-    Shape *leaves = ARENA_ARRAY(in->arena, Shape, (size_t)count);
-    shape_leaves(shape, leaves);
-    return (Shape){TYPE_TUPLE, count, .elements = leaves};
-}
-
 static Status check_layouts(const Inference *in, const IntList *layouts, Shape leaves)
 {
     for (int i = 0; layouts && i < leaves.rank; i++)
@@ -89,9 +73,10 @@ Status infer_custom_call(Inference *in)
     REQUIRE(call->target, "names no target");
     REQUIRE(call->api_version >= 0 && call->api_version <= API_VERSION_TYPED_FFI,
             "'%s' has the unknown API version %d", call->target, call->api_version);
-    Shape arguments = tuple_of_operands(in);
+    Shape arguments = hlo_operand_shapes(in->arena, in->instruction);
     TRY(shape_check(arguments));
-    Shape operands = leaves_of(in, arguments), results = leaves_of(in, in->given);
+    Shape operands = shape_flatten(in->arena, arguments),
+          results = shape_flatten(in->arena, in->given);
     TRY(check_layouts(in, call->operand_layouts, operands));
     TRY(check_layouts(in, call->result_layouts, results));
 

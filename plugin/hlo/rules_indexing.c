@@ -4,9 +4,9 @@
 /* How the dimensions of the windows (a gather's result, a scatter's updates) come about. */
 typedef struct {
     int rank;
-    DimensionSet in_window;   /* these run along the operand, and the others along the indices */
+    DimSet in_window;         /* these run along the operand, and the others along the indices */
     int64_t source[MAX_RANK]; /* the dimension of the one or the other */
-    DimensionSet dropped;     /* the operand's dimensions that no window shows */
+    DimSet dropped;           /* the operand's dimensions that no window shows */
 } WindowLayout;
 
 static Status check_indices(const Inference *in, Shape operand, Shape indices)
@@ -24,7 +24,7 @@ static Status check_indices(const Inference *in, Shape operand, Shape indices)
 
     IntList operand_batch = indexing->operand_batching_dims;
     IntList indices_batch = indexing->indices_batching_dims;
-    DimensionSet addressed = 0, batched = 0;
+    DimSet addressed = 0, batched = 0;
     TRY(collect_dimensions(in, "operand batching dimensions", operand_batch, operand.rank,
                            &addressed));
     TRY(collect_dimensions(in, "index map", indexing->index_map, operand.rank, &addressed));
@@ -62,8 +62,8 @@ static Status lay_out_windows(const Inference *in, Shape operand, Shape indices,
 
     int64_t next_of_operand = 0, next_of_indices = 0;
     for (int d = 0; d < layout->rank; d++) {
-        if (has_dimension(layout->in_window, d)) {
-            while (has_dimension(layout->dropped, next_of_operand))
+        if (dim_set_has(layout->in_window, d)) {
+            while (dim_set_has(layout->dropped, next_of_operand))
                 next_of_operand++;
             layout->source[d] = next_of_operand++;
         } else {
@@ -89,7 +89,7 @@ Status infer_gather(Inference *in)
     bool moves_nothing = false;
     for (int d = 0; d < layout.rank; d++) {
         int64_t source = layout.source[d];
-        if (!has_dimension(layout.in_window, d))
+        if (!dim_set_has(layout.in_window, d))
             add_dimension_of(&dimensions, indices, source);
         else if (sizes.at[source] == operand.dims[source])
             add_dimension_of(&dimensions, operand, source);
@@ -100,7 +100,7 @@ Status infer_gather(Inference *in)
     for (int d = 0; d < operand.rank; d++)
         moves_nothing |= operand.dims[d] == 0;
     for (int d = 0; d < operand.rank; d++)
-        REQUIRE(!has_dimension(layout.dropped, d) || sizes.at[d] == 1 ||
+        REQUIRE(!dim_set_has(layout.dropped, d) || sizes.at[d] == 1 ||
                     (sizes.at[d] == 0 && moves_nothing),
                 "dimension %d is collapsed, so its slice size must be 1, not %" PRId64, d,
                 sizes.at[d]);
@@ -127,7 +127,7 @@ Status infer_scatter(Inference *in)
     REQUIRE(updates.rank == layout.rank, "the updates must have %d dimensions, unlike %s",
             layout.rank, show(in, updates));
     for (int d = 0; d < layout.rank; d++) {
-        if (has_dimension(layout.in_window, d))
+        if (dim_set_has(layout.in_window, d))
             REQUIRE(updates.dims[d] <= operand.dims[layout.source[d]],
                     "dimension %d of the updates %s does not fit in %s", d, show(in, updates),
                     show(in, operand));

@@ -18,7 +18,7 @@ Status infer_dot(Inference *in)
     TRY(check_given_array(in));
     const HloDot *dot = in->attributes->dot;
     Shape lhs = operand_shape(in, 0), rhs = operand_shape(in, 1);
-    DimensionSet lhs_used = 0, rhs_used = 0;
+    DimSet lhs_used = 0, rhs_used = 0;
     TRY(collect_dimensions(in, "lhs batch dimensions", dot->lhs_batch, lhs.rank, &lhs_used));
     TRY(collect_dimensions(in, "rhs batch dimensions", dot->rhs_batch, rhs.rank, &rhs_used));
     TRY(collect_dimensions(in, "lhs contracting dimensions", dot->lhs_contracting, lhs.rank,
@@ -32,10 +32,10 @@ Status infer_dot(Inference *in)
     for (int i = 0; i < dot->lhs_batch.count; i++)
         add_dimension_of(&dimensions, lhs, dot->lhs_batch.at[i]);
     for (int d = 0; d < lhs.rank; d++)
-        if (!has_dimension(lhs_used, d))
+        if (!dim_set_has(lhs_used, d))
             add_dimension_of(&dimensions, lhs, d);
     for (int d = 0; d < rhs.rank; d++)
-        if (!has_dimension(rhs_used, d))
+        if (!dim_set_has(rhs_used, d))
             add_dimension_of(&dimensions, rhs, d);
     return result_is(in, dimensions_shape(in, &dimensions, in->given.type));
 }
@@ -45,7 +45,7 @@ static Status check_labels(const Inference *in, const char *name, IntList others
     int rank = operand_shape(in, 0).rank;
     REQUIRE(spatial.count == rank - 2, "%s %s must name %d spatial dimensions", name,
             show_list(in, spatial), rank - 2);
-    DimensionSet used = 0;
+    DimSet used = 0;
     TRY(collect_dimensions(in, name, others, rank, &used));
     return collect_dimensions(in, name, spatial, rank, &used);
 }

@@ -30,7 +30,7 @@ Status infer_broadcast(Inference *in)
     IntList mapping = in->attributes->dimensions;
     REQUIRE(mapping.count == operand.rank, "dimensions %s must place each dimension of %s",
             show_list(in, mapping), show(in, operand));
-    DimensionSet placed = 0;
+    DimSet placed = 0;
     TRY(collect_dimensions(in, "dimensions", mapping, result.rank, &placed));
     for (int d = 0; d < operand.rank; d++) {
         REQUIRE(operand.dims[d] == result.dims[mapping.at[d]],
@@ -151,7 +151,7 @@ Status infer_reshape(Inference *in)
 Status infer_reverse(Inference *in)
 {
     Shape operand = operand_shape(in, 0);
-    DimensionSet reversed = 0;
+    DimSet reversed = 0;
     TRY(collect_dimensions(in, "dimensions", in->attributes->dimensions, operand.rank, &reversed));
     return result_is(in, operand);
 }

@@ -18,12 +18,12 @@ Status infer_reduce(Inference *in)
 {
     TRY(check_reduction(in));
     Shape input = operand_shape(in, 0);
-    DimensionSet reduced = 0;
+    DimSet reduced = 0;
     TRY(collect_dimensions(in, "dimensions", in->attributes->dimensions, input.rank, &reduced));
     TRY(check_increasing(in, "dimensions", in->attributes->dimensions));
     Dimensions dimensions = {0};
     for (int d = 0; d < input.rank; d++)
-        if (!has_dimension(reduced, d))
+        if (!dim_set_has(reduced, d))
             add_dimension_of(&dimensions, input, d);
     return result_for_each_input(in, in->operand_count / 2,
                                  dimensions_shape(in, &dimensions, input.type));

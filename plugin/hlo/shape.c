@@ -10,6 +10,14 @@ static const int64_t *copy_integers(Arena *arena, const int64_t *integers, int c
     return count > 0 ? ARENA_COPY(arena, integers, (size_t)count) : NULL;
 }
 
+DimSet dim_set_of(IntList dimensions)
+{
+    DimSet set = 0;
+    for (int i = 0; i < dimensions.count; i++)
+        set |= (DimSet)1 << dimensions.at[i];
+    return set;
+}
+
 Shape shape_array(Arena *arena, ElementType type, int rank, const int64_t *dims)
 {
     return (Shape){.type = type, .rank = rank, .dims = copy_integers(arena, dims, rank)};
@@ -31,6 +39,14 @@ Shape shape_copy(Arena *arena, Shape shape)
     for (int i = 0; i < shape.rank; i++)
         elements[i] = shape_copy(arena, shape.elements[i]);
     shape.elements = elements;
+    return shape;
+}
+
+Shape shape_with_size(Arena *arena, Shape shape, int64_t dimension, int64_t size)
+{
+    int64_t *dims = ARENA_COPY(arena, shape.dims, shape.rank);
+    dims[dimension] = size;
+    shape.dims = dims;
     return shape;
 }
 
@@ -150,6 +166,30 @@ static Shape *collect_leaves(Shape shape, Shape *next)
 void shape_leaves(Shape shape, Shape *out_leaves)
 {
     collect_leaves(shape, out_leaves);
+}
+
+Shape shape_flatten(Arena *arena, Shape shape)
+{
+    int count = shape_leaf_count(shape);
+    Shape *leaves = ARENA_ARRAY(arena, Shape, (size_t)count);
+    collect_leaves(shape, leaves);
+    return (Shape){TYPE_TUPLE, count, .elements = leaves};
+}
+
+int shape_first_leaf(Shape tuple, int64_t index)
+{
+    int first = 0;
+    for (int i = 0; i < index; i++)
+        first += shape_leaf_count(tuple.elements[i]);
+    return first;
+}
+
+int shape_find_leaf(Shape tuple, int *leaf)
+{
+    int index = 0;
+    for (; index < tuple.rank && *leaf >= shape_leaf_count(tuple.elements[index]); index++)
+        *leaf -= shape_leaf_count(tuple.elements[index]);
+    return index;
 }
 
 void shape_print(Text *text, Shape shape)

@@ -20,6 +20,16 @@ typedef struct {
 #define INT_LIST(...) \
     ((IntList){sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t), (int64_t[]){__VA_ARGS__}})
 
+/* A set of dimensions: bit d stands for dimension d. */
+typedef uint64_t DimSet;
+
+static inline bool dim_set_has(DimSet set, int64_t dimension)
+{
+    return set >> dimension & 1;
+}
+
+DimSet dim_set_of(IntList dimensions);
+
 typedef struct Shape {
     ElementType type;
     int rank; /* for a tuple, how many elements */
@@ -27,13 +37,14 @@ typedef struct Shape {
         const int64_t *dims;
         const struct Shape *elements;
     };
-    uint64_t bounded; /* bit d: dims[d] is only a bound on a size known at run time */
+    DimSet bounded; /* where dims[d] is only a bound on a size known at run time */
 } Shape;
 
 /* These copy their arrays. */
 Shape shape_array(Arena *arena, ElementType type, int rank, const int64_t *dims);
 Shape shape_tuple(Arena *arena, int count, const Shape *elements);
 Shape shape_copy(Arena *arena, Shape shape);
+Shape shape_with_size(Arena *arena, Shape shape, int64_t dimension, int64_t size);
 
 static inline Shape shape_scalar(ElementType type)
 {
@@ -73,6 +84,12 @@ uint64_t shape_hash(Shape shape);
 /* The arrays and tokens in a shape, depth first. */
 int shape_leaf_count(Shape shape);
 void shape_leaves(Shape shape, Shape *out_leaves);
+/* The same leaves, as a tuple. */
+Shape shape_flatten(Arena *arena, Shape shape);
+/* How many leaves of a tuple come before its element `index`. */
+int shape_first_leaf(Shape tuple, int64_t index);
+/* The element of a tuple that holds `*leaf`, which then counts from that element's first. */
+int shape_find_leaf(Shape tuple, int *leaf);
 
 /* As in HLO text: f32[32,128]. */
 void shape_print(Text *text, Shape shape);

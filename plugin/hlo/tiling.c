@@ -59,12 +59,6 @@ Tiling tiling_whole(Arena *arena, int partition_count, int rank)
     return (Tiling){partition_count, rank, ARENA_ARRAY(arena, const Split *, rank)};
 }
 
-Tiling tiling_copy(Arena *arena, Tiling tiling)
-{
-    tiling.dims = ARENA_COPY(arena, tiling.dims, tiling.rank);
-    return tiling;
-}
-
 int64_t tiling_piece_count(Tiling tiling)
 {
     int64_t count = split_count(tiling.terms);

@@ -41,7 +41,6 @@ typedef struct {
 
 /* Every partition holds the whole array. */
 Tiling tiling_whole(Arena *arena, int partition_count, int rank);
-Tiling tiling_copy(Arena *arena, Tiling tiling);
 /* How many different pieces there are, the terms included. */
 int64_t tiling_piece_count(Tiling tiling);
 /* Whether every piece is held, and each by equally many partitions. */

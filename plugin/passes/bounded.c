@@ -218,9 +218,8 @@ Status pass_pad_bounded(HloModule *module, bool *out_changed)
 {
     if (!mentions_sizes(module))
         return STATUS_OK;
-    Shape result = module->entry->root->shape;
-    Shape *results = ARENA_ARRAY(module->arena, Shape, shape_leaf_count(result));
-    shape_leaves(result, results);
+    const Shape *results = shape_flatten(module->arena, module->entry->root->shape).elements;
+
     TRY(pass_flatten_entry(module, out_changed));
     TRY(pass_inline(module, out_changed));
     TRY(pass_flatten_tuples(module, out_changed));

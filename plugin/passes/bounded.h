@@ -20,10 +20,10 @@ Sizes bounded_sizes(const Padder *padder, const HloInstruction *value);
 HloInstruction *bounded_size(const Padder *padder, const HloInstruction *value, int64_t dimension);
 /* Whether each element of an array of `dims` is within `sizes` along `dimensions`; or NULL if all
  * of them are. */
-HloInstruction *bounded_mask(const Padder *padder, IntList dims, Sizes sizes, uint64_t dimensions);
+HloInstruction *bounded_mask(const Padder *padder, IntList dims, Sizes sizes, DimSet dimensions);
 /* `value` with the scalar `filler` wherever it lies past `sizes` along one of `dimensions`. */
 HloInstruction *bounded_cover(const Padder *padder, HloInstruction *value, Sizes sizes,
-                              uint64_t dimensions, HloInstruction *filler);
+                              DimSet dimensions, HloInstruction *filler);
 
 /* Fills in the result's sizes, and returns a replacement, or NULL to keep the instruction, whose
  * operands it may have changed. */

@@ -64,10 +64,8 @@ static HloComputation *wrap(HloBuilder *outer, const HloComputation *callee, Sha
     HloBuilder builder = hlo_builder(hlo_computation_create(callee->module, callee->name));
     HloInstruction *value = apply_sizes(&builder, hlo_parameter(&builder, with_sizes), argument);
     value = hlo_inline(&builder, callee, &value);
-    builder.computation->root = result ? append_sizes(&builder, value, *result) : value;
-    if (!outer->complaint)
-        outer->complaint = builder.complaint;
-    return builder.computation;
+    return hlo_builder_finish_callee(outer, &builder,
+                                     result ? append_sizes(&builder, value, *result) : value);
 }
 
 static HloInstruction *pass_through(HloBuilder *builder, HloInstruction *caller, void *context)

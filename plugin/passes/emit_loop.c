@@ -12,14 +12,6 @@ static HloBuilder begin_callee(const HloBuilder *caller, const char *name)
     return builder;
 }
 
-static HloComputation *end_callee(HloBuilder *caller, HloBuilder *callee, HloInstruction *root)
-{
-    if (!caller->complaint)
-        caller->complaint = callee->complaint;
-    callee->computation->root = root;
-    return callee->computation;
-}
-
 void emit_loop(HloBuilder *builder, int64_t trips, int count, HloInstruction **state,
                LoopStep *step, const void *context)
 {
@@ -31,8 +23,8 @@ void emit_loop(HloBuilder *builder, int64_t trips, int count, HloInstruction **s
     HloBuilder inner = begin_callee(builder, "condition");
     HloInstruction *counter =
         hlo_tuple_element(&inner, hlo_parameter(&inner, initial->shape), count);
-    HloComputation *condition =
-        end_callee(builder, &inner, emit_compare_constant(&inner, COMPARE_LT, counter, trips));
+    HloComputation *condition = hlo_builder_finish_callee(
+        builder, &inner, emit_compare_constant(&inner, COMPARE_LT, counter, trips));
 
     inner = begin_callee(builder, "body");
     HloInstruction *parameter = hlo_parameter(&inner, initial->shape);
@@ -40,7 +32,8 @@ void emit_loop(HloBuilder *builder, int64_t trips, int count, HloInstruction **s
         values[i] = hlo_tuple_element(&inner, parameter, i);
     step(&inner, values[count], values, context);
     values[count] = emit_with_constant(&inner, HLO_ADD, values[count], 1);
-    HloComputation *body = end_callee(builder, &inner, hlo_tuple(&inner, count + 1, values));
+    HloComputation *body =
+        hlo_builder_finish_callee(builder, &inner, hlo_tuple(&inner, count + 1, values));
 
     HloInstruction *loop = hlo_while(builder, initial, condition, body);
     for (int i = 0; i < count; i++)

@@ -2,13 +2,15 @@
  */
 #include <math.h>
 
+#include "hlo/fields.h"
 #include "passes/emit.h"
 #include "passes/expand.h"
 #include "passes/pipeline.h"
 
 static HloInstruction *random_bits(HloBuilder *builder, Shape shape)
 {
-    static const HloCustomCall fresh_state = {RANDOM_STATE_TARGET, .api_version = 4,
+    static const HloCustomCall fresh_state = {RANDOM_STATE_TARGET,
+                                              .api_version = API_VERSION_TYPED_FFI,
                                               .has_effect = true, .config.kind = CONFIG_DICTIONARY};
     Shape shapes[] = {shape_array(builder->arena, TYPE_U64, 1, (int64_t[]){2}), shape};
     HloInstruction *state =

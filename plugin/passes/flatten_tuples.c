@@ -14,14 +14,6 @@ static bool is_flat_tuple(Shape shape)
     return shape_is_tuple(shape);
 }
 
-static Shape flat_shape(Arena *arena, Shape shape)
-{
-    int count = shape_leaf_count(shape);
-    Shape *leaves = ARENA_ARRAY(arena, Shape, count);
-    shape_leaves(shape, leaves);
-    return (Shape){TYPE_TUPLE, count, .elements = leaves};
-}
-
 static HloInstruction *flatten(HloBuilder *builder, HloInstruction *value)
 {
     HloInstructions leaves = {0};
@@ -60,13 +52,11 @@ static HloComputation *flatten_callee(HloBuilder *outer, const HloInstruction *c
         return callee;
     HloBuilder builder = hlo_builder(hlo_computation_create(callee->module, callee->name));
     Shape shape = callee->parameters.at[0]->shape;
-    HloInstruction *parameter = hlo_parameter(&builder, flat_shape(builder.arena, shape));
+    HloInstruction *parameter = hlo_parameter(&builder, shape_flatten(builder.arena, shape));
     HloInstruction *argument = unflatten(&builder, parameter, shape);
     HloInstruction *root = hlo_inline(&builder, callee, &argument);
-    builder.computation->root = is_condition(caller, index) ? root : flatten(&builder, root);
-    if (!outer->complaint)
-        outer->complaint = builder.complaint;
-    return builder.computation;
+    return hlo_builder_finish_callee(outer, &builder,
+                                     is_condition(caller, index) ? root : flatten(&builder, root));
 }
 
 static HloInstruction *flatten_control_flow(HloBuilder *builder, HloInstruction *instruction)
@@ -81,7 +71,7 @@ static HloInstruction *flatten_control_flow(HloBuilder *builder, HloInstruction 
         return NULL;
 
     HloInstruction flat = *instruction;
-    flat.shape = flat_shape(builder->arena, instruction->shape);
+    flat.shape = shape_flatten(builder->arena, instruction->shape);
     for (int i = first_tuple; i < flat.operand_count; i++)
         flat.operands[i] = flatten(builder, flat.operands[i]);
     for (int i = 0; i < flat.callee_count; i++)
@@ -105,7 +95,7 @@ static HloInstruction *flatten_host_op(HloBuilder *builder, HloInstruction *inst
     flat.operand_count = leaves.count;
     flat.operands = leaves.at;
     if (shape_is_tuple(shape))
-        flat.shape = flat_shape(builder->arena, shape);
+        flat.shape = shape_flatten(builder->arena, shape);
     return unflatten(builder, hlo_append(builder, flat), shape);
 }
 

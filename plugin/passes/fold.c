@@ -7,13 +7,6 @@
 /* Work is counted in elements, of which the evaluator does some tens in a microsecond. */
 enum { FREE_WORK = 64, MOST_WORK_FOR_AN_OP = 2048, MOST_WORK_IN_ALL = 16384 };
 
-static bool is_known(const HloInstruction *value)
-{
-    if (value->op == HLO_BROADCAST)
-        value = value->operands[0];
-    return value->op == HLO_CONSTANT || value->op == HLO_IOTA;
-}
-
 static bool is_foldable(const HloInstruction *instruction)
 {
     switch (instruction->op) {
@@ -27,7 +20,7 @@ static bool is_foldable(const HloInstruction *instruction)
     if (instruction->operand_count == 0 || hlo_op_is(instruction->op, ON_HOST))
         return false;
     for (int i = 0; i < instruction->operand_count; i++)
-        if (!is_known(instruction->operands[i]))
+        if (!match_known(instruction->operands[i]))
             return false;
     for (int i = 0; i < instruction->callee_count; i++)
         if (!match_scalar_callee(instruction->callees[i]))

@@ -2,14 +2,6 @@
 
 #include <math.h>
 
-DimSet dim_set_of(IntList dimensions)
-{
-    DimSet set = 0;
-    for (int i = 0; i < dimensions.count; i++)
-        set |= (DimSet)1 << dimensions.at[i];
-    return set;
-}
-
 DimSet dim_set_of_units(Shape shape)
 {
     DimSet set = 0;
@@ -111,7 +103,9 @@ bool match_control_flow(const HloInstruction *instruction)
     return instruction->op == HLO_WHILE || instruction->op == HLO_CONDITIONAL;
 }
 
-bool match_element_of(const HloInstruction *instruction, const HloInstruction *tuple)
+bool match_known(const HloInstruction *value)
 {
-    return instruction->op == HLO_GET_TUPLE_ELEMENT && instruction->operands[0] == tuple;
+    if (value->op == HLO_BROADCAST)
+        value = value->operands[0];
+    return value->op == HLO_CONSTANT || value->op == HLO_IOTA;
 }

@@ -3,15 +3,6 @@
 
 #include "hlo/module.h"
 
-/* A set of dimensions: bit d stands for dimension d. */
-typedef uint64_t DimSet;
-
-static inline bool dim_set_has(DimSet set, int64_t dimension)
-{
-    return set >> dimension & 1;
-}
-
-DimSet dim_set_of(IntList dimensions);
 /* The dimensions whose size is one. */
 DimSet dim_set_of_units(Shape shape);
 /* The elements of `list` whose positions are not in `dropped`. */
@@ -36,8 +27,8 @@ bool match_scalar_callee(const HloComputation *computation);
 /* Whether it only applies the binary `op` to its two parameters. */
 bool match_reducer(const HloComputation *computation, HloOp op);
 bool match_control_flow(const HloInstruction *instruction);
-/* A get-tuple-element of `tuple`. */
-bool match_element_of(const HloInstruction *instruction, const HloInstruction *tuple);
+/* A constant or an iota, broadcast or not: free to repeat, and made of nothing else. */
+bool match_known(const HloInstruction *value);
 
 /* The shape of result `index` of an op that gives an array or a tuple of them. */
 static inline Shape match_result_shape(const HloInstruction *instruction, int index)

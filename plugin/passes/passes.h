@@ -14,6 +14,7 @@ PassFunction pass_flatten_tuples;
 PassFunction pass_unify;
 PassFunction pass_simplify;
 PassFunction pass_expand;
+PassFunction pass_absorb_into_dots;
 PassFunction pass_remove_barriers;
 
 PassFunction pass_flatten_call_graph;
@@ -22,5 +23,3 @@ PassFunction pass_sink_constants;
 PassFunction pass_unroll_loops;
 PassFunction pass_hoist_invariants;
 PassFunction pass_remove_dead_state;
-
-PassFunction pass_absorb_into_dots;

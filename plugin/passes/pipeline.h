@@ -14,8 +14,8 @@ typedef struct {
     const char *name;
     PassFunction *run;
     bool until_stable;
-    int after_change; /* if not 0, it runs only if one of that many passes before it made a change
-                       */
+    /* If not 0, it runs only if one of that many passes before it made a change. */
+    int after_change;
 } Pass;
 
 /* Sees the module after each pass that changed it: the place to verify and to dump. */

@@ -12,17 +12,9 @@ typedef struct {
     int same_as;                    /* the first element with this value */
 } Fact;
 
-/* Free to repeat, and made of nothing else. */
-static bool is_constant(const HloInstruction *value)
-{
-    if (value->op == HLO_BROADCAST)
-        value = value->operands[0];
-    return value->op == HLO_CONSTANT || value->op == HLO_IOTA;
-}
-
 static bool same_constant(const HloInstruction *a, const HloInstruction *b)
 {
-    return is_constant(a) && hlo_same_operation(a, b) &&
+    return match_known(a) && hlo_same_operation(a, b) &&
            (a->op != HLO_BROADCAST || hlo_same_operation(a->operands[0], b->operands[0]));
 }
 
@@ -44,7 +36,7 @@ static Fact *gather_facts(Arena *scratch, const HloInstruction *caller, int call
         if (caller->op == HLO_WHILE && !never_changes(caller, i))
             continue;
         const Fact *first = table_find(&seen, (uintptr_t)value, NULL, NULL);
-        if (is_constant(value))
+        if (match_known(value))
             facts[i].constant = value;
         else if (first)
             facts[i] = *first;

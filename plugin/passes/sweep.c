@@ -83,17 +83,9 @@ Status sweep_module(HloModule *module, Rule *rule, bool *out_changed)
     return STATUS_OK;
 }
 
-static void release_status(void *status)
-{
-    status_free(status);
-}
-
 void sweep_refuse(HloBuilder *builder, const HloInstruction *instruction, const char *reason)
 {
-    Status error = hlo_error(instruction, CODE_INVALID_ARGUMENT, "%s", reason);
-    arena_defer(builder->arena, release_status, error);
-    if (!builder->complaint)
-        builder->complaint = status_message(error);
+    hlo_builder_complain(builder, hlo_error(instruction, CODE_INVALID_ARGUMENT, "%s", reason));
 }
 
 bool sweep_contains(const HloComputation *computation, HloOp op)

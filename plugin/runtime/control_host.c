@@ -18,8 +18,7 @@ static Status run_host_call(const Operation *operation, void **buffers, const Ex
 const Operation *control_plan_host_call(Planner *planner, const HloInstruction *instruction)
 {
     HostCall *call = ARENA_NEW(planner->arena, HostCall);
-    *call = (HostCall){{run_host_call, .may_block = true}, instruction};
-    for (int i = 0; i < instruction->operand_count; i++)
-        call->operand_count += shape_leaf_count(instruction->operands[i]->shape);
+    *call = (HostCall){
+        {run_host_call, .may_block = true}, instruction, hlo_operand_leaf_count(instruction)};
     return &call->operation;
 }

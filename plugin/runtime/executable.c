@@ -308,8 +308,8 @@ Status executable_run(Executable *executable, Device *device, int argument_count
 {
     RunRequest request = {executable, device, arguments, options, out_results};
     Status status = start(&request, argument_count);
-    if (!request.has_started && options->channels.release)
-        options->channels.release(options->channels.context);
+    if (!request.has_started)
+        channels_release(&options->channels);
     if (out_done && !status_failed(status))
         *out_done = request.done;
     else

@@ -68,10 +68,16 @@ void executable_release(Executable *executable);
 typedef struct {
     Status (*send)(void *context, int64_t channel, Literal array);
     Status (*receive)(void *context, int64_t channel, Literal array);
-    void (*release)(
-        void *context); /* or NULL; called once, however the run ends or fails to start */
+    /* Or NULL. It is called once, however the run ends or fails to start. */
+    void (*release)(void *context);
     void *context;
 } Channels;
+
+static inline void channels_release(const Channels *channels)
+{
+    if (channels->release)
+        channels->release(channels->context);
+}
 
 /* All zeros is a good default. The channels' context must outlast the run. */
 typedef struct {
@@ -79,10 +85,10 @@ typedef struct {
      * whose arguments are ready runs on the calling thread, and any other on the device's stream.
      */
     Stream *stream;
-    bool
-        is_synchronous; /* runs on the calling thread whatever its length, and returns its status */
-    int queue_limit;    /* if not zero, first waits until the stream has fewer tasks than this */
-    IntList lent;       /* arguments that the caller keeps, though the program would take them */
+    /* Runs on the calling thread whatever its length, and returns its status. */
+    bool is_synchronous;
+    int queue_limit; /* if not zero, first waits until the stream has fewer tasks than this */
+    IntList lent;    /* arguments that the caller keeps, though the program would take them */
     bool lends_all;
     const void *tag; /* for device_cancel() */
     Channels channels;

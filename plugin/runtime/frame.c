@@ -85,11 +85,10 @@ static int extra_allocation(const Frame *frame, int which)
 
 static Values fresh_values(Assigner *assigner, const HloInstruction *instruction)
 {
-    Values values = new_values(assigner, shape_leaf_count(instruction->shape));
-    Shape *shapes = ARENA_ARRAY(assigner->arena, Shape, values.count);
-    shape_leaves(instruction->shape, shapes);
+    Shape leaves = shape_flatten(assigner->arena, instruction->shape);
+    Values values = new_values(assigner, leaves.rank);
     for (int i = 0; i < values.count; i++)
-        values.at[i] = new_value(assigner, shapes[i], instruction->id);
+        values.at[i] = new_value(assigner, leaves.elements[i], instruction->id);
     return values;
 }
 

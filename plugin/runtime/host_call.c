@@ -36,20 +36,13 @@ static uint64_t site_key(const HloInstruction *instruction)
 
 static void list_arrays(Arena *arena, HostSite *site, const HloInstruction *instruction)
 {
-    for (int i = 0; i < instruction->operand_count; i++)
-        site->operand_count += shape_leaf_count(instruction->operands[i]->shape);
-    site->result_count = shape_leaf_count(instruction->shape);
-
-    int count = site->operand_count + site->result_count;
-    Shape *shapes = ARENA_ARRAY(arena, Shape, count), *next = shapes;
-    for (int i = 0; i < instruction->operand_count; i++) {
-        shape_leaves(instruction->operands[i]->shape, next);
-        next += shape_leaf_count(instruction->operands[i]->shape);
-    }
-    shape_leaves(instruction->shape, next);
-    site->arrays = ARENA_ARRAY(arena, Literal, count);
-    for (int i = 0; i < count; i++)
-        site->arrays[i].shape = shapes[i];
+    Shape sides[] = {hlo_operand_shapes(arena, instruction), instruction->shape};
+    Shape leaves = shape_flatten(arena, (Shape){TYPE_TUPLE, COUNT_OF(sides), .elements = sides});
+    site->operand_count = hlo_operand_leaf_count(instruction);
+    site->result_count = leaves.rank - site->operand_count;
+    site->arrays = ARENA_ARRAY(arena, Literal, leaves.rank);
+    for (int i = 0; i < leaves.rank; i++)
+        site->arrays[i].shape = leaves.elements[i];
 }
 
 static Status plan_leaf(Arena *arena, HostSite *site, int index, IntList layout)

@@ -34,9 +34,7 @@ Status run_blame_argument(Status status, const Executable *executable, int param
 {
     const HloModule *module = executable->module;
     Shape tree = executable->signature.parameter_tree;
-    int number = 0, leaf = parameter;
-    while (number < tree.rank && leaf >= shape_leaf_count(tree.elements[number]))
-        leaf -= shape_leaf_count(tree.elements[number++]);
+    int leaf = parameter, number = shape_find_leaf(tree, &leaf);
     if (number < tree.rank && shape_is_tuple(tree.elements[number]))
         return status_annotate(status, "%s: argument %d, leaf %d", module->name, number, leaf);
 
@@ -203,12 +201,6 @@ static Status leave_crew(const Run *run, Status status)
     return run->host.member ? member_end(run->host.member, status) : status;
 }
 
-static void release_channels(const Run *run)
-{
-    if (run->host.channels.release)
-        run->host.channels.release(run->host.channels.context);
-}
-
 static Status run_here(Run *run)
 {
     bool is_cancellable = run->executable->plan.may_block || run->awaited_count > 0;
@@ -217,7 +209,7 @@ static Status run_here(Run *run)
     Status status = leave_crew(run, perform(run));
     if (is_cancellable)
         device_remove_activity(run->host.device, &run->activity);
-    release_channels(run);
+    channels_release(&run->host.channels);
     destroy_run(run);
     return status;
 }
@@ -232,7 +224,7 @@ static Status run_on_stream(StreamTask *task, Status failure)
 
     /* Whoever hears that the run is done finds its memory free, and its arguments unshared. */
     device_remove_activity(run->host.device, &run->activity);
-    release_channels(run);
+    channels_release(&run->host.channels);
     destroy_run(run);
     executable_release(executable);
     event_complete(done, status);

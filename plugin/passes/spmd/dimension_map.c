@@ -3,17 +3,9 @@
 #include "hlo/collective.h"
 #include "passes/match.h"
 
-static uint64_t bit(int64_t dimension)
+static DimSet bit(int64_t dimension)
 {
     return UINT64_C(1) << dimension;
-}
-
-static uint64_t bits(IntList dimensions)
-{
-    uint64_t set = 0;
-    for (int i = 0; i < dimensions.count; i++)
-        set |= bit(dimensions.at[i]);
-    return set;
 }
 
 /* Each operand of the result's rank lines up with it. */
@@ -25,9 +17,9 @@ static void map_alike(DimensionMap *map, const HloInstruction *instruction, int 
             map->targets[i][d] = d;
 }
 
-static uint64_t resized(Shape from, Shape to)
+static DimSet resized(Shape from, Shape to)
 {
-    uint64_t set = 0;
+    DimSet set = 0;
     for (int d = 0; d < to.rank; d++)
         set |= from.dims[d] != to.dims[d] ? bit(d) : 0;
     return set;
@@ -47,7 +39,7 @@ static bool reduces_by_pieces(const HloInstruction *reduce)
 
 static void map_reduce(DimensionMap *map, const HloInstruction *reduce)
 {
-    uint64_t reduced = bits(reduce->attributes.dimensions);
+    DimSet reduced = dim_set_of(reduce->attributes.dimensions);
     for (int i = 0; i < reduce->operand_count / 2; i++)
         for (int d = 0, kept = 0; d < reduce->operands[i]->shape.rank; d++)
             map->targets[i][d] = !(reduced & bit(d))         ? kept++
@@ -73,7 +65,7 @@ static void map_dot(DimensionMap *map, const HloInstruction *instruction)
 static void map_gather(DimensionMap *map, const HloInstruction *gather)
 {
     const HloIndexing *indexing = gather->attributes.indexing;
-    uint64_t windows = bits(indexing->window_dims);
+    DimSet windows = dim_set_of(indexing->window_dims);
     for (int d = 0, next = 0; d < gather->operands[1]->shape.rank; d++) {
         while (next < gather->shape.rank && windows & bit(next))
             next++;
@@ -105,7 +97,7 @@ static void map_convolution(DimensionMap *map, const HloConvolution *convolution
 }
 
 /* For an op whose operands line up with its results, the dimensions that it works along. */
-static bool find_mixed(const HloInstruction *instruction, uint64_t *out_mixed)
+static bool find_mixed(const HloInstruction *instruction, DimSet *out_mixed)
 {
     const HloAttributes *attributes = &instruction->attributes;
     Shape from = instruction->operands[0]->shape, to = match_result_shape(instruction, 0);
@@ -116,7 +108,7 @@ static bool find_mixed(const HloInstruction *instruction, uint64_t *out_mixed)
     case HLO_CONCATENATE:
     case HLO_SORT: *out_mixed = bit(attributes->dimension); return true;
     case HLO_CUMULATIVE: *out_mixed = bit(attributes->cumulative.dimension); return true;
-    case HLO_REVERSE: *out_mixed = bits(attributes->dimensions); return true;
+    case HLO_REVERSE: *out_mixed = dim_set_of(attributes->dimensions); return true;
     case HLO_TOP_K: *out_mixed = bit(to.rank - 1); return true;
     case HLO_CHOLESKY:
     case HLO_TRIANGULAR_SOLVE: *out_mixed = UINT64_MAX << (to.rank - 2); return true;
@@ -175,9 +167,9 @@ static bool fill_map(DimensionMap *map, const HloInstruction *instruction)
 }
 
 /* The results' dimensions that some operand runs alongside. */
-static uint64_t find_mapped(DimensionMap map, const HloInstruction *instruction)
+static DimSet find_mapped(DimensionMap map, const HloInstruction *instruction)
 {
-    uint64_t mapped = 0;
+    DimSet mapped = 0;
     for (int i = 0; i < instruction->operand_count; i++)
         for (int d = 0; d < instruction->operands[i]->shape.rank; d++)
             if (map.targets[i][d] != UNMAPPED && map.targets[i][d] < SUMMED)

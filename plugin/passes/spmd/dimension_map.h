@@ -10,7 +10,7 @@ enum { UNMAPPED = -1, SUMMED = MAX_RANK, MAP_TARGETS = 2 * MAX_RANK };
 
 typedef struct {
     int (*targets)[MAX_RANK]; /* by operand; NULL if nothing is known about the op */
-    uint64_t mixed; /* the results' dimensions along which a piece needs more than its own */
+    DimSet mixed; /* the results' dimensions along which a piece needs more than its own */
 } DimensionMap;
 
 DimensionMap dimension_map(Arena *arena, const HloInstruction *instruction);

@@ -11,9 +11,7 @@
 
 static HloInstruction *refuse(HloBuilder *builder, Status status)
 {
-    if (!builder->complaint)
-        builder->complaint = text_format(builder->arena, "%s", status_message(status));
-    status_free(status);
+    hlo_builder_complain(builder, status);
     return NULL;
 }
 

@@ -34,7 +34,7 @@ static const Split *find_kept_terms(const Division *division)
 }
 
 /* Dimensions that no operand has split are split as the result's users want, where that fits. */
-static void follow_users(Division *division, uint64_t mixed)
+static void follow_users(Division *division, DimSet mixed)
 {
     const Partitioner *partitioner = division->partitioner;
     const Tiling *wanted =

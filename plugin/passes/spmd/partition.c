@@ -112,14 +112,14 @@ static HloInstruction *pieces_of(Partitioner *partitioner, const HloInstruction 
 static Held **take_apart(Partitioner *partitioner, HloInstruction *value, Shape shape,
                          Holding holding, Tiling *const *tilings)
 {
-    int count;
-    const Shape *shapes = spmd_leaf_shapes(partitioner->scratch, shape, &count);
+    Shape flat = shape_flatten(partitioner->scratch, shape);
     HloInstructions values = {0};
     emit_leaves(&partitioner->builder, value, &values);
-    Held **leaves = ARENA_ARRAY(partitioner->scratch, Held *, count);
-    for (int i = 0; i < count; i++)
-        leaves[i] = tilings ? held_in_pieces(partitioner, shapes[i], *tilings[i], values.at[i])
-                            : hold(partitioner, holding, shapes[i], values.at[i]);
+    Held **leaves = ARENA_ARRAY(partitioner->scratch, Held *, flat.rank);
+    for (int i = 0; i < flat.rank; i++)
+        leaves[i] = tilings
+                        ? held_in_pieces(partitioner, flat.elements[i], *tilings[i], values.at[i])
+                        : hold(partitioner, holding, flat.elements[i], values.at[i]);
     return leaves;
 }
 
@@ -298,7 +298,8 @@ static Held **place(Partitioner *partitioner, const HloInstruction *instruction)
     if (op == HLO_TUPLE)
         return join_leaves(partitioner, instruction);
     if (op == HLO_GET_TUPLE_ELEMENT)
-        return partitioner->values[instruction->operands[0]->id] + spmd_first_leaf(instruction);
+        return partitioner->values[instruction->operands[0]->id] +
+               shape_first_leaf(instruction->operands[0]->shape, instruction->attributes.index);
     if (op == HLO_OPT_BARRIER)
         return pass_barrier(partitioner, instruction);
 
@@ -394,14 +395,10 @@ static bool can_take_over(Shape result, Shape parameter, bool is_exact)
 static void match_donations(Arena *scratch, HloModule *module)
 {
     const HloComputation *entry = module->entry;
-    int count, result_count;
-    Shape *trees = ARENA_ARRAY(scratch, Shape, entry->parameters.count);
-    for (int i = 0; i < entry->parameters.count; i++)
-        trees[i] = entry->parameters.at[i]->shape;
-    const Shape *parameters =
-        spmd_leaf_shapes(scratch, shape_tuple(scratch, entry->parameters.count, trees), &count);
-    const Shape *results = spmd_leaf_shapes(scratch, entry->root->shape, &result_count);
-
+    Shape taken = shape_flatten(scratch, hlo_parameter_shapes(scratch, entry));
+    Shape given = shape_flatten(scratch, entry->root->shape);
+    const Shape *parameters = taken.elements, *results = given.elements;
+    int count = taken.rank, result_count = given.rank;
     bool *is_taken = ARENA_ARRAY(scratch, bool, count);
     for (int r = 0; r < result_count; r++) {
         int *donor = &module->result_ports[r].aliased_parameter;

@@ -17,43 +17,26 @@ typedef struct {
     VECTOR(Link) links;
 } Propagation;
 
-int spmd_first_leaf(const HloInstruction *instruction)
-{
-    int first = 0;
-    for (int i = 0; i < instruction->attributes.index; i++)
-        first += shape_leaf_count(instruction->operands[0]->shape.elements[i]);
-    return first;
-}
-
-const Shape *spmd_leaf_shapes(Arena *arena, Shape shape, int *out_count)
-{
-    *out_count = shape_leaf_count(shape);
-    Shape *leaves = ARENA_ARRAY(arena, Shape, *out_count);
-    shape_leaves(shape, leaves);
-    return leaves;
-}
-
 static Tiling **open_tilings(const Propagation *propagation, Shape shape)
 {
-    int count;
-    const Shape *shapes = spmd_leaf_shapes(propagation->arena, shape, &count);
-    Tiling **leaves = ARENA_ARRAY(propagation->arena, Tiling *, count);
-    for (int i = 0; i < count; i++) {
+    Shape flat = shape_flatten(propagation->arena, shape);
+    Tiling **leaves = ARENA_ARRAY(propagation->arena, Tiling *, flat.rank);
+    for (int i = 0; i < flat.rank; i++) {
         leaves[i] = ARENA_NEW(propagation->arena, Tiling);
-        *leaves[i] = tiling_whole(propagation->arena, propagation->partition_count, shapes[i].rank);
-        leaves[i]->open = ~shapes[i].bounded;
+        *leaves[i] =
+            tiling_whole(propagation->arena, propagation->partition_count, flat.elements[i].rank);
+        leaves[i]->open = ~flat.elements[i].bounded;
     }
     return leaves;
 }
 
 static void link_leaves(Propagation *propagation, Shape shape, Tiling **from, Tiling **to)
 {
-    int count;
-    const Shape *shapes = spmd_leaf_shapes(propagation->arena, shape, &count);
-    for (int i = 0; i < count; i++)
-        if (shapes[i].rank > 0 && from[i] != to[i])
+    Shape flat = shape_flatten(propagation->arena, shape);
+    for (int i = 0; i < flat.rank; i++)
+        if (flat.elements[i].rank > 0 && from[i] != to[i])
             VECTOR_PUSH(propagation->arena, &propagation->links,
-                        (Link){from[i], to[i], shapes[i], shapes[i]});
+                        (Link){from[i], to[i], flat.elements[i], flat.elements[i]});
 }
 
 static void link_operands(Propagation *propagation, const HloInstruction *instruction,
@@ -63,14 +46,14 @@ static void link_operands(Propagation *propagation, const HloInstruction *instru
     DimensionMap map = dimension_map(arena, instruction);
     if (!map.targets && instruction->op != HLO_RESHAPE)
         return;
-    int count;
-    const Shape *shapes = spmd_leaf_shapes(arena, instruction->shape, &count);
+    Shape flat = shape_flatten(arena, instruction->shape);
     for (int i = 0; i < instruction->operand_count; i++) {
         const HloInstruction *operand = instruction->operands[i];
-        for (int leaf = 0; leaf < count && operand->shape.rank > 0; leaf++)
+        for (int leaf = 0; leaf < flat.rank && operand->shape.rank > 0; leaf++)
             VECTOR_PUSH(arena, &propagation->links,
                         (Link){values[operand->id][0], values[instruction->id][leaf],
-                               operand->shape, shapes[leaf], map.targets ? map.targets[i] : NULL});
+                               operand->shape, flat.elements[leaf],
+                               map.targets ? map.targets[i] : NULL});
     }
 }
 
@@ -105,7 +88,9 @@ static Status visit_instruction(Propagation *propagation, const HloInstruction *
                 *own++ = values[operands[i]->id][leaf];
         return STATUS_OK;
     case HLO_GET_TUPLE_ELEMENT:
-        values[instruction->id] = values[operands[0]->id] + spmd_first_leaf(instruction);
+        values[instruction->id] =
+            values[operands[0]->id] +
+            shape_first_leaf(instruction->operands[0]->shape, instruction->attributes.index);
         return STATUS_OK;
     case HLO_OPT_BARRIER: values[instruction->id] = values[operands[0]->id]; return STATUS_OK;
     case HLO_WHILE:
@@ -212,21 +197,20 @@ static void answer_inspections(const Propagation *propagation, const HloComputat
 static Status read_ports(const Propagation *propagation, Shape tree, const HloPort *ports,
                          bool is_open, Tiling ***out_tilings)
 {
-    int count;
-    const Shape *shapes = spmd_leaf_shapes(propagation->arena, tree, &count);
+    Shape flat = shape_flatten(propagation->arena, tree);
     Tiling **tilings = *out_tilings = open_tilings(propagation, tree);
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < flat.rank; i++) {
         const char *text = ports[i].sharding;
-        if (!text || !shape_is_array(shapes[i])) {
+        if (!text || !shape_is_array(flat.elements[i])) {
             tilings[i]->open = is_open ? tilings[i]->open : 0;
             continue;
         }
-        TRY(tiling_parse(propagation->arena, text, propagation->partition_count, shapes[i].rank,
-                         tilings[i]));
-        if (tilings[i]->is_manual || !tiling_divides(*tilings[i], shapes[i]))
+        TRY(tiling_parse(propagation->arena, text, propagation->partition_count,
+                         flat.elements[i].rank, tilings[i]));
+        if (tilings[i]->is_manual || !tiling_divides(*tilings[i], flat.elements[i]))
             return status_error(CODE_UNIMPLEMENTED,
                                 "the sharding %s does not cut %s into equal pieces", text,
-                                shape_string(propagation->arena, shapes[i]));
+                                shape_string(propagation->arena, flat.elements[i]));
     }
     return STATUS_OK;
 }
@@ -236,12 +220,9 @@ Status spmd_propagate(Arena *arena, const HloModule *module, const Grid *grid, T
     const HloComputation *entry = module->entry;
     Propagation propagation = {arena, module->partition_count,
                                ARENA_ARRAY(arena, Tiling ***, module->next_computation_id)};
-    Shape *shapes = ARENA_ARRAY(arena, Shape, entry->parameters.count);
-    for (int i = 0; i < entry->parameters.count; i++)
-        shapes[i] = entry->parameters.at[i]->shape;
     *out_tilings = (Tilings){propagation.leaves};
-    TRY(read_ports(&propagation, shape_tuple(arena, entry->parameters.count, shapes),
-                   module->parameter_ports, grid->may_shard_parameters, &out_tilings->parameters));
+    TRY(read_ports(&propagation, hlo_parameter_shapes(arena, entry), module->parameter_ports,
+                   grid->may_shard_parameters, &out_tilings->parameters));
     TRY(read_ports(&propagation, entry->root->shape, module->result_ports, grid->may_shard_results,
                    &out_tilings->results));
     TRY(visit(&propagation, entry, out_tilings->parameters, out_tilings->results));

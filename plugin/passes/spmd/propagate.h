@@ -14,7 +14,3 @@ typedef struct {
 /* Needs a flat call graph in which only manual regions are called. */
 Status spmd_propagate(Arena *arena, const HloModule *module, const Grid *grid,
                       Tilings *out_tilings);
-
-/* How many leaves of a tuple come before the element that `instruction` takes. */
-int spmd_first_leaf(const HloInstruction *instruction);
-const Shape *spmd_leaf_shapes(Arena *arena, Shape shape, int *out_count);

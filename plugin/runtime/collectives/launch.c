@@ -77,12 +77,6 @@ void crew_release(Crew *crew)
     memory_free(crew);
 }
 
-static void release_channels(const CrewRun *run)
-{
-    if (run->options.channels.release)
-        run->options.channels.release(run->options.channels.context);
-}
-
 static Status start_member(Executable *executable, Member *member, int argument_count, CrewRun *run)
 {
     Device *device = member->crew->parties[member->place].device;
@@ -94,7 +88,7 @@ static Status start_member(Executable *executable, Member *member, int argument_
     if (member->crew->is_nested && executable->has_collectives) {
         Status status = stream_create(device, &run->options.stream);
         if (status_failed(status)) {
-            release_channels(run);
+            channels_release(&run->options.channels);
             return status;
         }
     }
@@ -130,7 +124,7 @@ static Status start_members(Executable *executable, Crew *crew, int argument_cou
         else if (crew->members[i].state != MEMBER_GONE)
             status_free(member_end(&crew->members[i], status_copy(status)));
         if (i > started)
-            release_channels(&runs[i]);
+            channels_release(&runs[i].options.channels);
     }
     for (int i = 0; i < crew->member_count && i <= started; i++)
         stream_destroy(runs[i].options.stream);
@@ -147,7 +141,7 @@ Status crew_launch(Executable *executable, const int *device_ids, int argument_c
     Crew *crew = create_crew(executable, device_ids, place_count, member_count);
     if (!crew) {
         for (int i = 0; i < member_count; i++)
-            release_channels(&runs[i]);
+            channels_release(&runs[i].options.channels);
         return status_out_of_memory();
     }
 
