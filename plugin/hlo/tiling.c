@@ -59,6 +59,12 @@ Tiling tiling_whole(Arena *arena, int partition_count, int rank)
     return (Tiling){partition_count, rank, ARENA_ARRAY(arena, const Split *, rank)};
 }
 
+Tiling tiling_without_terms(Tiling tiling)
+{
+    tiling.terms = tiling.copies = NULL;
+    return tiling;
+}
+
 int64_t tiling_piece_count(Tiling tiling)
 {
     int64_t count = split_count(tiling.terms);

@@ -41,6 +41,8 @@ typedef struct {
 
 /* Every partition holds the whole array. */
 Tiling tiling_whole(Arena *arena, int partition_count, int rank);
+/* The tiling of the array once its terms are added up. */
+Tiling tiling_without_terms(Tiling tiling);
 /* How many different pieces there are, the terms included. */
 int64_t tiling_piece_count(Tiling tiling);
 /* Whether every piece is held, and each by equally many partitions. */

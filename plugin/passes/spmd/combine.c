@@ -13,16 +13,16 @@ enum {
 typedef struct {
     HloBuilder builder;
     Arena *scratch;
-    HloInstructions batch, users;
-    int64_t size;
+    HloInstructions batch, users; /* the collectives that are put off, and what waits for them */
+    int64_t size;                 /* of the batch, in bytes */
     bool changed;
-} Combiner;
+} Batcher;
 
-static void keep(Combiner *combiner, HloInstruction *instruction)
+static void keep(Batcher *batcher, HloInstruction *instruction)
 {
-    HloInstructions *list = &combiner->builder.computation->instructions;
+    HloInstructions *list = &batcher->builder.computation->instructions;
     instruction->id = list->count;
-    VECTOR_PUSH(combiner->builder.arena, list, instruction);
+    VECTOR_PUSH(batcher->builder.arena, list, instruction);
 }
 
 static bool can_join(const HloInstruction *first, const HloInstruction *next)
@@ -56,14 +56,14 @@ static const HloCollective *join_moves(Arena *arena, const HloInstructions *batc
 }
 
 /* Each of the batch becomes an element of the joint result, so its users need not change. */
-static void join_batch(Combiner *combiner)
+static void join_batch(Batcher *batcher)
 {
-    const HloInstructions *batch = &combiner->batch;
-    Arena *arena = combiner->builder.arena;
+    const HloInstructions *batch = &batcher->batch;
+    Arena *arena = batcher->builder.arena;
     HloInstruction joint = *batch->at[0];
-    Shape *shapes = ARENA_ARRAY(combiner->scratch, Shape, batch->count);
+    Shape *shapes = ARENA_ARRAY(batcher->scratch, Shape, batch->count);
     joint.operand_count = batch->count;
-    joint.operands = ARENA_ARRAY(combiner->scratch, HloInstruction *, batch->count);
+    joint.operands = ARENA_ARRAY(batcher->scratch, HloInstruction *, batch->count);
     for (int i = 0; i < batch->count; i++) {
         joint.operands[i] = batch->at[i]->operands[0];
         shapes[i] = batch->at[i]->shape;
@@ -72,7 +72,7 @@ static void join_batch(Combiner *combiner)
     if (joint.op == HLO_RESHARD)
         joint.attributes.collective = join_moves(arena, batch);
 
-    HloInstruction *tuple = hlo_append(&combiner->builder, joint);
+    HloInstruction *tuple = hlo_append(&batcher->builder, joint);
     for (int i = 0; i < batch->count; i++) {
         HloInstruction *element = batch->at[i];
         element->op = HLO_GET_TUPLE_ELEMENT;
@@ -80,42 +80,42 @@ static void join_batch(Combiner *combiner)
         element->callee_count = 0;
         element->attributes = (HloAttributes){.index = i};
     }
-    combiner->changed = true;
+    batcher->changed = true;
 }
 
-static void flush(Combiner *combiner)
+static void flush(Batcher *batcher)
 {
-    if (combiner->batch.count > 1)
-        join_batch(combiner);
-    for (int i = 0; i < combiner->batch.count; i++)
-        keep(combiner, combiner->batch.at[i]);
-    for (int i = 0; i < combiner->users.count; i++)
-        keep(combiner, combiner->users.at[i]);
-    combiner->batch.count = combiner->users.count = 0;
-    combiner->size = 0;
+    if (batcher->batch.count > 1)
+        join_batch(batcher);
+    for (int i = 0; i < batcher->batch.count; i++)
+        keep(batcher, batcher->batch.at[i]);
+    for (int i = 0; i < batcher->users.count; i++)
+        keep(batcher, batcher->users.at[i]);
+    batcher->batch.count = batcher->users.count = 0;
+    batcher->size = 0;
 }
 
-static void visit(Combiner *combiner, HloInstruction *instruction)
+static void visit(Batcher *batcher, HloInstruction *instruction)
 {
     bool waits = false;
     for (int i = 0; i < instruction->operand_count; i++)
         waits |= instruction->operands[i]->id == WAITING;
     bool is_collective =
         hlo_op_is(instruction->op, IS_COLLECTIVE) && instruction->operand_count == 1;
-    if (combiner->batch.count && hlo_has_effect(instruction) &&
-        (waits || !is_collective || combiner->size > LARGEST_BATCH ||
-         !can_join(combiner->batch.at[0], instruction))) {
-        flush(combiner);
+    if (batcher->batch.count && hlo_has_effect(instruction) &&
+        (waits || !is_collective || batcher->size > LARGEST_BATCH ||
+         !can_join(batcher->batch.at[0], instruction))) {
+        flush(batcher);
         waits = false;
     }
     if (!is_collective && !waits) {
-        keep(combiner, instruction);
+        keep(batcher, instruction);
         return;
     }
-    HloInstructions *list = is_collective ? &combiner->batch : &combiner->users;
-    VECTOR_PUSH(combiner->scratch, list, instruction);
+    HloInstructions *list = is_collective ? &batcher->batch : &batcher->users;
+    VECTOR_PUSH(batcher->scratch, list, instruction);
     instruction->id = WAITING;
-    combiner->size += is_collective ? shape_byte_size(instruction->shape) : 0;
+    batcher->size += is_collective ? shape_byte_size(instruction->shape) : 0;
 }
 
 Status spmd_combine(HloModule *module, bool *out_changed)
@@ -125,11 +125,11 @@ Status spmd_combine(HloModule *module, bool *out_changed)
         HloComputation *computation = module->computations.at[c];
         HloInstructions old = computation->instructions;
         computation->instructions = (HloInstructions){0};
-        Combiner combiner = {hlo_builder(computation), scratch};
+        Batcher batcher = {hlo_builder(computation), scratch};
         for (int i = 0; i < old.count; i++)
-            visit(&combiner, old.at[i]);
-        flush(&combiner);
-        if (combiner.changed)
+            visit(&batcher, old.at[i]);
+        flush(&batcher);
+        if (batcher.changed)
             *out_changed = true;
     }
     arena_destroy(scratch);

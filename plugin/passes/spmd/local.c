@@ -37,8 +37,7 @@ static const Split *find_kept_terms(const Division *division)
 static void follow_users(Division *division, DimSet mixed)
 {
     const Partitioner *partitioner = division->partitioner;
-    const Tiling *wanted =
-        partitioner->tilings->leaves[partitioner->original->id][division->instruction->id][0];
+    const Tiling *wanted = chosen_tilings(partitioner, division->instruction)[0];
     Tiling *result = &division->result;
     for (int d = 0; d < result->rank; d++) {
         if (result->dims[d] || !wanted->dims[d] || mixed >> d & 1)

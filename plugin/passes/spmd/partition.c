@@ -1,5 +1,5 @@
 /* Rebuilds the part of a program that lies outside its manual regions, deciding for each op who
- * runs it, and moving each array to where it is needed. */
+ * runs it: each partition on its pieces, all of them on the whole, or the leader alone. */
 #include "passes/emit.h"
 #include "passes/match.h"
 #include "passes/spmd/partitioner.h"
@@ -8,88 +8,6 @@
 #include "passes/sweep.h"
 
 const char spmd_leader_only[] = "{maximal device=0}";
-
-static Tiling whole(const Partitioner *partitioner, Shape shape)
-{
-    return tiling_whole(partitioner->scratch, partitioner->original->module->partition_count,
-                        shape.rank);
-}
-
-static Held *hold(Partitioner *partitioner, Holding holding, Shape shape, HloInstruction *value)
-{
-    /* A token says nothing but "afterwards", which each device can say for itself. */
-    Held held = {shape.type == TYPE_TOKEN ? HELD_IN_PIECES : holding, shape,
-                 whole(partitioner, shape), value};
-    return ARENA_COPY(partitioner->scratch, &held, 1);
-}
-
-Held *held_in_pieces(Partitioner *partitioner, Shape shape, Tiling tiling, HloInstruction *value)
-{
-    Held *held = hold(partitioner, HELD_IN_PIECES, shape, value);
-    held->tiling = tiling;
-    return held;
-}
-
-static HloInstruction *remember(Held *held, Held *other)
-{
-    other->next = held->next;
-    held->next = other;
-    return other->value;
-}
-
-static Tiling without_terms(Tiling tiling)
-{
-    tiling.terms = tiling.copies = NULL;
-    return tiling;
-}
-
-static HloInstruction *build_piece(Partitioner *partitioner, Held *held, Tiling tiling)
-{
-    HloBuilder *builder = &partitioner->builder;
-    Held from = *held;
-    if (!split_equal(from.tiling.terms, tiling.terms)) {
-        if (tiling.terms)
-            return reshard_into_terms(builder, held_piece(partitioner, held, without_terms(tiling)),
-                                      tiling.terms);
-        if (tiling_equal(without_terms(from.tiling), tiling))
-            return reshard_add_terms(builder, from.value, from.tiling);
-        from.tiling = without_terms(from.tiling);
-        from.value = held_piece(partitioner, held, from.tiling);
-    }
-    if (from.holding == HELD_BY_LEADER)
-        return reshard_across(builder, from.value, from.shape, NULL, &tiling);
-    if (reshard_is_local(from.tiling, tiling))
-        return reshard_locally(builder, from.value, from.shape, from.tiling, tiling);
-    return reshard_across(builder, from.value, from.shape, &from.tiling, &tiling);
-}
-
-HloInstruction *held_piece(Partitioner *partitioner, Held *held, Tiling tiling)
-{
-    if (held->holding == HELD_APART) {
-        sweep_refuse(&partitioner->builder, held->value,
-                     "its result differs between partitions, but is used outside a manual region");
-        return held->value;
-    }
-    for (const Held *form = held; form; form = form->next)
-        if (form->holding == HELD_IN_PIECES && tiling_equal(form->tiling, tiling))
-            return form->value;
-    HloInstruction *piece = build_piece(partitioner, held, tiling);
-    return remember(held, held_in_pieces(partitioner, held->shape, tiling, piece));
-}
-
-/* The whole array, which only the leader may use. */
-static HloInstruction *held_by_leader(Partitioner *partitioner, Held *held)
-{
-    for (const Held *form = held; form; form = form->next)
-        if (form->holding == HELD_BY_LEADER || tiling_piece_count(form->tiling) == 1)
-            return form->value;
-    Tiling tiling = without_terms(held->tiling);
-    HloInstruction *value = held_piece(partitioner, held, tiling);
-    if (tiling_piece_count(tiling) == 1)
-        return value;
-    value = reshard_across(&partitioner->builder, value, held->shape, &tiling, NULL);
-    return remember(held, hold(partitioner, HELD_BY_LEADER, held->shape, value));
-}
 
 /* Nests `leaves` as `tree` is, whatever their own shapes. */
 static HloInstruction *nest(HloBuilder *builder, Shape tree, HloInstruction **leaves)
@@ -119,8 +37,16 @@ static Held **take_apart(Partitioner *partitioner, HloInstruction *value, Shape 
     for (int i = 0; i < flat.rank; i++)
         leaves[i] = tilings
                         ? held_in_pieces(partitioner, flat.elements[i], *tilings[i], values.at[i])
-                        : hold(partitioner, holding, flat.elements[i], values.at[i]);
+                        : held_whole(partitioner, holding, flat.elements[i], values.at[i]);
     return leaves;
+}
+
+/* What a partition computes with inside a manual region, where an array from outside is whole. */
+static HloInstruction *own_array(Partitioner *partitioner, Held *held)
+{
+    if (held->holding == HELD_APART)
+        return held->value;
+    return held_piece(partitioner, held, whole_tiling(partitioner, held->shape));
 }
 
 /* Copies the instruction as it is: for the leader, or for every partition. */
@@ -135,9 +61,7 @@ static Held **copy_for(Partitioner *partitioner, const HloInstruction *instructi
         for (int leaf = 0; leaf < count; leaf++) {
             Held *held = partitioner->values[operand->id][leaf];
             leaves[leaf] = holding == HELD_BY_LEADER ? held_by_leader(partitioner, held)
-                           : held->holding == HELD_APART
-                               ? held->value
-                               : held_piece(partitioner, held, whole(partitioner, held->shape));
+                                                     : own_array(partitioner, held);
         }
         copy.operands[i] = nest(&partitioner->builder, operand->shape, leaves);
     }
@@ -189,8 +113,8 @@ static HloComputation *rebuild(const Partitioner *outer, const HloComputation *o
 /* A loop or a branch around manual regions. All partitions go through it together. */
 static Held **share_control(Partitioner *partitioner, const HloInstruction *instruction)
 {
-    Tiling ***tilings = partitioner->tilings->leaves[partitioner->original->id];
-    Tiling **own = tilings[instruction->id], verdict = whole(partitioner, shape_scalar(TYPE_PRED));
+    Tiling **own = chosen_tilings(partitioner, instruction);
+    Tiling verdict = whole_tiling(partitioner, shape_scalar(TYPE_PRED));
     bool is_loop = instruction->op == HLO_WHILE;
     HloInstruction shared = *instruction;
     shared.sharding = NULL;
@@ -201,7 +125,7 @@ static Held **share_control(Partitioner *partitioner, const HloInstruction *inst
         shared.operands[i] = pieces_of(partitioner, operand,
                                        is_loop  ? own
                                        : i == 0 ? (Tiling *[]){&verdict}
-                                                : tilings[operand->id]);
+                                                : chosen_tilings(partitioner, operand));
     }
     for (int i = 0; i < shared.callee_count; i++)
         shared.callees[i] = rebuild(partitioner, instruction->callees[i],
@@ -213,6 +137,7 @@ static Held **share_control(Partitioner *partitioner, const HloInstruction *inst
                       HELD_IN_PIECES, own);
 }
 
+/* The piece of an array outside a manual region is the whole of an array inside it. */
 static Held **cross_border(Partitioner *partitioner, const HloInstruction *border, bool is_entering)
 {
     const HloInstruction *operand = border->operands[0], *outside = is_entering ? operand : border;
@@ -234,19 +159,17 @@ static Held **cross_border(Partitioner *partitioner, const HloInstruction *borde
     if (is_entering)
         return take_apart(partitioner, held_piece(partitioner, held, *tiling), border->shape,
                           HELD_APART, NULL);
-    HloInstruction *piece = held->holding == HELD_APART
-                                ? held->value
-                                : held_piece(partitioner, held, whole(partitioner, held->shape));
-    return take_apart(partitioner, piece, border->shape, HELD_IN_PIECES, &tiling);
+    return take_apart(partitioner, own_array(partitioner, held), border->shape, HELD_IN_PIECES,
+                      &tiling);
 }
 
+/* See SPMD_PIECE. */
 static Held **reveal_piece(Partitioner *partitioner, const HloInstruction *call)
 {
     HloBuilder *builder = &partitioner->builder;
     const HloInstruction *operand = call->operands[0];
     Shape shape = operand->shape;
-    Tiling tiling =
-        without_terms(*partitioner->tilings->leaves[partitioner->original->id][operand->id][0]);
+    Tiling tiling = tiling_without_terms(*chosen_tilings(partitioner, operand)[0]);
     HloInstruction *piece = held_piece(partitioner, partitioner->values[operand->id][0], tiling);
     Literal sizes = literal_create(
         builder->arena, shape_array(builder->arena, TYPE_S64, 1, &(int64_t){shape.rank}));
@@ -292,6 +215,7 @@ static Held **join_leaves(Partitioner *partitioner, const HloInstruction *tuple)
     return leaves;
 }
 
+/* Builds what stands for one instruction, and returns how each leaf of its result is held. */
 static Held **place(Partitioner *partitioner, const HloInstruction *instruction)
 {
     HloOp op = instruction->op;
@@ -352,8 +276,8 @@ static HloComputation *rebuild(const Partitioner *outer, const HloComputation *o
     HloBuilder *builder = &partitioner.builder;
     for (int i = 0; i < original->parameters.count; i++) {
         const HloInstruction *parameter = original->parameters.at[i];
-        Tiling *const *tilings = outer->tilings->leaves[original->id][parameter->id],
-                      *const *cursor = tilings;
+        Tiling *const *tilings = chosen_tilings(&partitioner, parameter);
+        Tiling *const *cursor = tilings;
         builder->location = parameter->location;
         HloInstruction *pieces =
             hlo_parameter(builder, shape_of_pieces(builder->arena, parameter->shape, &cursor));
@@ -383,48 +307,6 @@ static void describe_ports(Arena *arena, int count, HloPort *ports, Tiling *cons
     }
 }
 
-static bool can_take_over(Shape result, Shape parameter, bool is_exact)
-{
-    if (result.bounded || parameter.bounded)
-        return false;
-    return is_exact ? shape_equal(result, parameter)
-                    : shape_byte_size(result) == shape_byte_size(parameter);
-}
-
-/* Only now is it known which results can take over which parameters: the pieces must be alike. */
-static void match_donations(Arena *scratch, HloModule *module)
-{
-    const HloComputation *entry = module->entry;
-    Shape taken = shape_flatten(scratch, hlo_parameter_shapes(scratch, entry));
-    Shape given = shape_flatten(scratch, entry->root->shape);
-    const Shape *parameters = taken.elements, *results = given.elements;
-    int count = taken.rank, result_count = given.rank;
-    bool *is_taken = ARENA_ARRAY(scratch, bool, count);
-    for (int r = 0; r < result_count; r++) {
-        int *donor = &module->result_ports[r].aliased_parameter;
-        if (*donor >= 0 && shape_byte_size(parameters[*donor]) != shape_byte_size(results[r])) {
-            module->parameter_ports[*donor].may_donate = true;
-            *donor = -1;
-        } else if (*donor >= 0) {
-            is_taken[*donor] = true;
-        }
-    }
-    /* A result of the same shape may be computed in place, so those choose first. */
-    for (int is_exact = 1; is_exact >= 0; is_exact--) {
-        for (int p = 0; p < count; p++) {
-            for (int r = 0;
-                 r < result_count && module->parameter_ports[p].may_donate && !is_taken[p]; r++) {
-                is_taken[p] = module->result_ports[r].aliased_parameter < 0 &&
-                              can_take_over(results[r], parameters[p], is_exact);
-                if (is_taken[p])
-                    module->result_ports[r].aliased_parameter = p;
-            }
-        }
-    }
-    for (int p = 0; p < count; p++)
-        module->parameter_ports[p].may_donate = false; /* if no result takes it, it is spared */
-}
-
 Status spmd_partition(HloModule *module, const Grid *grid, bool *out_has_leader)
 {
     for (int i = 0; i < module->computations.count; i++)
@@ -442,7 +324,7 @@ Status spmd_partition(HloModule *module, const Grid *grid, bool *out_has_leader)
     describe_ports(module->arena, module->parameter_port_count, module->parameter_ports,
                    tilings.parameters);
     describe_ports(module->arena, module->result_port_count, module->result_ports, tilings.results);
-    match_donations(scratch, module);
+    spmd_match_donations(scratch, module);
     arena_destroy(scratch);
     hlo_module_prune(module);
     return STATUS_OK;

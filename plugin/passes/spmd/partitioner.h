@@ -1,4 +1,5 @@
-/* What partition.c, which walks the program, shares with local.c, which runs ops on pieces. */
+/* What partition.c, which walks the program, shares with held.c, which moves arrays, and
+ * local.c, which runs ops on pieces. */
 #pragma once
 
 #include "hlo/builder.h"
@@ -29,9 +30,21 @@ typedef struct {
     Held ***values; /* by the original's ids, and by leaf */
 } Partitioner;
 
+/* What propagation chose for each leaf of a value of the original. */
+static inline Tiling **chosen_tilings(const Partitioner *partitioner, const HloInstruction *value)
+{
+    return partitioner->tilings->leaves[partitioner->original->id][value->id];
+}
+
+/* The tiling that cuts nothing. */
+Tiling whole_tiling(const Partitioner *partitioner, Shape shape);
+
+Held *held_whole(Partitioner *partitioner, Holding holding, Shape shape, HloInstruction *value);
 Held *held_in_pieces(Partitioner *partitioner, Shape shape, Tiling tiling, HloInstruction *value);
 /* The running partition's piece under `tiling`, whoever has to send it. */
 HloInstruction *held_piece(Partitioner *partitioner, Held *held, Tiling tiling);
+/* The whole array, which only the leader may use. */
+HloInstruction *held_by_leader(Partitioner *partitioner, Held *held);
 
 /* Builds the instruction on the pieces that the partitions have, and returns its leaves. Or returns
  * NULL, having built nothing, if they do not suffice or much work would be done twice. */

@@ -28,8 +28,9 @@ static const Pass after_partitioning[] = {
     {"expand-collectives", spmd_expand},
     {"inline", pass_inline},
     {"combine-collectives", spmd_combine},
-    {"follower", spmd_make_follower},
 };
+
+static const Pass for_a_follower[] = {{"follower", spmd_make_follower}};
 
 static bool involves_others(const HloModule *module)
 {
@@ -64,7 +65,8 @@ Status spmd_prepare(HloModule *module, const Grid *grid, bool for_follower,
         if (observer && observer->after_pass)
             TRY(observer->after_pass(observer->context, "partition", module));
     }
-    TRY(passes_run(module, after_partitioning, COUNT_OF(after_partitioning) - !for_follower,
-                   observer));
+    TRY(passes_run(module, after_partitioning, COUNT_OF(after_partitioning), observer));
+    if (for_follower)
+        TRY(passes_run(module, for_a_follower, COUNT_OF(for_a_follower), observer));
     return hlo_verify(module);
 }

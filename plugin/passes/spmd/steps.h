@@ -36,6 +36,7 @@ static inline bool spmd_is_marked_manual(const HloInstruction *instruction)
 extern const char spmd_leader_only[];
 
 Status spmd_partition(HloModule *module, const Grid *grid, bool *out_has_leader);
+void spmd_match_donations(Arena *scratch, HloModule *module);
 PassFunction spmd_expand;
 PassFunction spmd_combine;
 PassFunction spmd_make_follower;

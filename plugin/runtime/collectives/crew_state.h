@@ -13,7 +13,7 @@ typedef struct {
 struct Fleet {
     /* Crews that share devices must lie in the same order on all their streams. */
     pthread_mutex_t launch_lock;
-    sem_t turns;
+    sem_t turns; /* one for each of the platform's threads; a member computes while it holds one */
     int device_count;
     ThreadShare shares[]; /* by ordinal; only the device's own stream touches one */
 };
@@ -21,9 +21,9 @@ struct Fleet {
 typedef enum {
     MEMBER_QUEUED,
     MEMBER_COMPUTING,
-    MEMBER_IN_CALL,
+    MEMBER_IN_CALL, /* to the host, which may block */
     MEMBER_WAITING, /* for the rest of its group */
-    MEMBER_MEETING,
+    MEMBER_MEETING, /* its group is all there, and one of them is doing the work */
     MEMBER_GONE,
 } MemberState;
 
@@ -52,7 +52,7 @@ struct Crew {
     atomic_int references;
 
     pthread_mutex_t lock; /* around these, and the members' states and flags */
-    int64_t arrivals;
+    int64_t arrivals;     /* at a collective or at the end: a sign of progress */
     Status failure;
     Member members[];
 };

@@ -59,6 +59,7 @@ static void push(Mail *mail, Message message)
     mail->messages[mail->count++] = message;
 }
 
+/* Before its first data, each side sends the collective's signature, which the other checks. */
 static void add(Mail *mail, Peer *peer, bool is_sent, char *data, int64_t size)
 {
     if (size > 0 && !peer->is_greeted) {

@@ -125,16 +125,16 @@ static const Member *find_absent(const Member *member, IntList group)
     return absent;
 }
 
-static bool any_is_in(const Crew *crew, MemberState first, MemberState last)
+static int count_members(const Crew *crew, MemberState state)
 {
+    int count = 0;
     for (int i = 0; i < crew->member_count; i++)
-        if (crew->members[i].state >= first && crew->members[i].state <= last)
-            return true;
-    return false;
+        count += crew->members[i].state == state;
+    return count;
 }
 
-/* Why a waiting member should give up, if it should. */
-static Status check_hope(const Member *member, IntList group, bool is_overdue)
+/* For a waiting member. Success means that it should wait on. */
+static Status reason_to_give_up(const Member *member, IntList group, bool is_overdue)
 {
     const Crew *crew = member->crew;
     TRY(status_copy(crew->failure));
@@ -145,15 +145,15 @@ static Status check_hope(const Member *member, IntList group, bool is_overdue)
         return status_error(CODE_FAILED_PRECONDITION,
                             "device %d finished the program without joining this collective",
                             device_id(absent));
-    if (!any_is_in(crew, MEMBER_QUEUED, MEMBER_IN_CALL) &&
-        !any_is_in(crew, MEMBER_MEETING, MEMBER_MEETING))
+    if (count_members(crew, MEMBER_WAITING) + count_members(crew, MEMBER_GONE) ==
+        crew->member_count)
         return status_error(
             CODE_FAILED_PRECONDITION,
             "device %d is waiting in another collective (%s), and neither can go on",
             device_id(absent), hlo_op_name(absent->awaited->op));
     /* The leader of a sharded program may compute for as long as it would on one device. */
-    if (is_overdue && !(member->awaited->op == HLO_RESHARD &&
-                        any_is_in(crew, MEMBER_COMPUTING, MEMBER_COMPUTING)))
+    if (is_overdue &&
+        !(member->awaited->op == HLO_RESHARD && count_members(crew, MEMBER_COMPUTING) > 0))
         return status_error(CODE_DEADLINE_EXCEEDED,
                             "device %d did not arrive within %d s: it is stuck, or else "
                             "XLA_EXEC_TIMEOUT is too short",
@@ -187,8 +187,9 @@ static Status await_others(Member *member, IntList group)
                        ? deadline
                        : now + (int64_t)crew->platform->options.timeout * SECOND;
         arrivals = crew->arrivals;
-        Status status =
-            member->state == MEMBER_WAITING ? check_hope(member, group, now > deadline) : STATUS_OK;
+        Status status = member->state == MEMBER_WAITING
+                            ? reason_to_give_up(member, group, now > deadline)
+                            : STATUS_OK;
         if (status_failed(status)) {
             member->state = MEMBER_COMPUTING;
             crew->busy_count++;
