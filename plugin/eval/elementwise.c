@@ -150,10 +150,16 @@ static void apply(const HloInstruction *instruction, char *const *operands, char
 void eval_elementwise(const HloInstruction *instruction, int64_t count, void *const *operands,
                       void *result)
 {
-    char *elements[MOST_OPERANDS] = {NULL};
+    char *elements[MOST_OPERANDS] = {NULL}, *next_result = result;
+    int sizes[MOST_OPERANDS] = {0}, operand_count = instruction->operand_count;
+    for (int i = 0; i < operand_count; i++) {
+        elements[i] = operands[i];
+        sizes[i] = type_size(instruction->operands[i]->shape.type);
+    }
     for (int64_t index = 0; index < count; index++) {
-        for (int i = 0; i < instruction->operand_count; i++)
-            elements[i] = eval_element(operands[i], instruction->operands[i]->shape.type, index);
-        apply(instruction, elements, eval_element(result, instruction->shape.type, index));
+        apply(instruction, elements, next_result);
+        next_result += type_size(instruction->shape.type);
+        for (int i = 0; i < operand_count; i++)
+            elements[i] += sizes[i];
     }
 }

@@ -6,7 +6,7 @@
 
 const TypeInfo type_table[TYPE_COUNT] = {
 #define TYPE(id, name, kind, bits, exponent, mantissa, bias, specials) \
-    {name, KIND_##kind, bits, exponent, mantissa, bias, SPECIALS_##specials},
+    {name, KIND_##kind, bits, exponent, mantissa, bias, SPECIALS_##specials, ((bits) + 7) / 8},
 #include "hlo/types.def"
 #undef TYPE
 };

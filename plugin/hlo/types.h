@@ -34,6 +34,7 @@ typedef struct {
     TypeKind kind;
     int bits, exponent_bits, mantissa_bits, bias;
     FloatSpecials specials;
+    int size; /* in bytes */
 } TypeInfo;
 
 extern const TypeInfo type_table[TYPE_COUNT];
@@ -57,7 +58,7 @@ static inline int type_bits(ElementType type)
  * the unused bits of other sub-byte elements, and arithmetic writes them as zeros. */
 static inline int type_size(ElementType type)
 {
-    return (type_table[type].bits + 7) / 8;
+    return type_table[type].size;
 }
 
 static inline bool type_is_integer(ElementType type)
