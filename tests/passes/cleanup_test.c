@@ -60,7 +60,7 @@ Test(fold, counts_every_result_of_an_op)
 {
     expect_unchanged(pass_simplify,
                      "s = u64[2] constant({1, 2})\n"
-                     "r = (u64[2], u32[100000]) rng-bit-generator(s), algorithm=rng_philox");
+                     "r = (u64[2], u32[2100]) rng-bit-generator(s), algorithm=rng_philox");
 }
 
 Test(fold, stops_when_many_small_ops_have_spent_the_budget)
