@@ -1,4 +1,5 @@
 /* Checks programs in child processes. */
+#include <inttypes.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -100,5 +101,5 @@ Status random_programs_check(uint64_t first_seed, uint64_t count, TrialCheck *ch
                              uint64_t *out_passed)
 {
     Status status = send_child((Errand){check, NULL, first_seed, count}, out_passed);
-    return status_annotate(status, "seed %llu", (unsigned long long)(first_seed + *out_passed));
+    return status_annotate(status, "seed %" PRIu64, first_seed + *out_passed);
 }
