@@ -1,6 +1,7 @@
 /* The steps that apply elementwise ops. */
 #include <math.h>
 
+#include "passes/match.h"
 #include "support/generator/generator.h"
 
 enum { FUNCTION_ERROR = 6 }; /* in epsilons, for an op that is not rounded correctly */
@@ -148,6 +149,16 @@ static Value with_signed_zeros(Generator *g, Value x)
     return x.facts.loose_zero ? coerce_value(g, x, NEED_BITS) : x;
 }
 
+/* Dividing by a power of two is multiplying, so an add may see the quotient before it overflows or
+ * is flushed. */
+static bool divides_as_a_product(HloOp op, Value divisor)
+{
+    double constant;
+    return op == HLO_DIVIDE && type_bits(type_of(divisor)) >= 32 &&
+           match_float(divisor.at, &constant) && fabs(constant) != 1 &&
+           fabs(frexp(constant, &(int){0})) == 0.5;
+}
+
 void step_function(Generator *g, Value x)
 {
     static const HloOp unary[] = {
@@ -173,8 +184,8 @@ void step_function(Generator *g, Value x)
         y = with_signed_zeros(g, second_operand(g, x, NEED_EXACT));
     HloOp op = y.at ? CHOOSE_FROM(g, binary) : CHOOSE_FROM(g, unary);
     bool is_exact = op == HLO_DIVIDE || op == HLO_REMAINDER || op == HLO_SQRT;
-    offer(g, apply(g, op, x, y),
-          (Facts){.error = is_exact ? 0 : FUNCTION_ERROR, .loose_nan = true});
+    double error = is_exact ? divides_as_a_product(op, y) : FUNCTION_ERROR;
+    offer(g, apply(g, op, x, y), (Facts){.error = error, .loose_nan = true});
 }
 
 void step_positive(Generator *g, Value x)
