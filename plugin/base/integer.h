@@ -38,6 +38,12 @@ static inline int64_t divide_up(int64_t dividend, int64_t divisor)
     return dividend / divisor + (dividend % divisor > 0);
 }
 
+/* Neither is negative. */
+static inline int64_t greatest_common_divisor(int64_t a, int64_t b)
+{
+    return b ? greatest_common_divisor(b, a % b) : a;
+}
+
 static inline int64_t round_up(int64_t value, int64_t multiple)
 {
     return divide_up(value, multiple) * multiple;

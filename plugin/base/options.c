@@ -13,22 +13,23 @@ typedef struct {
     size_t offset;
     int least, most;     /* a count's range */
     const char *choices; /* in the order of their enumeration */
+    bool is_fixed;       /* it has done its work once the platform exists */
 } OptionRow;
 
 #define ROW(member, variable, kind) #member, "XLA_EXEC_" variable, kind, offsetof(Options, member)
 
 static const OptionRow rows[] = {
-    {ROW(threads, "THREADS", OPTION_COUNT), .least = 0, .most = 1024},
-    {ROW(devices, "DEVICES", OPTION_COUNT), .least = 1, .most = 1024},
-    {ROW(memory_limit, "MEMORY_LIMIT", OPTION_SIZE)},
+    {ROW(threads, "THREADS", OPTION_COUNT), .least = 0, .most = 1024, .is_fixed = true},
+    {ROW(devices, "DEVICES", OPTION_COUNT), .least = 1, .most = 1024, .is_fixed = true},
+    {ROW(memory_limit, "MEMORY_LIMIT", OPTION_SIZE), .is_fixed = true},
     {ROW(isa, "ISA", OPTION_CHOICE), .choices = "native, avx2, avx512"},
     {ROW(engine, "ENGINE", OPTION_CHOICE), .choices = "compiled, evaluator"},
     {ROW(verify, "VERIFY", OPTION_SWITCH)},
     {ROW(perf_map, "PERF_MAP", OPTION_SWITCH)},
     {ROW(dump, "DUMP", OPTION_PATH)},
-    {ROW(lapack, "LAPACK", OPTION_PATH)},
-    {ROW(timeout, "TIMEOUT", OPTION_COUNT), .least = 1, .most = 2000000},
-    {ROW(mpi, "MPI", OPTION_PATH)},
+    {ROW(lapack, "LAPACK", OPTION_PATH), .is_fixed = true},
+    {ROW(timeout, "TIMEOUT", OPTION_COUNT), .least = 1, .most = 2000000, .is_fixed = true},
+    {ROW(mpi, "MPI", OPTION_PATH), .is_fixed = true},
     {ROW(device, "DEVICE", OPTION_CHOICE), .choices = "cpu, gpu"},
     {ROW(arch, "ARCH", OPTION_PATH)},
     {ROW(cuda, "CUDA", OPTION_PATH)},
@@ -123,4 +124,14 @@ Status options_set(Options *options, const char *name, const char *value)
         if (strcmp(rows[i].name, name) == 0)
             return status_annotate(set_row(options, &rows[i], value), "option %s", name);
     return status_error(CODE_INVALID_ARGUMENT, "there is no option named '%s'", name);
+}
+
+Status options_set_for_compile(Options *options, const char *name, const char *value)
+{
+    for (int i = 0; i < COUNT_OF(rows); i++)
+        if (rows[i].is_fixed && strcmp(rows[i].name, name) == 0)
+            return status_error(CODE_INVALID_ARGUMENT,
+                                "option %s belongs to the platform: one compile cannot set it",
+                                name);
+    return options_set(options, name, value);
 }

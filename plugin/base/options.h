@@ -35,3 +35,5 @@ typedef struct {
 Status options_from_environment(Options *out_options);
 /* Sets one option by its lower-case name, such as "threads". */
 Status options_set(Options *options, const char *name, const char *value);
+/* The same, but refuses an option that a platform cannot change once it exists. */
+Status options_set_for_compile(Options *options, const char *name, const char *value);

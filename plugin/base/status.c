@@ -1,6 +1,8 @@
 #include "base/status.h"
 
+#include <errno.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/memory.h"
 
@@ -39,6 +41,13 @@ Status status_error(StatusCode code, const char *format, ...)
     Status status = status_error_list(code, format, arguments);
     va_end(arguments);
     return status;
+}
+
+Status status_cannot_write(const char *path, int error)
+{
+    bool is_full = error == ENOSPC || error == EDQUOT || error == EFBIG || error == ENOMEM;
+    return status_error(is_full ? CODE_RESOURCE_EXHAUSTED : CODE_FAILED_PRECONDITION,
+                        "cannot write %s: %s", path, strerror(error));
 }
 
 Status status_copy(Status status)

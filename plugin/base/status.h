@@ -51,6 +51,8 @@ Status status_error(StatusCode code, const char *format, ...) PRINTF_LIKE(2)
 Status status_error_list(StatusCode code, const char *format, va_list arguments)
     __attribute__((format(printf, 2, 0), returns_nonnull));
 Status status_out_of_memory(void) __attribute__((returns_nonnull));
+/* For a file or folder that could not be written, where `error` is an errno. */
+Status status_cannot_write(const char *path, int error) __attribute__((returns_nonnull));
 Status status_copy(Status status);
 
 /* Consumes `status` and puts "context: " before its message. Success passes through. */

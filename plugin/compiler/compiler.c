@@ -85,19 +85,6 @@ static Status open_saved(Arena *arena, Recipe *recipe)
     return STATUS_OK;
 }
 
-/* These options have done their work once the platform exists, so a compile cannot honour them. */
-static Status apply_setting(Options *options, Setting setting)
-{
-    static const char *const fixed[] = {"threads", "devices", "memory_limit",
-                                        "lapack",  "timeout", "mpi"};
-    for (int i = 0; i < COUNT_OF(fixed); i++)
-        if (strcmp(setting.name, fixed[i]) == 0)
-            return status_error(CODE_INVALID_ARGUMENT,
-                                "option %s belongs to the platform: one compile cannot set it",
-                                setting.name);
-    return options_set(options, setting.name, setting.value);
-}
-
 static Status settle_recipe(Compilation *compilation)
 {
     Recipe *recipe = compilation->recipe = ARENA_NEW(compilation->arena, Recipe);
@@ -108,7 +95,8 @@ static Status settle_recipe(Compilation *compilation)
 
     compilation->options = compilation->platform->options;
     for (int i = 0; i < recipe->setting_count; i++)
-        TRY(apply_setting(&compilation->options, recipe->settings[i]));
+        TRY(options_set_for_compile(&compilation->options, recipe->settings[i].name,
+                                    recipe->settings[i].value));
     return STATUS_OK;
 }
 

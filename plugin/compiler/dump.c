@@ -12,7 +12,7 @@ enum { LONGEST_NAME = 80 };
 
 static Status cannot_dump(const char *path)
 {
-    return status_error(CODE_FAILED_PRECONDITION, "cannot dump to %s: %s", path, strerror(errno));
+    return status_annotate(status_cannot_write(path, errno), "option dump");
 }
 
 static Status make_folders(char *path)

@@ -165,11 +165,7 @@ Status saved_write(const Recipe *recipe, const char *path)
     TRY(saved_encode(recipe, &bytes, &size));
     int error = replace_file(path, bytes, size);
     memory_free(bytes);
-    if (!error)
-        return STATUS_OK;
-    bool is_full = error == ENOSPC || error == EDQUOT || error == EFBIG;
-    return status_error(is_full ? CODE_RESOURCE_EXHAUSTED : CODE_FAILED_PRECONDITION,
-                        "cannot write %s: %s", path, strerror(error));
+    return error ? status_cannot_write(path, error) : STATUS_OK;
 }
 
 /* Past the end it reads zeros, and notes the fault. */

@@ -108,16 +108,6 @@ const Index *index_scale(IndexSpace *space, const Index *a, int64_t factor, int6
 
 /* Division */
 
-static int64_t greatest_common_divisor(int64_t a, int64_t b)
-{
-    while (b != 0) {
-        int64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
 /* Takes out the multiples of `unit`. The remainder starts in [0, unit), but may end beyond it. */
 static Division take_multiples(IndexSpace *space, const Index *index, int64_t unit)
 {

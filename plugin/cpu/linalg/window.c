@@ -5,18 +5,9 @@
 
 #include "base/integer.h"
 
-static int64_t common_divisor(int64_t a, int64_t b)
-{
-    while (b) {
-        int64_t rest = a % b;
-        a = b, b = rest;
-    }
-    return a;
-}
-
 static int64_t period(HloWindowDimension window, int64_t spacing)
 {
-    return window.base_dilation / common_divisor(window.base_dilation, spacing);
+    return window.base_dilation / greatest_common_divisor(window.base_dilation, spacing);
 }
 
 static int64_t reach(HloWindowDimension window)

@@ -141,8 +141,7 @@ static Status write_perf_map(const CodeModule *module, const uint8_t *code)
     int error = errno;
     if (file >= 0)
         close(file);
-    return written ? STATUS_OK
-                   : status_error(CODE_UNAVAILABLE, "cannot write %s: %s", path, strerror(error));
+    return written ? STATUS_OK : status_cannot_write(path, error);
 }
 
 static Status install(CodeModule *module)

@@ -1,5 +1,6 @@
 #include "passes/spmd/dimension_map.h"
 
+#include "base/integer.h"
 #include "hlo/collective.h"
 #include "passes/match.h"
 
@@ -198,11 +199,6 @@ DimensionMap dimension_map(Arena *arena, const HloInstruction *instruction)
     return map;
 }
 
-static int64_t common_divisor(int64_t a, int64_t b)
-{
-    return b ? common_divisor(b, a % b) : a;
-}
-
 /* The part of a split that cuts the array just inside its first `outer` blocks, in at most `limit`
  * pieces. */
 static const Split *split_inside(Arena *arena, Tiling tiling, Shape shape, int64_t outer,
@@ -214,7 +210,7 @@ static const Split *split_inside(Arena *arena, Tiling tiling, Shape shape, int64
         if (outer % before || after % outer || after == outer)
             continue;
         const Split *rest = split_minor(arena, tiling.dims[d], (int)(outer / before));
-        return split_major(arena, rest, (int)common_divisor(after / outer, limit));
+        return split_major(arena, rest, (int)greatest_common_divisor(after / outer, limit));
     }
     return NULL;
 }

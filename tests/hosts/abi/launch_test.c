@@ -212,6 +212,15 @@ Test(launch, refuses_an_option_that_only_a_platform_can_have)
           "option threads belongs to the platform");
 }
 
+Test(launch, names_a_dump_folder_that_cannot_be_made)
+{
+    xp_executable *executable;
+    xp_compile_args source = {sizeof source, add_program, strlen(add_program), .option_count = 1,
+                              .options = &(xp_option){"dump", "/dev/null/stages"}};
+    FAILS(launch->compile(platform, &source, &executable), XP_FAILED_PRECONDITION,
+          "option dump: cannot write /dev/null/stages");
+}
+
 Test(launch, saves_through_a_link_and_keeps_the_files_permissions)
 {
     char folder[] = "/tmp/saved-XXXXXX";
