@@ -2,6 +2,8 @@
  * says, so each checks what it reads itself and leaves the rest to the op's shape rule. */
 #include "hlo/builder.h"
 
+#include <setjmp.h>
+
 #include "hlo/infer.h"
 
 #define OPERANDS(...)                                                                      \
@@ -11,9 +13,34 @@
         __VA_ARGS__                                                                        \
     }
 
+struct HloGuard {
+    jmp_buf exit;
+    HloBuilder *owner;
+};
+
 HloBuilder hlo_builder(HloComputation *computation)
 {
     return (HloBuilder){computation, computation->module->arena};
+}
+
+Status hlo_builder_guard(HloBuilder *builder, void (*body)(void *context), void *context)
+{
+    HloGuard guard = {.owner = builder};
+    builder->guard = &guard;
+    if (!setjmp(guard.exit))
+        body(context);
+    builder->guard = NULL;
+    return hlo_builder_finish(builder, builder->computation->root);
+}
+
+static void note_complaint(HloBuilder *builder, const char *complaint)
+{
+    if (builder->guard) {
+        builder->guard->owner->complaint = complaint;
+        longjmp(builder->guard->exit, 1);
+    }
+    if (!builder->complaint)
+        builder->complaint = complaint;
 }
 
 Status hlo_builder_finish(HloBuilder *builder, HloInstruction *root)
@@ -24,11 +51,17 @@ Status hlo_builder_finish(HloBuilder *builder, HloInstruction *root)
     return STATUS_OK;
 }
 
+HloBuilder hlo_builder_begin_callee(const HloBuilder *caller, const char *name)
+{
+    return (HloBuilder){hlo_computation_create(caller->computation->module, name), caller->arena,
+                        caller->location, .guard = caller->guard};
+}
+
 HloComputation *hlo_builder_finish_callee(HloBuilder *caller, HloBuilder *callee,
                                           HloInstruction *root)
 {
-    if (!caller->complaint)
-        caller->complaint = callee->complaint;
+    if (callee->complaint)
+        note_complaint(caller, callee->complaint);
     callee->computation->root = root;
     return callee->computation;
 }
@@ -41,8 +74,7 @@ static void release_status(void *status)
 void hlo_builder_complain(HloBuilder *builder, Status failure)
 {
     arena_defer(builder->arena, release_status, failure);
-    if (!builder->complaint)
-        builder->complaint = status_message(failure);
+    note_complaint(builder, status_message(failure));
 }
 
 static void list_parameter(HloBuilder *builder, HloInstruction *parameter)
@@ -392,9 +424,7 @@ IntList hlo_sorted_dimensions(Arena *arena, IntList dimensions)
 
 HloComputation *hlo_reducer(HloBuilder *builder, HloOp op, ElementType type)
 {
-    HloComputation *reducer = hlo_computation_create(builder->computation->module, hlo_op_name(op));
-    HloBuilder inner = hlo_builder(reducer);
-    inner.location = builder->location;
+    HloBuilder inner = hlo_builder_begin_callee(builder, hlo_op_name(op));
     HloInstruction *lhs = hlo_parameter(&inner, shape_scalar(type));
     HloInstruction *rhs = hlo_parameter(&inner, shape_scalar(type));
     return hlo_builder_finish_callee(builder, &inner, hlo_binary(&inner, op, lhs, rhs));

@@ -1,22 +1,30 @@
 /* Appends instructions to a computation, and rewrites computations by rebuilding them.
  *
- * Building never fails on the spot. An ill-formed instruction is still appended, and the builder
- * keeps the first complaint for hlo_builder_finish() or hlo_rewrite() to return. Arrays and lists
- * passed to the named constructors are copied. */
+ * No constructor returns a failure. An ill-formed instruction is still appended, and the builder
+ * keeps the first complaint for hlo_builder_finish() to return. Under hlo_builder_guard(), as in
+ * every rewrite, that complaint also ends the work at once, so a pass can trust the shape of
+ * whatever it has built. Arrays and lists passed to the named constructors are copied. */
 #pragma once
 
 #include "hlo/module.h"
+
+typedef struct HloGuard HloGuard;
 
 typedef struct {
     HloComputation *computation;
     Arena *arena;                /* the module's */
     const HloLocation *location; /* given to each new instruction */
     const char *complaint;
+    HloGuard *guard; /* where a complaint leaves to, if anywhere */
 } HloBuilder;
 
 HloBuilder hlo_builder(HloComputation *computation);
+/* Calls `body(context)`, and leaves it at the builder's first complaint, which it returns. */
+Status hlo_builder_guard(HloBuilder *builder, void (*body)(void *context), void *context);
 Status hlo_builder_finish(HloBuilder *builder, HloInstruction *root);
-/* Finishes a computation that `caller` is about to call, and hands it any complaint. */
+/* Begins a computation that `caller` will call, at its location and under its guard. */
+HloBuilder hlo_builder_begin_callee(const HloBuilder *caller, const char *name);
+/* Finishes such a computation, and hands `caller` any complaint. */
 HloComputation *hlo_builder_finish_callee(HloBuilder *caller, HloBuilder *callee,
                                           HloInstruction *root);
 /* Consumes `failure`, which becomes the builder's complaint unless it has one. */

@@ -2,7 +2,9 @@
 #include "hlo/builder.h"
 
 typedef struct {
-    HloComputation *computation;
+    HloBuilder builder;
+    HloRewriter *rewriter;
+    void *context;
     HloInstructions old;           /* never written to during the sweep */
     Arena *scratch;                /* NULL until something is replaced */
     HloInstruction **replacements; /* by old position */
@@ -19,13 +21,13 @@ static HloInstruction *current_version(const Sweep *sweep, HloInstruction *instr
 
 static void keep(Sweep *sweep, int position)
 {
-    HloInstructions *list = &sweep->computation->instructions;
+    HloInstructions *list = &sweep->builder.computation->instructions;
     HloInstruction *instruction = sweep->old.at[position];
     if (list->at == sweep->old.at && list->count == position) {
         list->count = list->capacity = position + 1;
         return;
     }
-    Arena *arena = sweep->computation->module->arena;
+    Arena *arena = sweep->builder.arena;
     if (list->capacity < sweep->old.count) {
         int capacity = sweep->old.count + sweep->old.count / 8;
         HloInstruction **room = ARENA_ARRAY(arena, HloInstruction *, (size_t)capacity);
@@ -44,8 +46,9 @@ static bool is_listed_parameter(const HloComputation *computation,
            computation->parameters.at[instruction->attributes.index] == instruction;
 }
 
-static void replace(Sweep *sweep, HloBuilder *builder, int position, HloInstruction *replacement)
+static void replace(Sweep *sweep, int position, HloInstruction *replacement)
 {
+    HloBuilder *builder = &sweep->builder;
     if (!sweep->scratch) {
         sweep->scratch = arena_create_child(builder->arena);
         sweep->replacements =
@@ -53,29 +56,33 @@ static void replace(Sweep *sweep, HloBuilder *builder, int position, HloInstruct
     }
     sweep->replacements[position] = replacement;
     /* Its uses go to the replacement, but the signature stays as it is. */
-    if (is_listed_parameter(sweep->computation, sweep->old.at[position]))
+    if (is_listed_parameter(builder->computation, sweep->old.at[position]))
         hlo_append(builder, *sweep->old.at[position]);
+}
+
+static void visit_all(void *context)
+{
+    Sweep *sweep = context;
+    for (int i = 0; i < sweep->old.count; i++) {
+        HloInstruction *instruction = sweep->old.at[i];
+        for (int j = 0; sweep->scratch && j < instruction->operand_count; j++)
+            instruction->operands[j] = current_version(sweep, instruction->operands[j]);
+        sweep->builder.location = instruction->location;
+        HloInstruction *replacement = sweep->rewriter(&sweep->builder, instruction, sweep->context);
+        if (replacement && replacement != instruction)
+            replace(sweep, i, replacement);
+        else
+            keep(sweep, i);
+    }
 }
 
 Status hlo_rewrite(HloComputation *computation, HloRewriter *rewriter, void *context,
                    bool *out_changed)
 {
-    Sweep sweep = {computation, computation->instructions};
-    HloBuilder builder = hlo_builder(computation);
+    Sweep sweep = {hlo_builder(computation), rewriter, context, computation->instructions};
     /* The new list shares the old one's array, with no room to spare, until the two differ. */
     computation->instructions.count = computation->instructions.capacity = 0;
-
-    for (int i = 0; i < sweep.old.count; i++) {
-        HloInstruction *instruction = sweep.old.at[i];
-        for (int j = 0; sweep.scratch && j < instruction->operand_count; j++)
-            instruction->operands[j] = current_version(&sweep, instruction->operands[j]);
-        builder.location = instruction->location;
-        HloInstruction *replacement = rewriter(&builder, instruction, context);
-        if (replacement && replacement != instruction)
-            replace(&sweep, &builder, i, replacement);
-        else
-            keep(&sweep, i);
-    }
+    TRY(hlo_builder_guard(&sweep.builder, visit_all, &sweep));
 
     if (computation->instructions.at == sweep.old.at)
         computation->instructions.capacity = sweep.old.capacity;
@@ -85,7 +92,7 @@ Status hlo_rewrite(HloComputation *computation, HloRewriter *rewriter, void *con
         if (out_changed)
             *out_changed = true;
     }
-    return hlo_builder_finish(&builder, computation->root);
+    return STATUS_OK;
 }
 
 bool hlo_remove_dead(HloComputation *computation)

@@ -5,13 +5,6 @@
 
 enum { MOST_STEPS_WRITTEN_OUT = 32 };
 
-static HloBuilder begin_callee(const HloBuilder *caller, const char *name)
-{
-    HloBuilder builder = hlo_builder(hlo_computation_create(caller->computation->module, name));
-    builder.location = caller->location;
-    return builder;
-}
-
 void emit_loop(HloBuilder *builder, int64_t trips, int count, HloInstruction **state,
                LoopStep *step, const void *context)
 {
@@ -20,13 +13,13 @@ void emit_loop(HloBuilder *builder, int64_t trips, int count, HloInstruction **s
     values[count] = emit_scalar(builder, TYPE_S64, 0);
     HloInstruction *initial = hlo_tuple(builder, count + 1, values);
 
-    HloBuilder inner = begin_callee(builder, "condition");
+    HloBuilder inner = hlo_builder_begin_callee(builder, "condition");
     HloInstruction *counter =
         hlo_tuple_element(&inner, hlo_parameter(&inner, initial->shape), count);
     HloComputation *condition = hlo_builder_finish_callee(
         builder, &inner, emit_compare_constant(&inner, COMPARE_LT, counter, trips));
 
-    inner = begin_callee(builder, "body");
+    inner = hlo_builder_begin_callee(builder, "body");
     HloInstruction *parameter = hlo_parameter(&inner, initial->shape);
     for (int i = 0; i <= count; i++)
         values[i] = hlo_tuple_element(&inner, parameter, i);

@@ -67,8 +67,6 @@ static HloInstruction *expand_approximate_top_k(HloBuilder *builder, HloInstruct
         builder, (HloInstruction){HLO_SORT, .operand_count = count, .operands = call->operands,
                                   .callee_count = 1, .callees = call->callees,
                                   .attributes.dimension = dimension});
-    if (builder->complaint)
-        return NULL;
     HloInstruction **results = ARENA_ARRAY(builder->arena, HloInstruction *, count);
     for (int i = 0; i < count; i++)
         results[i] = emit_slice_along(builder, emit_result(builder, sorted, i), dimension, 0,
@@ -114,7 +112,7 @@ static HloInstruction *expand(HloBuilder *builder, HloInstruction *instruction)
         if (strcmp(instruction->attributes.custom_call->target, expanders[i].target) != 0)
             continue;
         HloInstruction *expanded = expanders[i].expand(builder, instruction);
-        if (!builder->complaint && !shape_equal(expanded->shape, instruction->shape))
+        if (!shape_equal(expanded->shape, instruction->shape))
             return expand_refuse(builder, instruction, "cannot give a result of this shape");
         return expanded;
     }

@@ -8,6 +8,13 @@ typedef struct {
     int generation;
 } Pending;
 
+typedef struct {
+    HloBuilder builder;
+    SweepVisitor *visitor;
+    void *context;
+    bool changed;
+} Sweep;
+
 static HloInstruction *resolve(HloInstruction *instruction)
 {
     while (instruction->id == REPLACED)
@@ -23,38 +30,48 @@ static void forward(Arena *arena, HloInstruction *instruction, HloInstruction *r
     instruction->id = REPLACED;
 }
 
-Status sweep_until_stable(HloComputation *computation, SweepVisitor *visitor, void *context,
-                          bool *out_changed)
+static void visit_all(void *context)
 {
-    HloBuilder builder = hlo_builder(computation);
-    Arena *scratch = arena_create_child(builder.arena);
-    HloInstructions *placed = &computation->instructions;
+    Sweep *sweep = context;
+    HloBuilder *builder = &sweep->builder;
+    Arena *scratch = arena_create_child(builder->arena);
+    HloInstructions *placed = &builder->computation->instructions;
     VECTOR(Pending) stack = {ARENA_ARRAY(scratch, Pending, placed->count), 0, placed->count};
     int mark = 0, generation = 0;
     for (;;) {
         while (placed->count > mark)
             VECTOR_PUSH(scratch, &stack, (Pending){placed->at[--placed->count], generation});
-        if (stack.count == 0 || builder.complaint)
+        if (stack.count == 0)
             break;
 
         Pending next = stack.at[--stack.count];
         HloInstruction *instruction = next.instruction, *replacement = NULL;
         for (int i = 0; i < instruction->operand_count; i++)
             instruction->operands[i] = resolve(instruction->operands[i]);
-        builder.location = instruction->location;
+        builder->location = instruction->location;
         if (instruction->op != HLO_PARAMETER)
-            replacement = visitor(&builder, instruction, next.generation, context);
+            replacement = sweep->visitor(builder, instruction, next.generation, sweep->context);
         if (replacement) {
-            forward(builder.arena, instruction, replacement);
+            forward(builder->arena, instruction, replacement);
             generation = next.generation + 1;
-            *out_changed = true;
+            sweep->changed = true;
         } else {
             instruction->id = mark++;
-            VECTOR_PUSH(builder.arena, placed, instruction);
+            VECTOR_PUSH(builder->arena, placed, instruction);
         }
     }
     arena_destroy(scratch);
-    return hlo_builder_finish(&builder, resolve(computation->root));
+}
+
+Status sweep_until_stable(HloComputation *computation, SweepVisitor *visitor, void *context,
+                          bool *out_changed)
+{
+    Sweep sweep = {hlo_builder(computation), visitor, context};
+    TRY(hlo_builder_guard(&sweep.builder, visit_all, &sweep));
+    computation->root = resolve(computation->root);
+    if (sweep.changed)
+        *out_changed = true;
+    return STATUS_OK;
 }
 
 static HloInstruction *visit_with_rule(HloBuilder *builder, HloInstruction *instruction,

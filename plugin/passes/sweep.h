@@ -22,7 +22,7 @@ Status sweep_until_stable(HloComputation *computation, SweepVisitor *visitor, vo
  * that leaves dead. */
 Status sweep_module(HloModule *module, Rule *rule, bool *out_changed);
 
-/* Makes the sweep fail, with an error about `instruction`. */
+/* Ends the sweep, with an error about `instruction`. */
 void sweep_refuse(HloBuilder *builder, const HloInstruction *instruction, const char *reason);
 
 bool sweep_contains(const HloComputation *computation, HloOp op);

@@ -230,6 +230,14 @@ Test(limits, an_array_has_2_to_the_48_elements)
                  "more than 2^48 elements");
 }
 
+Test(limits, elements_of_an_array_that_the_compiler_pads)
+{
+    ASSERT_FAILS(compile("add { a = f32[] parameter(0) b = f32[] parameter(1) c = add(a, b) }\n"
+                         "x = f32[16777217,16777215] parameter(0) zero = f32[] constant(0)\n"
+                         "r = reduce(x, zero), dimensions={1}, to_apply=add"),
+                 "more than 2^48 elements");
+}
+
 Test(limits, sums_of_huge_sizes_do_not_overflow)
 {
 #define HUGE_ARRAY "v0 = f64[140737488355328,2] "

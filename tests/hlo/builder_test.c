@@ -112,6 +112,25 @@ Test(rewrite, a_replaced_parameter_stays_in_the_signature)
     ASSERT_MODULE_IS(module, "x = f32[] parameter(0) one = f32[] constant(1) y = sine(one)");
 }
 
+static HloInstruction *transpose_badly(HloBuilder *builder, HloInstruction *instruction,
+                                       void *context)
+{
+    if (instruction->op == HLO_PARAMETER)
+        return NULL;
+    HloBuilder inner = hlo_builder_begin_callee(builder, "inner");
+    hlo_transpose(&inner, hlo_parameter(&inner, instruction->shape), INT_LIST(0, 0));
+    *(bool *)context = true;
+    return NULL;
+}
+
+Test(rewrite, ends_at_the_first_complaint_even_in_a_callee)
+{
+    HloModule *module = parse_module("x = f32[2,3] parameter(0) y = sine(x)");
+    bool went_on = false;
+    ASSERT_FAILS(hlo_rewrite(module->entry, transpose_badly, &went_on, NULL), "transpose");
+    cr_assert(!went_on);
+}
+
 Test(rewrite, a_long_chain_needs_no_stack)
 {
     HloBuilder builder = start();

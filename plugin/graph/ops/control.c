@@ -83,8 +83,7 @@ static Status lower_region(const State *state, const char *attribute, HloBuilder
     NodeSite *site = state->site;
     const char *name;
     TRY(find_callee(site, attribute, &name));
-    *out_builder = hlo_builder(hlo_computation_create(site->builder->computation->module, name));
-    out_builder->location = site->builder->location;
+    *out_builder = hlo_builder_begin_callee(site->builder, name);
     HloInstruction *parameter = hlo_parameter(out_builder, state->before->shape);
     lower_enter_region(site->lowering, parameter, state->input);
     Operands arguments = unpack(out_builder, state, state->operands, parameter);

@@ -51,7 +51,7 @@ static HloInstruction *cross_inner_border(HloBuilder *builder, HloInstruction *b
 static HloInstruction *fold_blocks(HloBuilder *builder, HloInstruction *blocks, int dimension,
                                    HloComputation *reducer)
 {
-    for (int64_t count; (count = blocks->shape.dims[dimension]) > 1 && !builder->complaint;) {
+    for (int64_t count; (count = blocks->shape.dims[dimension]) > 1;) {
         HloSliceDimension slice[MAX_RANK];
         HloInstruction *parts[2];
         emit_whole_slice(blocks->shape, slice);

@@ -108,7 +108,7 @@ static bool takes_from_region(const Partitioner *partitioner, const HloInstructi
 }
 
 static HloComputation *rebuild(const Partitioner *outer, const HloComputation *original,
-                               Tiling *const *results, const char **complaint);
+                               Tiling *const *results);
 
 /* A loop or a branch around manual regions. All partitions go through it together. */
 static Held **share_control(Partitioner *partitioner, const HloInstruction *instruction)
@@ -129,10 +129,7 @@ static Held **share_control(Partitioner *partitioner, const HloInstruction *inst
     }
     for (int i = 0; i < shared.callee_count; i++)
         shared.callees[i] = rebuild(partitioner, instruction->callees[i],
-                                    is_loop && i == 0 ? (Tiling *[]){&verdict} : own,
-                                    &partitioner->builder.complaint);
-    if (partitioner->builder.complaint)
-        return NULL;
+                                    is_loop && i == 0 ? (Tiling *[]){&verdict} : own);
     return take_apart(partitioner, hlo_build(&partitioner->builder, shared), instruction->shape,
                       HELD_IN_PIECES, own);
 }
@@ -262,17 +259,15 @@ static Shape shape_of_pieces(Arena *arena, Shape tree, Tiling *const **cursor)
     return shape_tuple(arena, tree.rank, elements);
 }
 
-/* Sets `*complaint` if it fails. */
 static HloComputation *rebuild(const Partitioner *outer, const HloComputation *original,
-                               Tiling *const *results, const char **complaint)
+                               Tiling *const *results)
 {
-    Partitioner partitioner = {
-        outer->scratch,
-        outer->tilings,
-        outer->has_leader,
-        original,
-        hlo_builder(hlo_computation_create(original->module, original->name)),
-        ARENA_ARRAY(outer->scratch, Held **, original->instructions.count)};
+    Partitioner partitioner = {outer->scratch,
+                               outer->tilings,
+                               outer->has_leader,
+                               original,
+                               hlo_builder_begin_callee(&outer->builder, original->name),
+                               ARENA_ARRAY(outer->scratch, Held **, original->instructions.count)};
     HloBuilder *builder = &partitioner.builder;
     for (int i = 0; i < original->parameters.count; i++) {
         const HloInstruction *parameter = original->parameters.at[i];
@@ -284,19 +279,22 @@ static HloComputation *rebuild(const Partitioner *outer, const HloComputation *o
         partitioner.values[parameter->id] =
             take_apart(&partitioner, pieces, parameter->shape, HELD_IN_PIECES, tilings);
     }
-    for (int i = 0; i < original->instructions.count && !builder->complaint; i++) {
+    for (int i = 0; i < original->instructions.count; i++) {
         const HloInstruction *instruction = original->instructions.at[i];
         builder->location = instruction->location;
         if (instruction->op != HLO_PARAMETER)
             partitioner.values[i] = place(&partitioner, instruction);
     }
-    if (!builder->complaint)
-        builder->computation->root = pieces_of(&partitioner, original->root, results);
-    if (builder->complaint)
-        *complaint = builder->complaint;
-    else
-        hlo_remove_dead(builder->computation);
+    builder->computation->root = pieces_of(&partitioner, original->root, results);
+    hlo_remove_dead(builder->computation);
     return builder->computation;
+}
+
+static void rebuild_entry(void *context)
+{
+    const Partitioner *outermost = context;
+    HloModule *module = outermost->builder.computation->module;
+    module->entry = rebuild(outermost, module->entry, outermost->tilings->results);
 }
 
 static void describe_ports(Arena *arena, int count, HloPort *ports, Tiling *const *tilings)
@@ -314,13 +312,10 @@ Status spmd_partition(HloModule *module, const Grid *grid, bool *out_has_leader)
     Arena *scratch = arena_create_child(module->arena);
     Tilings tilings;
     TRY(spmd_propagate(scratch, module, grid, &tilings));
-    const char *complaint = NULL;
-    HloComputation *entry = rebuild(&(Partitioner){scratch, &tilings, out_has_leader},
-                                    module->entry, tilings.results, &complaint);
-    if (complaint)
-        return status_error(CODE_INVALID_ARGUMENT, "%s", complaint);
+    Partitioner outermost = {scratch, &tilings, out_has_leader,
+                             .builder = hlo_builder(module->entry)};
+    TRY(hlo_builder_guard(&outermost.builder, rebuild_entry, &outermost));
 
-    module->entry = entry;
     describe_ports(module->arena, module->parameter_port_count, module->parameter_ports,
                    tilings.parameters);
     describe_ports(module->arena, module->result_port_count, module->result_ports, tilings.results);
