@@ -127,7 +127,7 @@ Status routine_fft(const RoutineContext *context, const HloInstruction *instruct
     fft->other_spare_offset = round_up(plan->array_counts[ARRAY_SPARE] * size, MEMORY_ALIGNMENT);
     fft->work_offset = fft->other_spare_offset +
                        round_up(plan->array_counts[ARRAY_OTHER_SPARE] * size, MEMORY_ALIGNMENT);
-    fft->work_size = (plan->longest_pass + 1) * 2 * plan->lanes * size;
+    fft->work_size = plan->work_count * 2 * plan->lanes * size;
     fft->base =
         (Routine){run_fft, fft->work_offset + context->target->thread_count * fft->work_size};
     for (int i = 0; i < plan->chain.steps.count; i++)

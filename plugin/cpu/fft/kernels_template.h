@@ -19,7 +19,8 @@ TARGET static void run_pass(const FftPass *pass, const void *source, void *targe
     int64_t butterflies = 0;
     for (int i = 0; i < pass->stage_count; i++)
         butterflies += pass->length / pass->radices[i];
-    int64_t share = divide_up(pass->length, max_int(butterflies, 1));
+    int64_t pieces = min_int(pass->length, pass->source.count);
+    int64_t share = divide_up(pieces, max_int(butterflies, 1));
     Lines from, to;
     find_lines(pass, &pass->source, begin * LANES, &from);
     for (int64_t group = begin; group < end; group++) {
@@ -28,9 +29,9 @@ TARGET static void run_pass(const FftPass *pass, const void *source, void *targe
         if (group + 1 < end)
             find_lines(pass, &pass->source, (group + 1) * LANES, &from);
         Lookahead ahead = {stream_of(&pass->source, &from, source),
-                           stream_of(&pass->target, &to, target),
-                           pass->prefetches ? pass->length : 0, share};
-        transform(pass, work, &ahead);
+                           stream_of(&pass->target, &to, target), pass->prefetches ? pieces : 0,
+                           share};
+        (pass->kind == PASS_CONVOLVED ? convolve : transform)(pass, work, &ahead);
         store_lines(pass, &to, target, work);
     }
 }

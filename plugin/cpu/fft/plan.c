@@ -115,7 +115,7 @@ static FftStep *add_pass(FftPlan *plan, FftChain *chain, FftPassKind kind, Axis 
     factorise(axis.length, &step->pass);
     step->may_overwrite = kind == PASS_COMPLEX;
     step->target_count = 2 * step->pass.line_count * step->pass.target.count;
-    plan->longest_pass = max_int(plan->longest_pass, axis.length);
+    plan->work_count = max_int(plan->work_count, axis.length + 1);
     return step;
 }
 
@@ -186,6 +186,17 @@ static void add_convolution(FftPlan *plan, Axis axis, bool inverse)
     VECTOR_PUSH(plan->arena, &plan->filters, filter);
 
     FftChain *chain = &plan->chain;
+    if (suits_one_pass(plan, padded)) {
+        FftStep *step = add_pass(plan, chain, PASS_COMPLEX, padded, inverse);
+        step->target_count = 2 * step->pass.line_count * length;
+        step->pass.kind = PASS_CONVOLVED;
+        step->pass.source = step->pass.target = layout_of(axis);
+        step->pass.scale = 1 / (double)(padded.length * (inverse ? length : 1));
+        step->pass.chirp = chirp;
+        step->pass.filter = filter.table;
+        plan->work_count = max_int(plan->work_count, 2 * (padded.length + 1));
+        return;
+    }
     add_product(plan, chain, axis, padded.length, chirp, inverse);
     add_smooth(plan, chain, padded, false);
     add_product(plan, chain, padded, padded.length, filter.table, inverse);

@@ -33,7 +33,7 @@ typedef struct {
     VECTOR(FftTable) tables;
     VECTOR(FftChain) filters;
     int64_t array_counts[ARRAY_COUNT]; /* real numbers that the steps write to each */
-    int64_t longest_pass;
+    int64_t work_count;                /* pairs of vectors that a pass needs on each thread */
 } FftPlan;
 
 /* Takes a plan with its first three members set. */

@@ -178,6 +178,24 @@ INLINE void untangle(Complex *low, Complex *high, const Real *root)
     *low = minus_i(even, odd);
 }
 
+/* Bluestein's method. Transforming a spectrum backwards inverts it, and the filter is even. */
+TARGET static void convolve(const FftPass *pass, Complex *data, Lookahead *ahead)
+{
+    const Real *chirp = pass->chirp, *filter = pass->filter;
+    const int64_t *places = pass->places;
+    int64_t length = pass->length, count = pass->source.count;
+    Complex *padded = data + length + 1;
+    for (int64_t k = 0; k < count; k++)
+        padded[k] = times_root(data[k], chirp + 2 * k);
+    memset(padded + count, 0, (length - count) * sizeof *padded);
+    run_stages(pass, 0, padded, length, ahead);
+    for (int64_t k = 0; k < length; k++)
+        data[k] = times_root(padded[places[k ? length - k : 0]], filter + 2 * k);
+    run_stages(pass, 0, data, length, ahead);
+    for (int64_t k = 0; k < count; k++)
+        data[places[k]] = times_root(data[places[k]], chirp + 2 * k);
+}
+
 TARGET static void transform(const FftPass *pass, Complex *data, Lookahead *ahead)
 {
     const Real *roots = pass->roots;

@@ -14,10 +14,11 @@ typedef struct {
     int64_t count;                         /* complex numbers in a line */
 } FftLayout;
 
-typedef enum { PASS_COMPLEX, PASS_FROM_REAL, PASS_TO_REAL } FftPassKind;
+typedef enum { PASS_COMPLEX, PASS_FROM_REAL, PASS_TO_REAL, PASS_CONVOLVED } FftPassKind;
 
 /* Transforms many lines, each in one lane of a vector. A real line is taken as a complex line of
- * half its length, and its spectrum has one number more than that. */
+ * half its length, and its spectrum has one number more than that. A convolved line is padded to
+ * `length`, and goes through the stages twice. */
 typedef struct {
     FftPassKind kind;
     bool inverse;
@@ -30,7 +31,8 @@ typedef struct {
     /* The roots of unity of order `root_step * length`, where the step is 2 for real lines. */
     const void *roots;
     int64_t root_step;
-    const int64_t *places; /* where the stages leave each frequency; `length + 1` of them */
+    const int64_t *places;      /* where the stages leave each frequency; `length + 1` of them */
+    const void *chirp, *filter; /* for a convolved line; the filter is a spectrum */
 } FftPass;
 
 typedef enum { NUMBERS_COMPLEX, NUMBERS_REAL, NUMBERS_HALF_SPECTRUM } FftNumbers;
@@ -48,7 +50,7 @@ typedef struct {
 typedef struct {
     int lanes;
     /* Does the lines of groups [begin, end), `lanes` to a group. `work` is aligned, and has room
-     * for `length + 1` pairs of vectors. */
+     * for `length + 1` pairs of vectors, or twice that if the lines are convolved. */
     void (*pass)(const FftPass *pass, const void *source, void *target, int64_t begin, int64_t end,
                  void *work);
     /* Does rows [begin, end) of the target, each of `inner` numbers. */

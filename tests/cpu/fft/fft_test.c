@@ -47,6 +47,7 @@ Test(fft, takes_a_large_prime_factor_as_a_convolution)
 {
     Random random = {3};
     check_all_kinds(&random, INT_LIST(17, 134), 1);
+    check_all_kinds(&random, INT_LIST(5, 2039), 1);
     check_all_kinds(&random, INT_LIST(10007), 1);
     check_all_kinds(&random, INT_LIST(71, 67), 2);
     check_all_kinds(&random, INT_LIST(2053, 2), 2);
