@@ -99,7 +99,14 @@ INLINE void transpose_blocks(Vector *vectors, int apart)
 
 INLINE Vector multiply_add_pairs(Arithmetic arithmetic, Vector a, Vector b, Vector sum)
 {
-    (void)arithmetic;
+    if (arithmetic == ARITHMETIC_BF16_PAIRS) {
+        Vector high = _mm256_set1_epi32(-0x10000);
+        __asm__("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a & high), "x"(b & high));
+        __asm__("vfmadd231ps %2, %1, %0"
+                : "+x"(sum)
+                : "x"(_mm256_slli_epi32(a, 16)), "x"(_mm256_slli_epi32(b, 16)));
+        return sum;
+    }
     Vector product = _mm256_madd_epi16(a, b);
     __asm__("vpaddd %1, %0, %0" : "+x"(sum) : "x"(product));
     return sum;
@@ -112,6 +119,8 @@ INLINE Vector multiply_add_pairs(Arithmetic arithmetic, Vector a, Vector b, Vect
     X(M, A, 6, 1) X(M, A, 6, 2) X(M, A, 4, 1) X(M, A, 4, 2) \
     X(M, A, 2, 1) X(M, A, 2, 2) X(M, A, 1, 1) X(M, A, 1, 2)
 #define INNER_SIZES(X, M, A) X(M, A, 2, 1) X(M, A, 1, 1)
+/* Splitting pairs of bf16 pays only where each is used once, as in a matrix-vector product. */
+#define OTHER_KERNELS(X) X(INNER, BF16_PAIRS, 1, 1)
 /* clang-format on */
 #define MICROKERNELS microkernels_avx2
 

@@ -116,6 +116,7 @@ INLINE Vector multiply_add_pairs(Arithmetic arithmetic, Vector a, Vector b, Vect
     X(M, A, 2, 1) X(M, A, 2, 2) X(M, A, 2, 3) X(M, A, 2, 4) \
     X(M, A, 1, 1) X(M, A, 1, 2) X(M, A, 1, 3) X(M, A, 1, 4)
 #define INNER_SIZES(X, M, A) X(M, A, 4, 1) X(M, A, 2, 1) X(M, A, 1, 1)
+#define OTHER_KERNELS(X)
 /* clang-format on */
 #define MICROKERNELS microkernels_avx512
 

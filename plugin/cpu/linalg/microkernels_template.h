@@ -31,8 +31,7 @@ INLINE void store(char *to, Vector value)
 #define STRIP_KERNELS(X)                                                        \
     ARITHMETICS(OUTER_SIZES, X, OUTER) ARITHMETICS(INNER_SIZES, X, INNER)       \
     LANEWISE_SIZES(X, LANEWISE, F32) LANEWISE_SIZES(X, LANEWISE, F64)           \
-    OUTER_SIZES(X, WIDENING, F32)
-#define APPLY(X, M, A) X(A)
+    OUTER_SIZES(X, WIDENING, F32) OTHER_KERNELS(X)
 
 #define DEFINE_STRIP(M, A, rows, vectors)                                       \
     static TARGET int M##_##A##_##rows##x##vectors(const Strips *strips, int begin, int end) \
@@ -58,7 +57,9 @@ INLINE void store(char *to, Vector value)
     { substitute_rows(ARITHMETIC_##A, *triangle); }
 
 STRIP_KERNELS(DEFINE_STRIP)
-ARITHMETICS(APPLY, DEFINE_ADD, )
+DEFINE_ADD(F32)
+DEFINE_ADD(F64)
+DEFINE_ADD(S32)
 CONVERSIONS(DEFINE_CONVERT)
 DEFINE_FLOAT(F32)
 DEFINE_FLOAT(F64)
@@ -68,17 +69,16 @@ static TARGET void zip_halves(const Lines *lines) { zip_lines(*lines); }
 
 #define LIST_STRIP(M, A, rows, vectors) \
     .strips[ARITHMETIC_##A][METHOD_##M].of_size[rows][vectors] = M##_##A##_##rows##x##vectors,
-#define LIST_ADD(A) .add[ARITHMETIC_##A] = add_##A,
 #define LIST_CONVERT(from, to, ...) .convert[CONVERT_##from##_##to] = convert_##from##_##to,
 
 const Microkernels MICROKERNELS = {
     .vector_bytes = VECTOR_BYTES,
     STRIP_KERNELS(LIST_STRIP)
-    ARITHMETICS(APPLY, LIST_ADD, )
     CONVERSIONS(LIST_CONVERT)
     .convert[CONVERT_NOTHING] = copy_bytes,
     .transpose = {transpose_F32, transpose_F64},
     .zip = zip_halves,
+    .add = {add_F32, add_F64, add_S32, add_S32, add_F32},
     .rotate = {rotate_F32, rotate_F64},
     .divide = {divide_F32, divide_F64},
     .substitute = {substitute_F32, substitute_F64},

@@ -295,10 +295,25 @@ static void consider_widening(Product product, const ElementType *types, Product
     consider(product, METHOD_WIDENING, best);
 }
 
+/* Without an instruction for pairs of bf16, a single row is still better off splitting them in
+ * registers than converting a copy. */
+static void consider_split_pairs(Product product, const ElementType *types, Product *best)
+{
+    if (types[ARRAY_LHS] != TYPE_BF16 || types[ARRAY_RHS] != TYPE_BF16 ||
+        product.arithmetic != ARITHMETIC_F32 || product.rows.size > 1)
+        return;
+    product.kernels = microkernels_for(&(CpuTarget){.isa = ISA_AVX2});
+    product.arithmetic = ARITHMETIC_BF16_PAIRS;
+    product.movers[ARRAY_LHS] = product.movers[ARRAY_RHS] =
+        mover_create(product.kernels, TYPE_BF16, TYPE_BF16);
+    consider(product, METHOD_INNER, best);
+}
+
 static void consider_methods(Arena *arena, Product product, const ElementType *types, Product *best)
 {
     consider(product, METHOD_OUTER, best);
     consider_widening(product, types, best);
+    consider_split_pairs(product, types, best);
     if (product.parts == 1)
         consider(product, METHOD_INNER, best);
     if (lay_lanes_along_lhs(arena, &product))

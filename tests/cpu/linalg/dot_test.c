@@ -81,6 +81,18 @@ Test(dot, streams_a_large_matrix_either_way_round)
             check_matrices(&random, all_types[types[t]], sizes[i], t % 2 == i % 2 ? 0 : 2);
 }
 
+Test(dot, multiplies_a_bf16_matrix_and_vector_of_any_depth)
+{
+    static const int64_t depths[] = {1, 2, 15, 16, 17, 34, 1023, 1024, 8194, 40001};
+    Random random = {6};
+    for (int i = 0; i < COUNT_OF(depths); i++) {
+        Types types = {TYPE_BF16, TYPE_BF16, i % 3 ? TYPE_BF16 : TYPE_F32};
+        int64_t length = random_between(&random, 1, depths[i] > 2000 ? 6 : 80);
+        check_matrices(&random, types, (Sizes){1 + i % 2, length, depths[i], 1}, 0);
+        check_matrices(&random, types, (Sizes){1, 1, depths[i], length}, 2);
+    }
+}
+
 /* The sum is transposed, if the order of its dimensions is {1,0}. */
 static void check_sum_of_dots(const char *type, Sizes sizes, const char *order)
 {
