@@ -8,7 +8,6 @@
 #include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -19,6 +18,7 @@
 #include "base/float_mode.h"
 #include "base/integer.h"
 #include "base/memory.h"
+#include "base/thread.h"
 
 enum {
     /* Long enough to bridge the serial steps of a program, and the gap to its next call. */
@@ -179,26 +179,17 @@ static void wake_workers(ThreadPool *pool)
     }
 }
 
-/* The host's signals go to the host's threads; only faults and profiling reach a worker. A thread
- * that cannot be started costs speed alone. */
+/* A thread that cannot be started costs speed alone. */
 static void start_workers(ThreadPool *pool)
 {
-    static const int allowed[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGPROF};
-    sigset_t blocked, saved;
-    sigfillset(&blocked);
-    for (int i = 0; i < COUNT_OF(allowed); i++)
-        sigdelset(&blocked, allowed[i]);
-
     for (int i = 0; i < pool->size; i++)
         pool->shares[i].units = 0; /* a fork may have cut a loop short */
     pool->started_in = generation;
-    pthread_sigmask(SIG_BLOCK, &blocked, &saved);
     for (pool->started = 0; pool->started + 1 < pool->size; pool->started++) {
         Share *share = &pool->shares[pool->started + 1];
-        if (pthread_create(&share->thread, NULL, work, share) != 0)
+        if (thread_start(&share->thread, work, share) != 0)
             break;
     }
-    pthread_sigmask(SIG_SETMASK, &saved, NULL);
 }
 
 static void deal(ThreadPool *pool, Loop loop)

@@ -2,10 +2,10 @@
 
 #include <errno.h>
 #include <sched.h>
-#include <signal.h>
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/thread.h"
 #include "runtime/clock.h"
 #include "runtime/page_pool.h"
 #include "runtime/platform.h"
@@ -135,12 +135,7 @@ static Status start_thread(Stream *stream)
     stream->first = NULL;
     stream->unfinished_count = 0;
 
-    /* Signals are the host's business, so our thread starts with all of them blocked. */
-    sigset_t all, saved;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &saved);
-    int error = pthread_create(&stream->thread, NULL, serve, stream);
-    pthread_sigmask(SIG_SETMASK, &saved, NULL);
+    int error = thread_start(&stream->thread, serve, stream);
     if (error)
         return status_error(CODE_RESOURCE_EXHAUSTED, "cannot start a thread: %s", strerror(error));
     pthread_setname_np(stream->thread, "xla-exec-stream");
