@@ -57,10 +57,17 @@ static const char *find_control(MlirString text)
     return NULL;
 }
 
-/* Whether it starts with the key of a module's name, its entry's name or its computations. */
-static bool may_be_proto(MlirString bytes)
+/* It starts with the key of a module's name, its entry's name or its computations. */
+static bool is_proto(MlirString bytes)
 {
-    return starts_with(bytes, "\x0A") || starts_with(bytes, "\x12") || starts_with(bytes, "\x1A");
+    return (starts_with(bytes, "\x0A") || starts_with(bytes, "\x12") ||
+            starts_with(bytes, "\x1A")) &&
+           find_control(trim_ending(bytes));
+}
+
+bool import_is_proto(const ProgramSource *source)
+{
+    return is_proto((MlirString){source->bytes, source->size});
 }
 
 static Status refuse_control(MlirString text, const char *control)
@@ -112,13 +119,13 @@ static Status choose_reader(Arena *arena, MlirString *bytes, Reader **out_reader
     *out_reader = import_stablehlo_bytecode;
     if (is_bytecode(*bytes))
         return STATUS_OK;
+    *out_reader = import_hlo_proto;
+    if (is_proto(*bytes))
+        return STATUS_OK;
     if (starts_with(*bytes, "\xFF\xFE") || starts_with(*bytes, "\xFE\xFF"))
         *bytes = from_utf16(arena, *bytes);
     MlirString text = trim_ending(*bytes);
     const char *control = find_control(text);
-    *out_reader = import_hlo_proto;
-    if (control && may_be_proto(text))
-        return STATUS_OK;
 
     /* Text with a stray control character goes to its own reader, which knows where one matters. */
     MlirString opening = skip_preamble(text);

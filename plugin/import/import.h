@@ -15,6 +15,8 @@ typedef struct {
 /* Tells the format by content. The module lives in `arena`, and does not point into `source`.
  * A program that needs argument shapes and has none fails with CODE_FAILED_PRECONDITION. */
 Status import_program(Arena *arena, const ProgramSource *source, HloModule **out_module);
+/* Whether import_program() takes it for an HloModuleProto. */
+bool import_is_proto(const ProgramSource *source);
 
 /* One format each, without verification. */
 Status import_hlo_text(Arena *arena, const ProgramSource *source, HloModule **out_module);

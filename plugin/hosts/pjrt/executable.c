@@ -109,9 +109,7 @@ Status pjrt_program_source(PjrtGetObject *args)
     if (answer->code)
         memcpy(answer->code, source->bytes, source->size);
     answer->code_size = source->size;
-    /* An HloModuleProto starts with the key of its name. */
-    bool is_proto = source->size > 0 && *(const char *)source->bytes == '\n';
-    answer->format = is_proto ? "hlo" : "mlir";
+    answer->format = import_is_proto(source) ? "hlo" : "mlir";
     answer->format_size = strlen(answer->format);
     return STATUS_OK;
 }

@@ -133,6 +133,18 @@ Test(pjrt, survives_null_members_in_structs_of_every_size)
     }
 }
 
+Test(pjrt, gives_back_text_that_starts_as_a_protobuf_does_as_text)
+{
+    PjrtCompile compile = host_compile_args(client, "\nfunc.func @main() { return }");
+    PJRT_OK(CALL(Client_Compile, &compile));
+    PjrtProgram program = {{sizeof program}};
+    PjrtGetObject get = {.object =
+                             result_of(SLOT_LoadedExecutable_GetExecutable, compile.executable),
+                         .result = &program};
+    PJRT_OK(CALL(Executable_OptimizedProgram, &get));
+    cr_assert_str_eq(program.format, "mlir");
+}
+
 static void expect_used_up(const char *word)
 {
     void *result;
