@@ -231,6 +231,10 @@ static bool parse_float(const char *word, xp_type type, void *element)
     bool overflows = errno == ERANGE && isinf(value);
     element_write(type, element, value);
     double stored = element_value(type, element);
+    /* With no infinity or NaN to round to, an overflow shows as more than half a unit's error. */
+    const TypeFacts *facts = type_facts(type);
+    if (facts->specials == SPECIALS_NONE && fabs(stored) >= 1)
+        overflows |= fabs(value - stored) > ldexp(0.5, ilogb(stored) - facts->mantissa_bits);
     /* A type may lack the range, infinity, NaN or a sign. */
     return !*end && !overflows && !isinf(value) == !isinf(stored) &&
            !isnan(value) == !isnan(stored) && !(value < 0 && stored > 0);
