@@ -30,8 +30,6 @@ static HloInstruction *simplify_unary(HloBuilder *builder, HloInstruction *instr
     bool is_repeated = operand->op == instruction->op;
     switch (instruction->op) {
     case HLO_NEGATE:
-        /* A float format with no sign cannot undo a negation. */
-        return is_repeated && type != TYPE_F8E8M0FNU ? operand->operands[0] : NULL;
     case HLO_NOT: return is_repeated ? operand->operands[0] : NULL;
     case HLO_ABS: return is_repeated || type_kind(type) == KIND_UNSIGNED ? operand : NULL;
     case HLO_REAL:
@@ -196,6 +194,9 @@ HloInstruction *simplify_arithmetic(HloBuilder *builder, HloInstruction *instruc
 {
     HloOp op = instruction->op;
     HloInstruction **operands = instruction->operands;
+    /* With no sign and no zero, negating or flushing gives NaN, and so no identity holds. */
+    if (instruction->shape.type == TYPE_F8E8M0FNU)
+        return NULL;
     if (instruction->operand_count == 1)
         return simplify_unary(builder, instruction);
     if (instruction->operand_count == 3)

@@ -36,6 +36,13 @@ Test(simplify, keeps_what_differs_for_nan_signed_zero_or_rounding)
     stays(FLOAT "n = bf16[] convert(x) w = f32[] convert(n)");
 }
 
+Test(simplify, keeps_identities_of_a_float_with_no_sign_or_zero)
+{
+    stays("x = f8e8m0fnu[] parameter(0) m = maximum(x, x)");
+    stays("x = f8e8m0fnu[] parameter(0) c = f8e8m0fnu[] constant(1) m = multiply(x, c)");
+    stays("x = f8e8m0fnu[] parameter(0) n = negate(x) m = negate(n)");
+}
+
 Test(simplify, uses_the_laws_of_integers)
 {
     simplifies(INTEGER "s = subtract(x, x)", INTEGER "z = s32[] constant(0)");
