@@ -153,6 +153,8 @@ static bool split_a_divided_axis(Arena *arena, Domain *domain, const Index *inde
             memmove(axes + a + 1, axes + a, (size_t)(domain->axes.count - a - 1) * sizeof *axes);
             axes[a].axis.size /= part;
             axes[a].axis.weight *= part;
+            /* A scatter's updates stay in order only if the lanes are neighbours. */
+            axes[a].axis.can_vectorize &= whole.is_inner || whole.can_split;
             axes[a + 1].axis.size = part;
             axes[a + 1].axis.cuts = (Axis){0}.cuts;
             return true;

@@ -1,4 +1,5 @@
-/* Kernels that must not touch memory beyond their arrays, though their vectors reach past them. */
+/* Kernels whose vectors must not show: they touch no memory beyond their arrays, and reorder no
+ * updates. */
 #include "support/differential.h"
 
 static void check(const char *text)
@@ -28,4 +29,14 @@ Test(edges, a_gather_clamps_each_lane)
 {
     check("a = f32[5] parameter(0) i = s32[41,1] parameter(1) g = gather(a, i), offset_dims={}, "
           "collapsed_slice_dims={0}, start_index_map={0}, index_vector_dim=1, slice_sizes={1}");
+}
+
+Test(edges, a_scatter_keeps_its_order_when_a_reshape_splits_its_updates)
+{
+    check("last { a = f32[] parameter(0) ROOT b = f32[] parameter(1) } "
+          "a = f32[3] parameter(0) x = f32[4] parameter(1) y = f32[4] parameter(2) z = add(x, y) "
+          "i = u8[256] parameter(3) c = u8[] constant(3) d = u8[256] broadcast(c), dimensions={} "
+          "j = remainder(i, d) b = f32[64,4] broadcast(z), dimensions={1} u = f32[256] reshape(b) "
+          "s = scatter(a, j, u), update_window_dims={}, inserted_window_dims={0}, "
+          "scatter_dims_to_operand_dims={0}, index_vector_dim=1, to_apply=last");
 }
