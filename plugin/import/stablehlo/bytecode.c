@@ -216,9 +216,10 @@ static OpName make_op_name(Reader *reader, MlirString dialect, MlirString name)
     OpName op = {.name = mlir_string(text_format(reader->scratch, "%.*s.%.*s", MLIR_SPELL(dialect),
                                                  MLIR_SPELL(name)))};
     name_properties(reader, &op, name);
-    /* No op that we know has reached a third version, whose meaning we could only guess. */
+    /* We could only guess what a third version means, unless the table has it. */
     MlirString suffix = {name.at + name.length - min_int(name.length, 3), min_int(name.length, 3)};
-    if (mlir_string_is(suffix, "_v1") || mlir_string_is(suffix, "_v2"))
+    if (mlir_string_is(suffix, "_v1") || mlir_string_is(suffix, "_v2") ||
+        (mlir_string_is(suffix, "_v3") && op.properties.count))
         name.length -= suffix.length;
     op.kind = mlir_op_kind(mlir, dialect, name);
     return op;

@@ -278,6 +278,9 @@ static HloPrecision precision_of(Site *site)
 
 HloInstruction *convert_dot_general(Site *site)
 {
+    if (site->operand_count > 2)
+        mlir_fail(site->mlir, CODE_UNIMPLEMENTED,
+                  "block scaling and structured sparsity are not supported");
     HloDot dot = {
         .lhs_batch = site_list(site, "lhs_batching_dimensions"),
         .rhs_batch = site_list(site, "rhs_batching_dimensions"),

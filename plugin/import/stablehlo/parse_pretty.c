@@ -133,6 +133,9 @@ static void parse_item(Parser *parser, Draft *draft)
         parse_clause(parser, draft);
     else if (parser_peek(parser) == '%')
         parse_operand(parser, draft);
+    else if (draft->op->kind == MLIR_OP_DOT_GENERAL && parser_accept(parser, "["))
+        for (int count = 0; parser_next_item(parser, "]", count); count++)
+            parse_operand(parser, draft);
     else
         parser_expected(parser, "an operand");
 }

@@ -282,6 +282,10 @@ Test(stablehlo_convert, says_what_is_wrong_with_an_op)
         {"call @lost() : () -> ()", "@lost is not defined"},
         {"stablehlo.uniform_quantize %x : (tensor<2xf32>) -> tensor<2x!quant.uniform<i8:f32, 1.0>>",
          "a quantized type is not supported"},
+        {"stablehlo.dot_general %x, %x, [%x], contracting_dims = [0] x [0] {block_scaling_config = "
+         "#stablehlo.block_scaling_config<lhs = <scale_idx = 2>>} : "
+         "(tensor<2xf32>, tensor<2xf32>, tensor<2xf32>) -> tensor<f32>",
+         "block scaling and structured sparsity are not supported"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         ASSERT_REFUSED(text_format(test_arena(), format, cases[i][0]), cases[i][1]);
