@@ -122,7 +122,8 @@ enum {
     XP_F8E4M3B11FNUZ = 31,
     XP_F8E5M2 = 32,
     XP_F8E5M2FNUZ = 33,
-    XP_F8E8M0FNU = 34
+    XP_F8E8M0FNU = 34,
+    XP_F8E5M3FNU = 35
 };
 
 /* A set of types has this bit for each of them. */

@@ -43,6 +43,7 @@ static const TypeFacts types[LAST_TYPE + 1] = {
     [XP_F8E5M2] = {"f8e5m2", KIND_FLOAT, 8, 5, 2, 15, SPECIALS_IEEE},
     [XP_F8E5M2FNUZ] = {"f8e5m2fnuz", KIND_FLOAT, 8, 5, 2, 16, SPECIALS_NAN_MINUS_ZERO},
     [XP_F8E8M0FNU] = {"f8e8m0fnu", KIND_FLOAT, 8, 8, 0, 127, SPECIALS_NAN_ALL_ONES},
+    [XP_F8E5M3FNU] = {"f8e5m3fnu", KIND_FLOAT, 8, 5, 3, 15, SPECIALS_NAN_ALL_ONES},
 };
 
 const TypeFacts *type_facts(xp_type type)

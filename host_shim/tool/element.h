@@ -22,7 +22,7 @@ typedef struct {
     enum { SPECIALS_NONE, SPECIALS_IEEE, SPECIALS_NAN_ALL_ONES, SPECIALS_NAN_MINUS_ZERO } specials;
 } TypeFacts;
 
-enum { LAST_TYPE = XP_F8E8M0FNU };
+enum { LAST_TYPE = XP_F8E5M3FNU };
 
 /* A type that a later ABI adds has KIND_NONE. */
 const TypeFacts *type_facts(xp_type type);

@@ -65,7 +65,7 @@ static void reduce_precision(const HloInstruction *instruction, const void *oper
     /* As in XLA, a smaller float is widened first, to f16 if that holds it. */
     ElementType type = instruction->shape.type, format = type;
     if (type_bits(type) < 16)
-        format = type == TYPE_F8E8M0FNU ? TYPE_F32 : TYPE_F16;
+        format = type_is_unsigned_float(type) ? TYPE_F32 : TYPE_F16;
     uint64_t bits = 0;
     number_convert(type, operand, format, &bits);
     bits = reduce_ieee_precision(&type_table[format], bits,

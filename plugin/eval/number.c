@@ -159,7 +159,7 @@ uint64_t number_order_key(ElementType type, const void *element)
     uint64_t sign = (uint64_t)1 << (info->bits - 1);
     if (info->kind == KIND_SIGNED)
         return bits ^ sign;
-    if (info->kind != KIND_FLOAT || info->exponent_bits + info->mantissa_bits == info->bits)
+    if (info->kind != KIND_FLOAT || type_is_unsigned_float(type))
         return bits;
     if (!(bits & sign))
         return bits | sign;

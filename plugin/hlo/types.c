@@ -111,8 +111,10 @@ uint64_t float_encode(ElementType type, double value)
         return sign | infinity | payload | UINT64_C(1) << (format->mantissa_bits - 1);
     }
     case SPECIALS_NAN_ALL_ONES:
-        if (width == format->bits && (sign || !wide))
+        if (!format->mantissa_bits && (sign || !wide))
             return largest; /* a format of exponents alone has no sign and no zero */
+        if (type_is_unsigned_float(type) && sign)
+            return wide ? largest : 0;
         return sign | (magnitude < largest ? magnitude : largest);
     case SPECIALS_NAN_NEGATIVE_ZERO:
         return magnitude > largest ? sign_bit : magnitude ? sign | magnitude : 0;

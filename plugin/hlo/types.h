@@ -71,6 +71,13 @@ static inline bool type_is_float(ElementType type)
     return type_kind(type) == KIND_FLOAT;
 }
 
+/* A float with no sign bit, to which a negative number is NaN. */
+static inline bool type_is_unsigned_float(ElementType type)
+{
+    const TypeInfo *info = &type_table[type];
+    return info->kind == KIND_FLOAT && info->exponent_bits + info->mantissa_bits == info->bits;
+}
+
 static inline bool type_is_complex(ElementType type)
 {
     return type_kind(type) == KIND_COMPLEX;

@@ -84,7 +84,7 @@ KirValue *element_order_key(KirBuilder *builder, Element element)
         return element_convert(builder, element, TYPE_S32).parts[0];
     if (element.type == TYPE_U32 || element.type == TYPE_U64)
         return with_bits(KIR_XOR, value, kir_sign_bit(value->type.scalar));
-    if (info->kind != KIND_FLOAT || element.type == TYPE_F8E8M0FNU)
+    if (info->kind != KIND_FLOAT || type_is_unsigned_float(element.type))
         return value;
 
     KirValue *bits = element_extend(as_bits(value), info->bits, true);

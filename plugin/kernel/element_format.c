@@ -18,11 +18,11 @@ static int64_t infinity_bits(const TypeInfo *format)
     return low_bits(format->exponent_bits) << format->mantissa_bits;
 }
 
-/* Formats of a byte or less, with a sign */
+/* Formats of a byte or less, with a mantissa */
 
 static KirValue *decode_small(const TypeInfo *format, KirValue *bits)
 {
-    int width = format->bits - 1;
+    int width = format->exponent_bits + format->mantissa_bits;
     KirValue *size = with_bits(KIR_AND, bits, low_bits(width));
     KirValue *moved = with_bits(KIR_SHL, size, 23 - format->mantissa_bits);
     KirValue *normal = as_float(with_bits(KIR_ADD, moved, (127 - format->bias) << 23));
@@ -36,6 +36,8 @@ static KirValue *decode_small(const TypeInfo *format, KirValue *bits)
         value = except(value, has_bits(size, low_bits(width)), NAN);
     else if (format->specials == SPECIALS_NAN_NEGATIVE_ZERO)
         value = except(value, has_bits(bits, 1 << width), NAN);
+    if (width == format->bits)
+        return value;
     return times_sign(value, as_float(with_bits(KIR_SHL, bits, 31 - width)));
 }
 
@@ -50,6 +52,15 @@ static KirValue *round_small(const TypeInfo *format, KirValue *size)
     KirValue *shift = number(size, ldexp(1, 1 - format->bias + dropped));
     KirValue *subnormal = subtract(as_bits(add(size, shift)), as_bits(shift));
     return convert(choose(is_below(size, ldexp(1, 1 - format->bias)), subnormal, normal), KIR_I32);
+}
+
+/* With no sign, any negative number is NaN. Only the bits tell a subnormal from zero. */
+static KirValue *encode_unsigned(const TypeInfo *format, KirValue *value)
+{
+    KirValue *bits = as_bits(value), *size = magnitude(value), *nan = integer(bits, -1);
+    KirValue *is_valid = either(is_greater(bits, -1), has_bits(as_bits(size), 0));
+    KirValue *spoilt = convert(choose(is_valid, integer(bits, 0), nan), KIR_I32);
+    return with_bits(KIR_UMIN, either(round_small(format, size), spoilt), low_bits(format->bits));
 }
 
 static KirValue *encode_small(const TypeInfo *format, KirValue *value)
@@ -125,6 +136,7 @@ Element element_encode(ElementType type, KirValue *value)
     case TYPE_F16:
         return element_of(
             type, kir_cast(builder_of(value), KIR_TO_HALF, convert(value, KIR_F32), KIR_I32));
+    case TYPE_F8E5M3FNU: return element_of(type, encode_unsigned(&type_table[type], value));
     case TYPE_F8E8M0FNU: return element_of(type, encode_exponent(value));
     default: return element_of(type, encode_small(&type_table[type], value));
     }
@@ -154,7 +166,7 @@ Element element_reduce_precision(Element element, int exponent_bits, int mantiss
     KirBuilder *builder = builder_of(element.parts[0]);
     ElementType type = element.type;
     if (type_bits(type) < 16)
-        type = type == TYPE_F8E8M0FNU ? TYPE_F32 : TYPE_F16;
+        type = type_is_unsigned_float(type) ? TYPE_F32 : TYPE_F16;
     KirValue *bits = element_bits(element_convert(builder, element, type));
     bits = reduce_bits(&type_table[type], bits, exponent_bits, mantissa_bits);
     return element_convert(builder, element_from_bits(type, bits), element.type);

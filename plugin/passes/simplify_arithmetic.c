@@ -194,8 +194,8 @@ HloInstruction *simplify_arithmetic(HloBuilder *builder, HloInstruction *instruc
 {
     HloOp op = instruction->op;
     HloInstruction **operands = instruction->operands;
-    /* With no sign and no zero, negating or flushing gives NaN, and so no identity holds. */
-    if (instruction->shape.type == TYPE_F8E8M0FNU)
+    /* With no sign, negating gives NaN, as flushing does with no zero. So no identity holds. */
+    if (type_is_unsigned_float(instruction->shape.type))
         return NULL;
     if (instruction->operand_count == 1)
         return simplify_unary(builder, instruction);

@@ -60,6 +60,11 @@ Test(floats, overflow_gives_what_the_format_has)
     cr_assert_eq(float_encode(TYPE_F4E2M1FN, -INFINITY), 0xf);
     cr_assert_eq(float_encode(TYPE_F4E2M1FN, -NAN), 0x8);
     cr_assert_eq(float_encode(TYPE_F8E8M0FNU, -1), 0xff);
+    cr_assert_eq(float_encode(TYPE_F8E5M3FNU, 118784), 0xfe);
+    cr_assert_eq(float_encode(TYPE_F8E5M3FNU, 118785), 0xff);
+    cr_assert_eq(float_encode(TYPE_F8E5M3FNU, -1), 0xff);
+    cr_assert_eq(float_encode(TYPE_F8E5M3FNU, -1e-9), 0xff);
+    cr_assert_eq(float_encode(TYPE_F8E5M3FNU, -0.0), 0);
 }
 
 static Literal scalar(ElementType type)

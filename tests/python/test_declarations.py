@@ -67,7 +67,9 @@ SCHEMAS = {
 }
 # These share a message of ours with another, whose names it has.
 LOOKALIKES = ["ScatterDimensionNumbers", "HloInputOutputAliasProto.AliasEntryProto"]
-NEWER_FIELDS = ["comparison_order"]  # than the oldest jaxlib
+# These are newer than the oldest jaxlib.
+NEWER_FIELDS = ["comparison_order", "f8e5m3fnu"]
+NEWER_TYPES = {"F8E5M3FNU": 37}
 VARINTS = {"bool", "enum", "int32", "int64", "uint32", "uint64"}
 
 
@@ -100,6 +102,7 @@ def test_ffi_constants_are_the_originals(header):
 def test_element_types_have_xlas_numbers(xla):
     others = ("PRIMITIVE_TYPE_INVALID", "OPAQUE_TYPE", "BUFFER")
     numbers = {name: n for name, n in xla.enums["PrimitiveType"].items() if name not in others}
+    numbers = NEWER_TYPES | numbers
     assert source_table("import/hlo_proto/values.c", "element_types") == numbers
     del numbers["TUPLE"]
     assert source_table("runtime/ffi/ffi.c", "type_numbers") == numbers

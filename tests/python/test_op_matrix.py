@@ -44,6 +44,7 @@ NO_REFERENCE = [
     # It fails to compile these.
     ("top_k|argmax", [*NARROW_INTEGERS, "float4_e2m1fn"]),
     ("argmax", COMPLEX),
+    ("complex|conj", ["bfloat16", "float16"]),
     ("argsort|dot|convolution", ["int2", "uint2"]),
     # It leaves them unsorted, and writes past the end of its array.
     ("sort", ["int2", "uint2"]),
@@ -119,6 +120,12 @@ def inputs(dtype):
         "m": m.astype(dtype),
         "i": np.array([3, 0, 9, 2], np.int32),
     }
+
+
+def schur_without_phases(matrix):
+    """LAPACKs differ in the phase that they give each Schur vector."""
+    form, vectors = jax.scipy.linalg.schur(matrix)
+    return jnp.stack([abs(form), vectors @ form @ vectors.conj().T])
 
 
 def atan2_off_the_cuts(x, y):
@@ -206,7 +213,7 @@ LINEAR_ALGEBRA = {
     "svd_by_qr": lambda m: lax.linalg.svd(m, algorithm=lax.linalg.SvdAlgorithm.QR)[1],
     "eigh": lambda m: abs(jnp.linalg.eigh(positive_definite(m))[1]),
     "eig": lambda m: jnp.linalg.eig(m[:, :4] + m[:, 2:] / 3)[1],
-    "schur": lambda m: jax.scipy.linalg.schur(m[:, :4] + m[:, 2:] / 3)[0],
+    "schur": lambda m: schur_without_phases(m[:, :4] + m[:, 2:] / 3),
     "hessenberg": lambda m: jax.scipy.linalg.hessenberg(m[:, :4]),
     "tridiagonal": lambda m: lax.linalg.tridiagonal(positive_definite(m))[0],
     "tridiagonal_solve": lambda m: lax.linalg.tridiagonal_solve(m[0], m[1] + 4, m[2], m.T),
@@ -297,6 +304,22 @@ def mismatches(expected, actual, match):
         least = max(float(info.smallest_subnormal), 2.0 ** (-1021 if info.bits == 64 else -125))
         good |= np.isfinite(e) & (np.abs(a - e) <= np.maximum(relative * scale, least))
     return ~good
+
+
+@pytest.mark.skipif(not hasattr(jnp, "float8_e5m3fnu"), reason="this JAX lacks the type")
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_f8e5m3fnu_matches_ml_dtypes():
+    """XLA:CPU has no arithmetic in this type to compare with."""
+    dtype = np.dtype(jnp.float8_e5m3fnu)
+    every = np.arange(256, dtype=np.uint8).view(dtype)
+    wide = every.astype(np.float32)
+    for op in (np.add, np.subtract, np.multiply, np.divide, np.maximum):
+        actual = jax.jit(getattr(jnp, op.__name__))(every[:, None], every)
+        expected = op(wide[:, None], wide).astype(dtype)
+        assert not mismatches(expected, np.asarray(actual), "bits").any(), op
+    edges = edge_values(np.dtype(np.float32))
+    assert np.asarray(jnp.asarray(edges).astype(dtype)).tobytes() == edges.astype(dtype).tobytes()
+    assert np.asarray(jnp.sort(every[::-1])).tobytes() == every.tobytes()
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")

@@ -17,11 +17,6 @@ static double complex read_inexact(ElementType type, const char *element)
     return number_pair(real, float_decode(part, number_load_bits(part, element + type_size(part))));
 }
 
-static bool has_sign_bit(const TypeInfo *info)
-{
-    return info->exponent_bits + info->mantissa_bits < info->bits;
-}
-
 static uint64_t largest_finite_bits(ElementType type)
 {
     const TypeInfo *info = &type_table[type];
@@ -167,7 +162,8 @@ static uint64_t edge_float(Random *random, ElementType type)
 {
     static const int integer_widths[] = {7, 8, 15, 16, 23, 24, 31, 32, 52, 53, 63, 64};
     const TypeInfo *info = &type_table[type];
-    uint64_t sign = has_sign_bit(info) ? (random_bits(random) & 1) << (info->bits - 1) : 0;
+    uint64_t sign =
+        type_is_unsigned_float(type) ? 0 : (random_bits(random) & 1) << (info->bits - 1);
     uint64_t nudge = random_between(random, -1, 1);
     int width = integer_widths[random_between(random, 0, COUNT_OF(integer_widths) - 1)];
     switch (random_between(random, 0, 15)) {

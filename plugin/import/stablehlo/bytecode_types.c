@@ -79,6 +79,7 @@ static const MlirType *read_vhlo_type(Cursor *cursor, uint64_t code)
         [39] = "f6E3M2FN",
         [40] = "f8E8M0FNU",
         [41] = "memref",
+        [43] = "f8E5M3FNU",
     };
     Mlir *mlir = cursor->file->mlir;
     switch (code) {

@@ -50,7 +50,8 @@ HloInstruction *convert_next_after(Site *site)
 
     Formula bits = {builder, shape_with_type(from->shape, type_integer(width, false))}, *f = &bits;
     Term a = hlo_bitcast(builder, from, f->shape.type), b = hlo_bitcast(builder, to, f->shape.type);
-    Term mask = integer(f, (int64_t)(UINT64_MAX >> (65 - width))), one = integer(f, 1);
+    int size_width = width - !type_is_unsigned_float(from->shape.type);
+    Term mask = integer(f, (int64_t)(UINT64_MAX >> (64 - size_width))), one = integer(f, 1);
     Term a_size = combine(f, HLO_AND, a, mask), b_size = combine(f, HLO_AND, b, mask);
     Term a_sign = combine(f, HLO_XOR, a, a_size), b_sign = combine(f, HLO_XOR, b, b_size);
 

@@ -19,6 +19,7 @@ static const int type_numbers[TYPE_COUNT] = {
     [TYPE_U2] = 27,         [TYPE_F8E4M3] = 28,     [TYPE_F8E3M4] = 29,
     [TYPE_S1] = 30,         [TYPE_U1] = 31,         [TYPE_F4E2M1FN] = 32,
     [TYPE_F8E8M0FNU] = 33,  [TYPE_F6E3M2FN] = 35,   [TYPE_F6E2M3FN] = 36,
+    [TYPE_F8E5M3FNU] = 37,
 };
 
 typedef struct Registered {

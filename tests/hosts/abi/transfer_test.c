@@ -15,7 +15,7 @@ Test(transfer, keeps_every_bit_of_every_type)
     unsigned char in[48], out[48];
     for (int i = 0; i < COUNT_OF(in); i++)
         in[i] = (unsigned char)(255 - 5 * i);
-    for (xp_type type = XP_S1; type <= XP_F8E8M0FNU; type++) {
+    for (xp_type type = XP_S1; type <= XP_F8E5M3FNU; type++) {
         int64_t size;
         xp_buffer_info info = {sizeof info};
         xp_buffer *buffer = upload(&(xp_literal){type, DIMS(3), in});

@@ -111,6 +111,18 @@ Test(chlo, steps_to_the_next_float)
     }
 }
 
+Test(chlo, takes_no_bit_of_an_unsigned_float_for_a_sign)
+{
+    static const char *const types[] = {"f8E5M3FNU", "f8E8M0FNU"};
+    for (int i = 0; i < COUNT_OF(types); i++) {
+        uint8_t low = 0x70, high = 0x90, next;
+        run("next_after", types[i], &low, &high, &next);
+        cr_assert_eq(next, low + 1);
+        run("next_after", types[i], &high, &low, &next);
+        cr_assert_eq(next, high - 1);
+    }
+}
+
 Test(chlo, multiplies_to_the_high_half)
 {
     Random random = {1};

@@ -24,7 +24,7 @@ static double whole_limit(ElementType type)
 {
     const TypeInfo *info = &type_table[type];
     int bits = (int)min_int(info->mantissa_bits + 1, (1 << info->exponent_bits) - 2 - info->bias);
-    return type == TYPE_F8E8M0FNU ? 0 : fmax(ldexp(1, (int)min_int(bits, 22)), SMALL_WHOLE);
+    return type_is_unsigned_float(type) ? 0 : fmax(ldexp(1, (int)min_int(bits, 22)), SMALL_WHOLE);
 }
 
 Facts facts_whole(ElementType type, double bound)
@@ -46,7 +46,7 @@ bool type_allows(ElementType type, Need need)
 {
     if (need == NEED_POSITIVE)
         return type == TYPE_F32 || type == TYPE_F64;
-    return need != NEED_WHOLE || type != TYPE_F8E8M0FNU;
+    return need != NEED_WHOLE || !type_is_unsigned_float(type);
 }
 
 bool value_meets(Value value, Need need)
