@@ -68,7 +68,7 @@ SCHEMAS = {
 # These share a message of ours with another, whose names it has.
 LOOKALIKES = ["ScatterDimensionNumbers", "HloInputOutputAliasProto.AliasEntryProto"]
 # These are newer than the oldest jaxlib.
-NEWER_FIELDS = ["comparison_order", "f8e5m3fnu"]
+NEWER_FIELDS = ["comparison_order", "f8e5m3fnus"]
 NEWER_TYPES = {"F8E5M3FNU": 37}
 VARINTS = {"bool", "enum", "int32", "int64", "uint32", "uint64"}
 
