@@ -1,6 +1,6 @@
 """What NVIDIA's real compilers and libraries can tell without a card."""
 
-import functools
+import itertools
 import os
 import re
 import subprocess
@@ -62,17 +62,21 @@ def test_a_spill_is_seen():
     assert toolkit.assemble(module, 90)["crowded"] > 0
 
 
+def assert_no_spills(module_and_architecture):
+    module, architecture = module_and_architecture
+    kernels = re.findall(r"__launch_bounds__\(\d+\) (\w+)", module)
+    spills = toolkit.assemble(module, architecture)
+    assert kernels
+    assert spills.keys() >= set(kernels)
+    assert {kernel: size for kernel, size in spills.items() if size} == {}
+
+
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_no_kernel_of_the_benchmark_spills(name, tmp_path):
     function, arguments = WORKLOADS[name].build(np.random.default_rng(0))
     jax.jit(function).lower(*arguments).compile({"xla_exec_dump": str(tmp_path)})
     (dump,) = tmp_path.glob("*kernels.ptx")
-    module = dump.read_text()  # the simulated NVRTC's PTX is its source
-    kernels = re.findall(r"__launch_bounds__\(\d+\) (\w+)", module)
-    assert kernels or name == "matmul_1024"
-    reports = toolkit.in_parallel(
-        functools.partial(toolkit.assemble, module), toolkit.ARCHITECTURES if kernels else ()
-    )
-    for spills in reports:
-        assert spills.keys() >= set(kernels)
-        assert {kernel: size for kernel, size in spills.items() if size} == {}
+    # The simulated NVRTC's PTX is its source, and the dump has the modules end to end.
+    modules = re.split(r"(?=// simulated module:)", dump.read_text())[1:]
+    assert modules or name == "matmul_1024"
+    toolkit.in_parallel(assert_no_spills, itertools.product(modules, toolkit.ARCHITECTURES))
