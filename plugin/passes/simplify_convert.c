@@ -60,9 +60,10 @@ HloInstruction *simplify_convert(HloBuilder *builder, HloInstruction *convert)
     if (from == to)
         return operand;
     if (operand->op == HLO_CONVERT && keeps_every_value(operand->operands[0]->shape.type, from)) {
-        /* A float may be rounded twice on its way between two narrow formats. */
+        /* Where `to` lacks a value, a float on the way matters: it saturates where an integer
+         * would wrap, and may be rounded twice between two narrow formats. */
         HloInstruction *source = operand->operands[0];
-        if (source->shape.type == to || !type_is_float(source->shape.type) ||
+        if (source->shape.type == to || type_is_integer(from) ||
             keeps_every_value(source->shape.type, to))
             return hlo_convert(builder, source, to);
     }

@@ -43,6 +43,14 @@ Test(simplify, keeps_identities_of_a_float_with_no_sign_or_zero)
     stays("x = f8e8m0fnu[] parameter(0) n = negate(x) m = negate(n)");
 }
 
+Test(simplify, skips_a_float_between_conversions_only_if_it_cannot_saturate)
+{
+    simplifies("x = pred[] parameter(0) f = f32[] convert(x) n = s32[] convert(f)",
+               "x = pred[] parameter(0) n = s32[] convert(x)");
+    stays("x = pred[] parameter(0) f = f32[] convert(x) n = s1[] convert(f)");
+    stays("x = pred[] parameter(0) f = c64[] convert(x) n = s1[] convert(f)");
+}
+
 Test(simplify, uses_the_laws_of_integers)
 {
     simplifies(INTEGER "s = subtract(x, x)", INTEGER "z = s32[] constant(0)");

@@ -53,6 +53,9 @@ static Fold choose_fold(Generator *g, Value x, int64_t length)
         one_in(g, 4) ? obtain_value(g, shape_scalar(type), need) : (Value){identity(g, op, type)};
     if (op == HLO_MULTIPLY && type_is_float(type))
         x.at = hlo_unary(g->builder, HLO_SIGN, x.at);
+    /* This type's least value flushes to NaN, unless it meets a greater one first. */
+    if (op == HLO_MAXIMUM && type == TYPE_F8E8M0FNU)
+        x.at = hlo_binary(g->builder, op, x.at, x.at);
     Facts facts = is_arithmetic ? facts_whole(type, (double)(length + 1) * SMALL_WHOLE)
                                 : facts_exact(type, facts_join(x.facts, initial.facts));
     return (Fold){x.at, initial.at, binary_computation(g, op, type), facts};
