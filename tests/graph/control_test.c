@@ -47,3 +47,15 @@ Test(control, refuses_an_op_that_needs_a_value_that_its_loop_changes)
     ASSERT_STEP_FAILS(open_session(nested), X "shape=int32[2]{2,3} loop",
                       "loop: While: matrix: Reshape needs a value to be compiled that changes");
 }
+
+Test(control, runs_a_loop_that_carries_nothing)
+{
+    Session *session = open_session("loop = While() T={} cond=@never body=@idle\n"
+                                    "y = Const(^loop) dtype=int32 value=int32[]{7}\n"
+                                    "\nfunction never\n"
+                                    "no = Const() dtype=bool value=bool[]{0}\n"
+                                    "result = _Retval(no) T=bool\n"
+                                    "\nfunction idle\n"
+                                    "nothing = NoOp()\n");
+    cr_assert_str_eq(step_result(session, "y"), "7");
+}

@@ -140,7 +140,8 @@ static Status emit_branches(LoopEmitter *emitter, const Branches *branches,
 
 static Status emit_frame(LoopEmitter *emitter, const Frame *frame, KirValue *const *table)
 {
-    for (const Step *step = frame->steps.at; step < frame->steps.at + frame->steps.count; step++) {
+    for (int s = 0; s < frame->steps.count; s++) {
+        const Step *step = &frame->steps.at[s];
         int count = step->operand_count + step->result_count;
         KirValue **buffers = ARENA_ARRAY(emitter->kernel->arena, KirValue *, count + 1);
         for (int i = 0; i < count + (step->operation != NULL); i++)

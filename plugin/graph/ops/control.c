@@ -56,9 +56,10 @@ static Operands unpack(HloBuilder *builder, const State *state, Operands model,
 
 static Status begin_state(NodeSite *site, int first, State *out_state)
 {
-    *out_state = (State){site, {site->operands.at + first, site->operands.count - first}};
-    for (int i = 0; i < out_state->operands.count; i++) {
-        Resource *resource = out_state->operands.at[i].resource;
+    *out_state = (State){site};
+    for (int i = first; i < site->operands.count; i++) {
+        VECTOR_PUSH(site->scratch, &out_state->operands, site->operands.at[i]);
+        Resource *resource = site->operands.at[i].resource;
         bool is_new = resource != NULL;
         for (int j = 0; is_new && j < out_state->variables.count; j++)
             is_new = out_state->variables.at[j] != resource;
