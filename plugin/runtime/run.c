@@ -186,7 +186,9 @@ static Status perform(Run *run)
     if (plan->temporary_size > 0)
         TRY(device_allocate(run->host.device, plan->temporary_size, &temporary));
     char **extras = run->allocations + plan->parameter_count + plan->result_count;
-    extras[ALLOCATION_TEMPORARY] = temporary;
+    /* The CPU's routines add offsets to their scratch, so even an empty block has an address. */
+    static _Alignas(MEMORY_ALIGNMENT) char empty;
+    extras[ALLOCATION_TEMPORARY] = temporary || run->host.device->accelerator ? temporary : &empty;
     extras[ALLOCATION_CONSTANTS] = (char *)plan->constants;
 
     Status status = bind_memory(run);

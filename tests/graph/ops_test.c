@@ -27,3 +27,17 @@ Test(graph_ops, gathers_along_an_axis_with_and_without_a_batch)
                                     "each = GatherV2(a, at, axis) Tparams=int32 batch_dims=1\n");
     cr_assert_str_eq(step_result(session, "both each"), "{{3, 1}, {6, 4}} {3, 4}");
 }
+
+/* Too many rows for one pass, and nothing to pack: the run has no temporary memory at all. */
+Test(graph_ops, convolves_with_no_scratch)
+{
+    Session *session =
+        open_session("x = Placeholder() dtype=float32\n"
+                     "w = Placeholder() dtype=float32\n"
+                     "y = Conv2D(x, w) T=float32 strides={1,1,1,1} padding='VALID'\n");
+    Text expected = {test_arena()};
+    for (int row = 0; row < 100; row++)
+        text_print(&expected, "%s{{24, 24}}", row ? ", " : "");
+    cr_assert_str_eq(step_result(session, "x=float32[1,101,1,2]{2} w=float32[2,1,2,2]{3} y"),
+                     text_format(test_arena(), "{{%s}}", text_string(&expected)));
+}
