@@ -84,11 +84,9 @@ static Element make_hermitian(GpuKernel *kernel, const HloInstruction *fft, KirV
     ElementPlace place = {kernel_address(input, shape.type, position), 1, 1, 1, .mask = is_edge};
     Element mirror = element_load(kernel->builder, shape.type, place), mean = element;
     for (int part = 0; part < 2; part++)
-        mean.parts[part] = binary(part ? KIR_SUB : KIR_ADD,
-                                  kir_rounded_product(kernel->builder, element.parts[part],
-                                                      number(element.parts[0], 0.5)),
-                                  kir_rounded_product(kernel->builder, mirror.parts[part],
-                                                      number(element.parts[0], 0.5)));
+        mean.parts[part] =
+            binary(part ? KIR_SUB : KIR_ADD, with_number(KIR_MUL, element.parts[part], 0.5),
+                   with_number(KIR_MUL, mirror.parts[part], 0.5));
     mean.parts[1] = except(mean.parts[1], is_own_mirror, 0);
     return element_select(kernel->builder, is_edge, mean, element);
 }

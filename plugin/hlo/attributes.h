@@ -121,6 +121,7 @@ typedef union {
     IntList
         dimensions; /* broadcast: increasing, and no dimension changes size; reduce: increasing */
     Literal literal;
+    bool is_term; /* a multiply's only user is a sum, which need not round it */
     HloCompare compare;
     struct {
         int exponent_bits, mantissa_bits;

@@ -155,6 +155,26 @@ Element element_binary(HloOp op, Element a, Element b)
     }
 }
 
+static bool has_fused_sums(ElementType type)
+{
+    return type == TYPE_F32 || type == TYPE_F64;
+}
+
+Element element_term(Element a, Element b)
+{
+    if (!has_fused_sums(a.type))
+        return element_binary(HLO_MULTIPLY, a, b);
+    return element_of(a.type, kir_term(builder_of(a.parts[0]), a.parts[0], b.parts[0]));
+}
+
+Element element_add_term(Element sum, Element term)
+{
+    if (!has_fused_sums(sum.type))
+        return element_binary(HLO_ADD, sum, term);
+    return element_of(sum.type,
+                      kir_add_term(builder_of(sum.parts[0]), sum.parts[0], term.parts[0]));
+}
+
 static Element bitcast(Element element, ElementType type)
 {
     if (element.type == type)
@@ -183,6 +203,9 @@ Element element_apply(KirBuilder *builder, const HloInstruction *instruction,
     const Literal *exponent = simple_exponent(instruction);
     if (exponent)
         b = element_constant(builder, type, exponent->data);
+
+    if (instruction->op == HLO_MULTIPLY && attributes->is_term)
+        return element_term(a, b);
 
     switch (instruction->op) {
     case HLO_BITCAST_CONVERT: return bitcast(a, type);

@@ -29,6 +29,9 @@ Element element_apply(KirBuilder *builder, const HloInstruction *instruction,
                       const Element *operands);
 /* An arithmetic op on two elements of one type. */
 Element element_binary(HloOp op, Element a, Element b);
+/* A product that only a sum will take, and the step of that sum, which need not round it. */
+Element element_term(Element a, Element b);
+Element element_add_term(Element sum, Element term);
 /* An integer whose signed order is the element's total order. Not for complex numbers. */
 KirValue *element_order_key(KirBuilder *builder, Element element);
 

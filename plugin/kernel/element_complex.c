@@ -68,10 +68,8 @@ static Pair over_i(Pair z)
 /* Rounding both cross terms makes a number times its conjugate real. */
 static Pair product(Pair a, Pair b)
 {
-    KirBuilder *builder = builder_of(a.real);
-    return (Pair){subtract(multiply(a.real, b.real), multiply(a.imaginary, b.imaginary)),
-                  add(kir_rounded_product(builder, a.real, b.imaginary),
-                      kir_rounded_product(builder, a.imaginary, b.real))};
+    return (Pair){subtract_product(multiply(a.real, b.real), a.imaginary, b.imaginary),
+                  add(multiply(a.real, b.imaginary), multiply(a.imaginary, b.real))};
 }
 
 /* Where an infinite number points: each part is one or zero. */
@@ -146,7 +144,7 @@ static Scaled scale_into_range(Pair z)
 static KirValue *modulus(Pair z)
 {
     Scaled scaled = scale_into_range(z);
-    return kir_rounded_product(builder_of(z.real), scaled.modulus, scaled.unscale);
+    return multiply(scaled.modulus, scaled.unscale);
 }
 
 static Pair sign_of(Pair z)

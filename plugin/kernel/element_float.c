@@ -32,14 +32,13 @@ static KirValue *round_away(KirValue *a)
 static KirValue *sign_of(KirValue *a)
 {
     return choose(is_above(magnitude(a), 0), times_sign(number(a, 1), a),
-                  kir_rounded_product(builder_of(a), a, number(a, 0)));
+                  with_number(KIR_MUL, a, 0));
 }
 
 static KirValue *hyperbolic(HloOp op, KirValue *a)
 {
     Hyperbolic parts = maths_hyperbolic(a);
-    return kir_rounded_product(builder_of(a), op == HLO_SINH ? parts.sinh : parts.cosh,
-                               parts.factor);
+    return multiply(op == HLO_SINH ? parts.sinh : parts.cosh, parts.factor);
 }
 
 static KirValue *compute(HloOp op, KirValue *a, KirValue *b)

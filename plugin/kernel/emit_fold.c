@@ -241,7 +241,7 @@ static void take_convolution_product(Fold *fold)
     Element pixel =
         convolution_factor(fold, 0, input, emit_mask(fold->emitter, fold->point, inside));
     Element weight = convolution_factor(fold, 1, kernel, fold->point->mask);
-    Element product = element_binary(HLO_MULTIPLY, pixel, weight);
+    Element product = element_term(pixel, weight);
     fold_step(fold, &product, inside);
 }
 

@@ -62,6 +62,7 @@ static HloInstruction *dot_as_reduction(HloBuilder *builder, HloInstruction *dot
             hlo_broadcast(builder, hlo_convert(builder, dot->operands[side], type), product_dims,
                           (IntList){dot->operands[side]->shape.rank, mappings[side]});
     HloInstruction *product = hlo_binary(builder, HLO_MULTIPLY, factors[0], factors[1]);
+    product->attributes.is_term = true;
     HloInstruction *zero = hlo_fill_integer(builder, shape_scalar(type), 0);
     HloInstruction *sum =
         hlo_reduce(builder, HLO_ADD, product, zero, (IntList){contracting[0].count, reduced});

@@ -34,6 +34,9 @@ typedef enum {
     KIR_UNORDERED,
 } KirCondition;
 
+/* What a product of floats is for: see kir_flush() and kir_term(). */
+typedef enum { KIR_PRODUCT_PLAIN, KIR_PRODUCT_FLUSH, KIR_PRODUCT_TERM } KirProduct;
+
 /* Functions that each target takes from its maths library, for f32 and f64. */
 typedef enum {
 #define KIR_FUNCTION(id, ...) KIR_CALL_##id,

@@ -172,12 +172,29 @@ static KirValue *rewrite_float(KirBuilder *builder, KirOp op, KirValue *a, KirVa
     }
 }
 
-KirValue *kir_rounded_product(KirBuilder *builder, KirValue *a, KirValue *b)
+static KirValue *intern_product(KirBuilder *builder, KirProduct kind, KirValue *a, KirValue *b)
 {
     match_lanes(builder, &a, &b);
     if (is_misordered(a, b))
         swap(&a, &b);
-    return kir_intern(builder, &(KirValue){KIR_MUL, a->type, .operands = {a, b}, .bits = true});
+    return kir_intern(builder, &(KirValue){KIR_MUL, a->type, .operands = {a, b}, .bits = kind});
+}
+
+KirValue *kir_flush(KirBuilder *builder, KirValue *a)
+{
+    return intern_product(builder, KIR_PRODUCT_FLUSH, a, kir_float(builder, a->type.scalar, 1));
+}
+
+KirValue *kir_term(KirBuilder *builder, KirValue *a, KirValue *b)
+{
+    return intern_product(builder, KIR_PRODUCT_TERM, a, b);
+}
+
+KirValue *kir_add_term(KirBuilder *builder, KirValue *sum, KirValue *term)
+{
+    if (term->op == KIR_MUL && term->bits == KIR_PRODUCT_TERM)
+        return kir_ternary(builder, KIR_FMA, term->operands[0], term->operands[1], sum);
+    return kir_binary(builder, KIR_ADD, sum, term);
 }
 
 KirValue *kir_negate(KirBuilder *builder, KirValue *a)
@@ -248,6 +265,12 @@ KirValue *kir_ternary(KirBuilder *builder, KirOp op, KirValue *a, KirValue *b, K
 {
     if (op == KIR_SELECT)
         return kir_select(builder, a, b, c);
+    if (op == KIR_FMA && is_negation(a))
+        swap(&a, &b);
+    if (op == KIR_FMA && is_negation(b))
+        return kir_ternary(builder, KIR_FNMA, a, b->operands[0], c);
+    if (op == KIR_FMA && is_negation(c))
+        return kir_ternary(builder, KIR_FMS, a, b, c->operands[0]);
     if (is_misordered(a, b))
         swap(&a, &b);
     return intern_ternary(builder, op, a, b, c);

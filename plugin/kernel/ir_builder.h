@@ -10,7 +10,7 @@ typedef struct KirBuilder KirBuilder;
 
 KirBuilder *kir_builder_create(Arena *arena, const char *name);
 Arena *kir_arena(const KirBuilder *builder);
-/* Ends the building. Unused values go, and a product whose one use is a sum fuses with it. */
+/* Ends the building. Unused values go. */
 KirFunction *kir_function(KirBuilder *builder);
 
 /* Whether a target has one of the optional ops. Until told, a builder takes it to have none. */
@@ -37,8 +37,12 @@ KirValue *kir_binary(KirBuilder *builder, KirOp op, KirValue *a, KirValue *b);
 KirValue *kir_ternary(KirBuilder *builder, KirOp op, KirValue *a, KirValue *b, KirValue *c);
 /* `b` as a constant of a's integer type. */
 KirValue *kir_binary_integer(KirBuilder *builder, KirOp op, KirValue *a, int64_t b);
-/* A float product that is rounded, and never fused with a sum. */
-KirValue *kir_rounded_product(KirBuilder *builder, KirValue *a, KirValue *b);
+/* Turns a subnormal into the zero that arithmetic takes it for. */
+KirValue *kir_flush(KirBuilder *builder, KirValue *a);
+/* Float arithmetic rounds exactly as it is written, with one exception: kir_add_term() does not
+ * round a product that kir_term() made. */
+KirValue *kir_term(KirBuilder *builder, KirValue *a, KirValue *b);
+KirValue *kir_add_term(KirBuilder *builder, KirValue *sum, KirValue *term);
 KirValue *kir_negate(KirBuilder *builder, KirValue *a);
 KirValue *kir_not(KirBuilder *builder, KirValue *a);
 KirValue *kir_call(KirBuilder *builder, KirLibraryFunction function, KirValue *a, KirValue *b);

@@ -133,7 +133,7 @@ static inline KirValue *between(KirValue *a, double low, double high)
 /* A subnormal becomes the zero that arithmetic takes it for. */
 static inline KirValue *flushed(KirValue *a)
 {
-    return kir_rounded_product(builder_of(a), a, number(a, 1));
+    return kir_flush(builder_of(a), a);
 }
 
 /* Libraries look at their operands' bits, so they must not see a subnormal. */

@@ -129,7 +129,9 @@ void reducer_step(Arena *arena, KirBuilder *builder, const Reducer *reducer, Ele
     Element *results = arguments + 2 * (size_t)count;
     memcpy(arguments, accumulators, count * sizeof(Element));
     memcpy(arguments + count, elements, count * sizeof(Element));
-    if (reducer->kind == REDUCER_MONOID)
+    if (reducer->kind == REDUCER_MONOID && reducer->op == HLO_ADD)
+        results[0] = element_add_term(arguments[0], arguments[1]);
+    else if (reducer->kind == REDUCER_MONOID)
         results[0] = element_binary(reducer->op, arguments[0], arguments[1]);
     else
         element_call(builder, reducer->computation, arguments, results);

@@ -34,6 +34,7 @@ static const Pass optimization[] = {
     {"hoist-invariants", pass_hoist_invariants},
     {"simplify", pass_simplify, .after_change = 2},
 
+    {"fuse-products", pass_fuse_products},
     {"remove-barriers", pass_remove_barriers},
     {"flatten-call-graph", pass_flatten_call_graph},
     {"remove-dead-state", pass_remove_dead_state, .until_stable = true},

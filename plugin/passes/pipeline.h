@@ -48,5 +48,6 @@ Status passes_prepare(HloModule *module, const PassObserver *observer);
  *   constants, elementwise ops and same-width bitcasts on scalars, and a root tuple.
  * - An empty array is a parameter, a tuple element or a constant, and feeds no op that computes.
  * - A constant whose elements are all alike is a broadcast scalar.
+ * - Each multiply that is fused with an add has become an fma.
  * - Nothing is dead, and the module is pruned. */
 Status passes_optimize(HloModule *module, const PassObserver *observer);

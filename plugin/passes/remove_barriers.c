@@ -1,5 +1,6 @@
 /* Drops optimisation barriers. They stay until the end so that what a program recomputes on
- * purpose, to save memory, is not merged with the first computation of it. */
+ * purpose, to save memory, is not merged with the first computation of it, and so that a product
+ * behind one stays rounded. */
 #include "passes/passes.h"
 #include "passes/sweep.h"
 

@@ -111,15 +111,15 @@ Test(ir_builder, leaves_only_the_innermost_term_of_an_address_in_the_loop)
     assert_outline(builder, "for { mul add for { shl add add store } }");
 }
 
-Test(ir_builder, fuses_a_product_only_with_its_one_use)
+Test(ir_builder, fuses_a_product_only_where_it_is_told_to)
 {
     KirBuilder *builder = start();
     KirValue *buffer = kir_buffer(builder, 0), *x = load(buffer, KIR_F32, false);
-    KirValue *shared = multiply(x, x);
     store(buffer, subtract(x, with_number(KIR_MUL, x, 3)));
-    store(buffer, add(shared, shared));
-    store(buffer, add(x, kir_rounded_product(builder, x, number(x, 5))));
-    assert_outline(builder, "load mul fnma store add store mul add store");
+    store(buffer, kir_add_term(builder, x, multiply(x, x)));
+    store(buffer, kir_add_term(builder, x, kir_term(builder, x, number(x, 5))));
+    store(buffer, multiply_add(x, negate(x), x));
+    assert_outline(builder, "load mul sub store mul add store fma store fnma store");
 }
 
 static bool has_every_op(KirOp op, KirType type)

@@ -277,7 +277,7 @@ static const char *form_of(const Printer *printer, const KirValue *value)
                            value->operands[1] ? ", #1" : "");
     if (value->op == KIR_ADD && printer->facts[value->id].is_pointer)
         return "`0 + `1";
-    if (value->op == KIR_MUL && is_float && value->bits) /* it may be there only to flush */
+    if (value->op == KIR_MUL && value->bits == KIR_PRODUCT_FLUSH)
         return "$Pmul_rn(#0, #1)";
     if (value->op == KIR_CONVERT && !is_float &&
         kir_scalar_is_float(value->operands[0]->type.scalar))

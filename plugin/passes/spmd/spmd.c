@@ -62,6 +62,7 @@ Status spmd_prepare(HloModule *module, const Grid *grid, bool for_follower,
     if (is_divided) {
         TRY(passes_run(module, before_partitioning, COUNT_OF(before_partitioning), observer));
         TRY(spmd_partition(module, grid, out_has_leader));
+        module->has_twin = *out_has_leader;
         if (observer && observer->after_pass)
             TRY(observer->after_pass(observer->context, "partition", module));
     }

@@ -130,7 +130,7 @@ void add_steps(Generator *g, int most);
 typedef void Step(Generator *g, Value x);
 
 Step step_arithmetic, step_function, step_compare, step_select, step_convert, step_bitcast,
-    step_complex, step_positive;
+    step_complex, step_positive, step_agreement;
 Step step_broadcast, step_transpose, step_reshape, step_slice, step_reverse, step_pad,
     step_concatenate, step_dynamic_slice, step_dynamic_update, step_iota, step_copy;
 Step step_gather, step_scatter;

@@ -15,6 +15,7 @@ typedef struct {
 static const StepKind step_kinds[] = {
     {step_arithmetic, 40, 0, NEED_EXACT, TAKES_EMPTY},
     {step_positive, 12, 0, NEED_POSITIVE},
+    {step_agreement, 10, 1, NEED_POSITIVE},
     {step_function, 10, 0, NEED_EXACT},
     {step_compare, 8, 0, NEED_EXACT},
     {step_select, 8, 0, NEED_NOTHING},
