@@ -43,6 +43,7 @@ struct Arena {
 };
 
 static THREAD_LOCAL jmp_buf *innermost_guard;
+static THREAD_LOCAL Status reason_for_leaving;
 
 Status arena_guard(Status (*body)(void *context), void *context)
 {
@@ -50,7 +51,7 @@ Status arena_guard(Status (*body)(void *context), void *context)
     jmp_buf *outer = innermost_guard;
     if (setjmp(guard)) {
         innermost_guard = outer;
-        return status_out_of_memory();
+        return reason_for_leaving;
     }
     innermost_guard = &guard;
     Status status = body(context);
@@ -58,8 +59,9 @@ Status arena_guard(Status (*body)(void *context), void *context)
     return status;
 }
 
-static _Noreturn void leave_out_of_memory(void)
+void arena_abandon(Status failure)
 {
+    reason_for_leaving = failure;
     longjmp(*innermost_guard, 1);
 }
 
@@ -76,7 +78,7 @@ Arena *arena_create_child(Arena *parent)
 {
     Arena *child;
     if (status_failed(arena_create(&child)))
-        leave_out_of_memory();
+        arena_abandon(status_out_of_memory());
     child->link = &parent->first_child;
     child->next_sibling = parent->first_child;
     if (child->next_sibling)
@@ -117,7 +119,7 @@ static char *add_chunk(Arena *arena, size_t size)
 {
     Chunk *chunk = memory_allocate_zeroed(1, sizeof(Chunk) + MEMORY_ALIGNMENT + size);
     if (!chunk)
-        leave_out_of_memory();
+        arena_abandon(status_out_of_memory());
     chunk->next = arena->chunks;
     arena->chunks = chunk;
     char *start = (char *)(chunk + 1);
@@ -147,7 +149,7 @@ void *arena_allocate(Arena *arena, size_t count, size_t size)
 {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2)
-        leave_out_of_memory();
+        arena_abandon(status_out_of_memory());
     char *block = take_bytes(arena, bytes + GAP);
     ASAN_UNPOISON_MEMORY_REGION(block, bytes);
     return block;
@@ -170,7 +172,7 @@ void arena_defer(Arena *arena, void (*release)(void *object), void *object)
     Deferred *call = memory_allocate(sizeof *call);
     if (!call) {
         release(object);
-        leave_out_of_memory();
+        arena_abandon(status_out_of_memory());
     }
     *call = (Deferred){arena->deferred, release, object};
     arena->deferred = call;

@@ -23,6 +23,9 @@ void arena_destroy(Arena *arena);
 /* Returns `body(context)`, or RESOURCE_EXHAUSTED if an arena ran out of memory inside it. Every
  * way into code that allocates from an arena passes through here. Guards nest. */
 Status arena_guard(Status (*body)(void *context), void *context);
+/* Leaves through the innermost guard, which returns `failure`. It is for a fault of our own, in
+ * code that cannot otherwise fail. */
+_Noreturn void arena_abandon(Status failure);
 
 /* Blocks of MEMORY_ALIGNMENT bytes or more are aligned to that, and smaller ones to 16. */
 void *arena_allocate(Arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));

@@ -55,7 +55,7 @@ uint64_t eval_integer_op(HloOp op, ElementType type, Number a, Number b)
     case HLO_SHIFT_RIGHT_LOGICAL: return shifts_out ? 0 : pattern >> shift;
     case HLO_SUBTRACT: return a.bits - b.bits;
     case HLO_XOR: return a.bits ^ b.bits;
-    default: return 0;
+    default: hlo_op_missing(op, "the evaluator's integer arithmetic");
     }
 }
 
@@ -109,7 +109,7 @@ double eval_real_op(HloOp op, double a, double b)
     case HLO_POWER: return b == 0 || a == 1 ? 1 : pow(a, b); /* even beside a signalling NaN */
     case HLO_REMAINDER: return fmod(a, b);
     case HLO_SUBTRACT: return a - b;
-    default: return NAN;
+    default: hlo_op_missing(op, "the evaluator's float arithmetic");
     }
 }
 
@@ -197,6 +197,6 @@ double complex eval_complex_op(HloOp op, double complex a, double complex b)
     case HLO_MULTIPLY: return number_multiply_pairs(a, b);
     case HLO_POWER: return complex_power(a, b);
     case HLO_SUBTRACT: return a - b;
-    default: return number_pair(NAN, NAN);
+    default: hlo_op_missing(op, "the evaluator's complex arithmetic");
     }
 }

@@ -34,8 +34,9 @@ static bool compare(HloCompare how, ElementType type, const void *lhs, const voi
     case COMPARE_LT: return order == ORDER_LESS;
     case COMPARE_LE: return order == ORDER_LESS || order == ORDER_EQUAL;
     case COMPARE_GT: return order == ORDER_GREATER;
-    default: return order == ORDER_GREATER || order == ORDER_EQUAL;
+    case COMPARE_GE: return order == ORDER_GREATER || order == ORDER_EQUAL;
     }
+    hlo_op_missing(HLO_COMPARE, "the evaluator, for this direction");
 }
 
 /* Rounds the mantissa to nearest even, and then sends exponents out of range to zero or infinity.

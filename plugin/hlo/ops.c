@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/arena.h"
+
 static const struct {
     const char *name;
     size_t length;
@@ -31,4 +33,9 @@ bool hlo_op_from_name(const char *name, size_t length, HloOp *out_op)
 bool hlo_op_is(HloOp op, HloTrait trait)
 {
     return op_table[op].traits & trait;
+}
+
+void hlo_op_missing(HloOp op, const char *place)
+{
+    arena_abandon(status_error(CODE_INTERNAL, "%s has no case in %s", hlo_op_name(op), place));
 }

@@ -26,3 +26,7 @@ typedef enum {
 const char *hlo_op_name(HloOp op);
 bool hlo_op_from_name(const char *name, size_t length, HloOp *out_op);
 bool hlo_op_is(HloOp op, HloTrait trait);
+
+/* The default of a switch that computes ops. It ends the guarded work with an error, so that an op
+ * which was forgotten never runs as another. */
+_Noreturn void hlo_op_missing(HloOp op, const char *place);

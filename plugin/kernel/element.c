@@ -105,8 +105,9 @@ static KirValue *compare_values(HloDirection direction, bool is_unsigned, KirVal
     case COMPARE_LT: return compare(less, a, b);
     case COMPARE_LE: return compare(at_most, a, b);
     case COMPARE_GT: return compare(less, b, a);
-    default: return compare(at_most, b, a);
+    case COMPARE_GE: return compare(at_most, b, a);
     }
+    hlo_op_missing(HLO_COMPARE, "the kernels, for this direction");
 }
 
 static KirValue *compare_complex(HloDirection direction, Element a, Element b)
@@ -141,7 +142,10 @@ static Element predicate_op(HloOp op, KirValue *a, KirValue *b)
     case HLO_AND:
     case HLO_MINIMUM:
     case HLO_MULTIPLY: return element_of(TYPE_PRED, both(a, b));
-    default: return element_of(TYPE_PRED, either(a, b));
+    case HLO_ADD:
+    case HLO_MAXIMUM:
+    case HLO_OR: return element_of(TYPE_PRED, either(a, b));
+    default: hlo_op_missing(op, "the kernels' logic");
     }
 }
 

@@ -347,7 +347,10 @@ static Pair compute(HloOp op, Pair a, Pair b)
     case HLO_MINIMUM: return extreme(op == HLO_MAXIMUM, a, b);
     case HLO_MULTIPLY: return product(a, b);
     case HLO_SUBTRACT: return (Pair){subtract(a.real, b.real), subtract(a.imaginary, b.imaginary)};
-    default: return compute_in_double(op, a, b);
+    case HLO_ATAN2:
+    case HLO_CBRT:
+    case HLO_POWER: return compute_in_double(op, a, b);
+    default: hlo_op_missing(op, "the kernels' complex arithmetic");
     }
 }
 

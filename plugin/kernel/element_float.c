@@ -81,7 +81,8 @@ static KirValue *compute(HloOp op, KirValue *a, KirValue *b)
     case HLO_POWER: return maths_pow(a, b);
     case HLO_REMAINDER: return maths_fmod(a, b);
     case HLO_SUBTRACT: return subtract(a, b);
-    default: return add(a, b);
+    case HLO_ADD: return add(a, b);
+    default: hlo_op_missing(op, "the kernels' float arithmetic");
     }
 }
 

@@ -122,7 +122,10 @@ static KirValue *unwrapped(HloOp op, Element lhs, KirValue *b)
     case HLO_POPCNT: return count_ones(element_bits(lhs), type_bits(lhs.type));
     case HLO_POWER: return power_of(is_signed, a, b);
     case HLO_SUBTRACT: return subtract(a, b);
-    default: return shift(op, lhs, b);
+    case HLO_SHIFT_LEFT:
+    case HLO_SHIFT_RIGHT_ARITHMETIC:
+    case HLO_SHIFT_RIGHT_LOGICAL: return shift(op, lhs, b);
+    default: hlo_op_missing(op, "the kernels' integer arithmetic");
     }
 }
 

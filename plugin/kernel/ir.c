@@ -25,6 +25,11 @@ static const char *const function_names[KIR_FUNCTION_COUNT] = {
 static const char *const scalar_names[] = {"pred", "i32", "i64", "f32", "f64"};
 static const char *const condition_names[] = {"eq", "ne", "lt", "le", "ult", "ule", "unordered"};
 
+void kir_op_missing(KirOp op, const char *place)
+{
+    arena_abandon(status_error(CODE_INTERNAL, "%s has no case in %s", kir_op_name(op), place));
+}
+
 const char *kir_op_name(KirOp op)
 {
     return op_table[op].name;

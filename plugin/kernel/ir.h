@@ -101,6 +101,8 @@ static inline bool kir_scalar_is_float(KirScalar scalar)
 }
 
 const char *kir_op_name(KirOp op);
+/* Like hlo_op_missing(). */
+_Noreturn void kir_op_missing(KirOp op, const char *place);
 /* As C spells it for double. */
 const char *kir_function_name(KirLibraryFunction function);
 bool kir_op_is(KirOp op, KirTrait trait);

@@ -67,7 +67,8 @@ static double fold_float(KirOp op, KirScalar scalar, double a, double b, double 
     case KIR_CEIL: return ceil(a);
     case KIR_TRUNC: return trunc(a);
     case KIR_SCALE: return isnan(b) ? b : ldexp(a, (int)fmax(-4096, fmin(b, 4096)));
-    default: return nearbyint(a);
+    case KIR_ROUND_EVEN: return nearbyint(a);
+    default: kir_op_missing(op, "the folding of floats");
     }
 }
 
@@ -90,7 +91,8 @@ static uint64_t fold_integer(KirOp op, KirScalar scalar, int64_t a, int64_t b)
     case KIR_SHL: return x << shift;
     case KIR_SHR: return x >> shift;
     case KIR_ROTATE: return x << shift | x >> (-shift & (width - 1));
-    default: return (uint64_t)(a >> shift);
+    case KIR_SAR: return (uint64_t)(a >> shift);
+    default: kir_op_missing(op, "the folding of integers");
     }
 }
 
@@ -110,8 +112,9 @@ static bool fold_compare(KirCondition condition, KirScalar scalar, int64_t a, in
     case KIR_LE: return a <= b;
     case KIR_UNSIGNED_LT: return (uint64_t)a < (uint64_t)b;
     case KIR_UNSIGNED_LE: return (uint64_t)a <= (uint64_t)b;
-    default: return false;
+    case KIR_UNORDERED: return false;
     }
+    kir_op_missing(KIR_COMPARE, "the folding of this condition");
 }
 
 static int64_t fold_convert(KirScalar to, KirScalar from, int64_t bits)

@@ -93,7 +93,10 @@ static int64_t integer_identity(HloOp op, ElementType type)
     case HLO_AND: return -1;
     case HLO_MAXIMUM: return lowest;
     case HLO_MINIMUM: return ~lowest;
-    default: return 0;
+    case HLO_ADD:
+    case HLO_OR:
+    case HLO_XOR: return 0;
+    default: hlo_op_missing(op, "the identities of reducers");
     }
 }
 

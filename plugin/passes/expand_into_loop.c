@@ -161,6 +161,8 @@ HloInstruction *expand_into_loop(HloBuilder *builder, HloInstruction *instructio
     switch (instruction->op) {
     case HLO_CUMULATIVE: return expand_cumulative(builder, instruction);
     case HLO_SCATTER: return expand_scatter(builder, instruction);
-    default: return expand_reduction(builder, instruction);
+    case HLO_REDUCE:
+    case HLO_REDUCE_WINDOW: return expand_reduction(builder, instruction);
+    default: hlo_op_missing(instruction->op, "the expansion into loops");
     }
 }

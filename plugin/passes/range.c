@@ -64,11 +64,12 @@ static bool binary_range(HloOp op, Range a, Range b, Range *out)
             return false;
         *out = (Range){a.low / b.high, a.high / b.low};
         return true;
-    default: /* a shift to the right */
+    case HLO_SHIFT_RIGHT_LOGICAL:
         if (a.low < 0 || b.low < 0)
             return false;
         *out = (Range){0, a.high >> min_int(b.low, 63)};
         return true;
+    default: return false;
     }
 }
 

@@ -16,8 +16,9 @@ static bool holds(HloDirection direction, int64_t a, int64_t b)
     case COMPARE_LT: return a < b;
     case COMPARE_LE: return a <= b;
     case COMPARE_GT: return a > b;
-    default: return a >= b;
+    case COMPARE_GE: return a >= b;
     }
+    hlo_op_missing(HLO_COMPARE, "the counting of trips, for this direction");
 }
 
 /* The constant that the body adds to element `index` of the state. */

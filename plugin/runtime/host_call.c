@@ -220,7 +220,8 @@ static Status dispatch(HostContext *context, const HostSite *site,
                            site->result_count, received);
     case HLO_REPLICA_ID: *(uint32_t *)results[0] = context->replica; return STATUS_OK;
     case HLO_PARTITION_ID: *(uint32_t *)results[0] = context->partition; return STATUS_OK;
-    default: return call_target(context, site, instruction, arrays, results);
+    case HLO_CUSTOM_CALL: return call_target(context, site, instruction, arrays, results);
+    default: return status_error(CODE_INTERNAL, "the host has no case for this op");
     }
 }
 

@@ -15,6 +15,17 @@ Test(arena, exhaustion_leaves_through_the_guard)
     ASSERT_FAILS(arena_guard(allocate_too_much, test_arena()), "out of memory");
 }
 
+static Status give_up(void *context)
+{
+    (void)context;
+    arena_abandon(status_error(CODE_INTERNAL, "no way forward"));
+}
+
+Test(arena, abandoned_work_leaves_through_the_guard_with_its_reason)
+{
+    ASSERT_FAILS(arena_guard(give_up, NULL), "no way forward");
+}
+
 static void count_release(void *count)
 {
     ++*(int *)count;

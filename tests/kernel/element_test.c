@@ -2,6 +2,8 @@
 #include <math.h>
 
 #include "base/integer.h"
+#include "eval/ops.h"
+#include "kernel/element.h"
 #include "kernel/element_check.h"
 
 enum { COUNT = 261 };
@@ -205,5 +207,36 @@ Test(element, takes_constant_powers_and_bounds)
             check_by_constant(HLO_MAXIMUM, type, bounds[i], VALUES_EDGES, &random);
             check_by_constant(HLO_MINIMUM, type, bounds[i], VALUES_EDGES, &random);
         }
+    }
+}
+
+/* A dot stands for a new elementwise op that no switch has heard of. */
+
+static Status emit_unknown_op(void *type)
+{
+    static const int64_t zero[2];
+    KirBuilder *builder = kir_builder_create(test_arena(), "unknown");
+    Element x = element_constant(builder, *(ElementType *)type, zero);
+    element_binary(HLO_DOT, x, x);
+    return STATUS_OK;
+}
+
+static Status evaluate_unknown_op(void *type)
+{
+    int64_t bytes[2] = {0};
+    HloInstruction x = {HLO_PARAMETER, .shape = shape_scalar(*(ElementType *)type)};
+    HloInstruction unknown = {HLO_DOT, .shape = x.shape, .operand_count = 2,
+                              .operands = (HloInstruction *[]){&x, &x}};
+    eval_elementwise(&unknown, 1, (void *[]){bytes, bytes}, bytes);
+    return STATUS_OK;
+}
+
+Test(element, an_op_with_no_case_is_an_error_in_kernels_and_in_the_evaluator)
+{
+    ElementType types[] = {TYPE_PRED, TYPE_S8, TYPE_U64, TYPE_BF16, TYPE_F32, TYPE_C64};
+    for (int i = 0; i < COUNT_OF(types); i++) {
+        ASSERT_FAILS(arena_guard(emit_unknown_op, &types[i]), "dot has no case in the kernels");
+        ASSERT_FAILS(arena_guard(evaluate_unknown_op, &types[i]),
+                     "dot has no case in the evaluator");
     }
 }

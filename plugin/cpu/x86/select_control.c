@@ -315,8 +315,9 @@ void x86_select_control(Selector *selector, const KirValue *value)
     case KIR_FOR: select_for(selector, value); break;
     case KIR_LOOP: select_loop(selector, value); break;
     case KIR_IF: select_if(selector, value); break;
-    default:
+    case KIR_BREAK_IF:
         jump(selector, x86_as_flags(selector, operands[0]), selector->exit, selector->exit_region);
         break;
+    default: kir_op_missing(value->op, "the selection of x86 control flow");
     }
 }

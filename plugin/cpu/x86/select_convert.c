@@ -125,8 +125,9 @@ Operand x86_select_cast(Selector *selector, const KirValue *value)
     case KIR_TO_BFLOAT:
         return x86_widen(selector, type.lanes, 2, false,
                          emit(selector, X86(VCVTNEPS2BF16), vector_kind(2 * type.lanes), a, 0));
-    default:
+    case KIR_ZERO_EXTEND:
         return type.lanes == 1 ? view_as(emit(selector, X86(MOV), DWORD, a, 0), QWORD)
                                : emit(selector, X86(VPMOVZXDQ), kind_for(type), a, 0);
+    default: kir_op_missing(value->op, "the selection of x86 casts");
     }
 }

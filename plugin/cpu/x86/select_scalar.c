@@ -194,7 +194,8 @@ Operand x86_scalar_arithmetic(Selector *selector, KirOp op, KirType type, Operan
     case KIR_AND: return two_address(selector, X86(AND), a, b, COMMUTES);
     case KIR_OR: return two_address(selector, X86(OR), a, b, COMMUTES);
     case KIR_XOR: return two_address(selector, X86(XOR), a, b, COMMUTES);
-    default: return emit(selector, X86(ANDN), kind, b, a);
+    case KIR_AND_NOT: return emit(selector, X86(ANDN), kind, b, a);
+    default: kir_op_missing(op, "the selection of x86 integer code");
     }
 }
 

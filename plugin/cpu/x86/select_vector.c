@@ -59,10 +59,14 @@ static Operand unary(Selector *selector, int opcode, KirType type, Operand a, Op
 static Operand round_to_whole(Selector *selector, KirOp op, KirType type, Operand a)
 {
     enum { NEAREST, DOWN, UP, TOWARD_ZERO, QUIETLY = 8 };
-    int mode = op == KIR_FLOOR   ? DOWN
-               : op == KIR_CEIL  ? UP
-               : op == KIR_TRUNC ? TOWARD_ZERO
-                                 : NEAREST;
+    int mode;
+    switch (op) {
+    case KIR_ROUND_EVEN: mode = NEAREST; break;
+    case KIR_FLOOR: mode = DOWN; break;
+    case KIR_CEIL: mode = UP; break;
+    case KIR_TRUNC: mode = TOWARD_ZERO; break;
+    default: kir_op_missing(op, "the selection of x86 vector code");
+    }
     return unary(selector, pick(&roundings[selector->avx512], type), type, a,
                  control_byte(mode | QUIETLY));
 }

@@ -12,9 +12,11 @@ Status gpu_plan_fusion(GpuRoutine *routine, const HloInstruction *instruction)
     case FUSION_SCATTER: return fused_scatter(routine, &fusion);
     case FUSION_DOT: return matmul_plan_dot(routine, &fusion);
     case FUSION_UPDATE: return fused_map(routine, &fusion);
-    default:
+    case FUSION_MAP:
         if (!routine->enclosure)
             TRY(fused_transpose(routine, &fusion));
         return routine->commands.count > 0 ? STATUS_OK : fused_map(routine, &fusion);
+    case FUSION_CHAIN: break;
     }
+    return status_error(CODE_INTERNAL, "the GPU has no schedule for this kind of fusion");
 }

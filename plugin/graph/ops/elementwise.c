@@ -149,8 +149,9 @@ static Term formula(NodeSite *site, const Formula *f, Term x, Term y)
     case FORMULA_SOFTPLUS: return softplus(f, x);
     case FORMULA_SOFTSIGN: return over(f, x, shifted(f, apply(f, HLO_ABS, x), 1));
     case FORMULA_SQUARE: return square(f, x);
-    default: return square(f, minus(f, x, y));
+    case FORMULA_SQUARED_DIFFERENCE: return square(f, minus(f, x, y));
     }
+    arena_abandon(status_error(CODE_INTERNAL, "a kernel names a formula that does not exist"));
 }
 
 Status lower_formula(NodeSite *site)

@@ -117,7 +117,8 @@ static Complex evaluate(const Formula *f, MlirOpKind kind, Complex z)
     case MLIR_OP_CHLO_COSH: return hyperbolic(f, z, HLO_COSH, HLO_SINH);
     case MLIR_OP_CHLO_SINH: return hyperbolic(f, z, HLO_SINH, HLO_COSH);
     case MLIR_OP_CHLO_SQUARE: return square(f, z);
-    default: return conjugate(f, z);
+    case MLIR_OP_CHLO_CONJ: return conjugate(f, z);
+    default: arena_abandon(status_error(CODE_INTERNAL, "a complex function has no formula"));
     }
 }
 
