@@ -249,6 +249,7 @@ static Status compile(void *context)
     if (executable->engine == ENGINE_COMPILED) {
         TRY(generate_code(compilation, module));
     } else {
+        TRY(passes_adapt_to_evaluator(module, &compilation->observer));
         executable->cost = cost_estimate(module);
         executable->plan = evaluator_plan(module, executable->cost);
     }

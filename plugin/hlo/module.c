@@ -191,6 +191,23 @@ static bool calls_effect(const HloInstruction *caller, const HloComputation **re
     return false;
 }
 
+int64_t hlo_fold_length(const HloInstruction *instruction)
+{
+    if (instruction->op == HLO_CUMULATIVE)
+        return instruction->shape.dims[instruction->attributes.cumulative.dimension];
+    int64_t length = 1;
+    if (instruction->op == HLO_REDUCE_WINDOW) {
+        for (int d = 0; d < instruction->attributes.window.count; d++)
+            if (__builtin_mul_overflow(length, instruction->attributes.window.at[d].size, &length))
+                return INT32_MAX;
+        return length;
+    }
+    IntList reduced = instruction->attributes.dimensions;
+    for (int i = 0; i < reduced.count; i++)
+        length *= instruction->operands[0]->shape.dims[reduced.at[i]];
+    return length;
+}
+
 bool hlo_has_effect(const HloInstruction *instruction)
 {
     if (has_own_effect(instruction))

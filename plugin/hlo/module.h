@@ -107,6 +107,9 @@ Shape hlo_parameter_shapes(Arena *arena, const HloComputation *computation);
 /* How many arrays and tokens its operands hold in all. */
 int hlo_operand_leaf_count(const HloInstruction *instruction);
 
+/* The most elements that a reduce, a reduce-window or a cumulative folds into one result. */
+int64_t hlo_fold_length(const HloInstruction *instruction);
+
 /* Whether it, or anything that it calls, has an effect. */
 bool hlo_has_effect(const HloInstruction *instruction);
 

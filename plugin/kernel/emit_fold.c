@@ -2,8 +2,7 @@
  * windows, and the convolutions whose types no routine takes. */
 #include "kernel/emitter.h"
 #include "kernel/fusion.h"
-#include "kernel/lanes.h"
-#include "kernel/reducer.h"
+#include "kernel/tally.h"
 
 enum { MOST_UNROLLED_TAPS = 32 };
 
@@ -20,6 +19,7 @@ struct Fold {
     int64_t *sizes;
     const Index **tap;
     void (*take_tap)(Fold *fold);
+    Tally tally;
 };
 
 static Fold fold_create(Emitter *emitter, const HloInstruction *instruction, const Point *point,
@@ -38,35 +38,63 @@ static Fold fold_create(Emitter *emitter, const HloInstruction *instruction, con
 
 static void fold_taps(Fold *fold, int dimension);
 
+static int fold_lanes(const Fold *fold)
+{
+    for (int d = 0; d < fold->point->rank; d++)
+        if (fold->point->at[d]->lanes > 1)
+            return fold->emitter->space.vector.lanes;
+    return 1;
+}
+
+/* Of the dimensions from this one on. It stops counting once there are too many to unroll. */
+static int64_t count_taps(const Fold *fold, int dimension)
+{
+    int64_t taps = 1;
+    for (int d = dimension; d < fold->rank && taps <= MOST_UNROLLED_TAPS; d++)
+        taps *= fold->sizes[d];
+    return taps;
+}
+
+static void read_accumulators(Fold *fold, const ElementVariable *variables)
+{
+    for (int k = 0; k < fold->reducer.count; k++)
+        fold->accumulators[k] = lanes_read(fold->emitter->space.builder, variables[k]);
+}
+
+static void end_loop(Fold *fold, const ElementVariable *variables)
+{
+    KirBuilder *builder = fold->emitter->space.builder;
+    for (int k = 0; k < fold->reducer.count; k++)
+        lanes_write(builder, variables[k], fold->accumulators[k]);
+    kir_end(builder);
+    read_accumulators(fold, variables);
+}
+
 static void fold_in_a_loop(Fold *fold, int dimension)
 {
     IndexSpace *space = &fold->emitter->space;
     KirBuilder *builder = space->builder;
-    int count = fold->reducer.count, lanes = 1;
-    for (int d = 0; d < fold->point->rank; d++)
-        if (fold->point->at[d]->lanes > 1)
-            lanes = space->vector.lanes;
-    ElementVariable *variables = ARENA_ARRAY(space->arena, ElementVariable, count);
-    for (int k = 0; k < count; k++)
-        variables[k] = lanes_variable(builder, fold->accumulators[k], lanes);
+    ElementVariable *variables = ARENA_ARRAY(space->arena, ElementVariable, fold->reducer.count);
+    for (int k = 0; k < fold->reducer.count; k++)
+        variables[k] = lanes_variable(builder, fold->accumulators[k], fold_lanes(fold));
 
     int64_t size = fold->sizes[dimension];
-    KirValue *counter =
-        kir_for(builder, kir_integer(builder, KIR_I64, 0), kir_integer(builder, KIR_I64, size), 1);
-    fold->tap[dimension] = index_opaque(space, counter, size, 1, 0);
-    for (int k = 0; k < count; k++)
-        fold->accumulators[k] = lanes_read(builder, variables[k]);
+    KirValue *begin = kir_integer(builder, KIR_I64, 0), *end = kir_integer(builder, KIR_I64, size);
+    if (fold->tally.builder)
+        tally_for_runs(builder, &begin, &end,
+                       tally_run_length(fold->instruction->op, count_taps(fold, dimension + 1)));
+    fold->tap[dimension] = index_opaque(space, kir_for(builder, begin, end, 1), size, 1, 0);
+    read_accumulators(fold, variables);
     Survey *survey = fold->emitter->survey;
     int64_t cost_before = survey ? survey->cost : 0;
     fold_taps(fold, dimension + 1);
     if (survey)
         survey->cost += (survey->cost - cost_before) * (size - 1);
-    for (int k = 0; k < count; k++)
-        lanes_write(builder, variables[k], fold->accumulators[k]);
-    kir_end(builder);
-
-    for (int k = 0; k < count; k++)
-        fold->accumulators[k] = lanes_read(builder, variables[k]);
+    end_loop(fold, variables);
+    if (fold->tally.builder) {
+        tally_settle(&fold->tally, fold->accumulators);
+        end_loop(fold, variables);
+    }
 }
 
 static void fold_taps(Fold *fold, int dimension)
@@ -75,10 +103,7 @@ static void fold_taps(Fold *fold, int dimension)
         fold->take_tap(fold);
         return;
     }
-    int64_t taps = 1;
-    for (int d = dimension; d < fold->rank && taps <= MOST_UNROLLED_TAPS; d++)
-        taps *= fold->sizes[d];
-    if (taps > MOST_UNROLLED_TAPS && fold->sizes[dimension] > 1) {
+    if (count_taps(fold, dimension) > MOST_UNROLLED_TAPS && fold->sizes[dimension] > 1) {
         fold_in_a_loop(fold, dimension);
         return;
     }
@@ -86,6 +111,16 @@ static void fold_taps(Fold *fold, int dimension)
         fold->tap[dimension] = index_constant(&fold->emitter->space, i);
         fold_taps(fold, dimension + 1);
     }
+}
+
+static void fold_all_taps(Fold *fold)
+{
+    int64_t taps = count_taps(fold, 0);
+    if (taps > MOST_UNROLLED_TAPS)
+        fold->tally =
+            tally_open(fold->emitter->space.builder, &fold->reducer, taps, fold_lanes(fold));
+    fold_taps(fold, 0);
+    fold->accumulators[0] = tally_total(&fold->tally, fold->accumulators[0]);
 }
 
 static void fold_step(Fold *fold, const Element *elements, KirValue *inside)
@@ -119,7 +154,7 @@ static Element *fold_from_initial_values(Fold *fold)
     for (int k = 0; k < fold->reducer.count; k++)
         fold->accumulators[k] =
             reducer_widen(builder, &fold->reducer, emit_only_element(fold->emitter, initial[k]));
-    fold_taps(fold, 0);
+    fold_all_taps(fold);
     for (int k = 0; k < fold->reducer.count; k++)
         fold->accumulators[k] =
             element_convert(builder, fold->accumulators[k], initial[k]->shape.type);
@@ -258,6 +293,6 @@ Element emit_convolution(Emitter *emitter, const HloInstruction *convolution, co
 
     static const int64_t zero[2];
     fold.accumulators[0] = element_constant(emitter->space.builder, sum.type, zero);
-    fold_taps(&fold, 0);
+    fold_all_taps(&fold);
     return element_convert(emitter->space.builder, fold.accumulators[0], type);
 }

@@ -7,27 +7,12 @@ enum {
     LARGEST_REBUILT_TARGET = 16, /* so small that it is kept in registers */
 };
 
-int64_t fusion_fold_length(const HloInstruction *instruction)
-{
-    int64_t length = 1;
-    if (instruction->op == HLO_REDUCE_WINDOW) {
-        for (int d = 0; d < instruction->attributes.window.count; d++)
-            if (__builtin_mul_overflow(length, instruction->attributes.window.at[d].size, &length))
-                return INT32_MAX;
-        return length;
-    }
-    IntList reduced = instruction->attributes.dimensions;
-    for (int i = 0; i < reduced.count; i++)
-        length *= instruction->operands[0]->shape.dims[reduced.at[i]];
-    return length;
-}
-
 static bool is_short_reduce(const HloInstruction *reduce)
 {
     int last = reduce->operands[0]->shape.rank - 1;
     bool along_rows = int_list_find(reduce->attributes.dimensions, last) >= 0;
     int64_t longest = along_rows ? LONGEST_UNROLLED_ROW : LONGEST_UNROLLED_COLUMN;
-    return !shape_is_tuple(reduce->shape) && fusion_fold_length(reduce) <= longest;
+    return !shape_is_tuple(reduce->shape) && hlo_fold_length(reduce) <= longest;
 }
 
 /* An update that replaces most of its target is cheaper to compute afresh, since it may then read

@@ -37,8 +37,6 @@ bool fusion_keeps_position(HloOp op);
 /* Tells the fusion's operation which operands its results may replace. */
 void fusion_offer_operands(Arena *arena, const Fusion *fusion, Operation *operation);
 
-/* How many elements a reduce or a reduce-window folds into each of its results. */
-int64_t fusion_fold_length(const HloInstruction *instruction);
 /* What one element of an op costs by itself, in simple instructions. */
 int64_t fusion_op_cost(const HloInstruction *instruction);
 /* The type in which a dot or a convolution multiplies and adds. */

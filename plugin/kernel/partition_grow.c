@@ -185,7 +185,7 @@ static Use use_through(Use use, const HloInstruction *user, int operand)
                    op == HLO_REDUCE_WINDOW || op == HLO_CONVOLUTION ||
                    (op == HLO_SCATTER && operand == user->operand_count / 2);
     if (op == HLO_REDUCE && kind == FUSION_MAP)
-        use.copies *= fusion_fold_length(user);
+        use.copies *= hlo_fold_length(user);
     return use;
 }
 
@@ -217,7 +217,7 @@ static bool joins_its_users(const Grower *grower, const HloInstruction *instruct
     bool once = node->uses.count == 1;
     for (int i = 0; i < node->uses.count; i++) {
         Use use = node->uses.at[i];
-        int64_t copies = instruction->op == HLO_REDUCE ? fusion_fold_length(instruction) : 1;
+        int64_t copies = instruction->op == HLO_REDUCE ? hlo_fold_length(instruction) : 1;
         if (use.group->size >= LARGEST_GROUP || use.copies * copies > MOST_COPIES)
             return false;
         once &= !use.repeats;

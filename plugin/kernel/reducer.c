@@ -3,8 +3,8 @@
 
 #include <math.h>
 
-/* A prefix sum cannot be taken in blocks, so a long one keeps its accuracy with more bits. */
-enum { LONGEST_F32_PREFIX_SUM = 1024 };
+/* Each factor adds its rounding error to a product in any order, so a long one takes more bits. */
+enum { LONGEST_F32_PRODUCT = 16 };
 
 static bool has_identity(HloOp op, ElementType type)
 {
@@ -62,10 +62,8 @@ static ElementType accumulator_type(const HloInstruction *instruction, HloOp op)
     Shape shape = instruction->operands[0]->shape;
     if (!type_is_float(shape.type) || shape.type == TYPE_F64)
         return shape.type;
-    bool is_long =
-        instruction->op == HLO_CUMULATIVE &&
-        shape.dims[instruction->attributes.cumulative.dimension] > LONGEST_F32_PREFIX_SUM;
-    return op == HLO_ADD && is_long ? TYPE_F64 : TYPE_F32;
+    bool is_long = hlo_fold_length(instruction) > LONGEST_F32_PRODUCT;
+    return op == HLO_MULTIPLY && is_long ? TYPE_F64 : TYPE_F32;
 }
 
 Reducer reducer_of(const HloInstruction *instruction)

@@ -13,6 +13,11 @@ static const Pass preparation[] = {
     {"flatten-entry", pass_flatten_entry},
 };
 
+static const Pass for_the_evaluator[] = {
+    {"inline", pass_inline},
+    {"widen-folds", pass_widen_folds},
+};
+
 static const Pass optimization[] = {
     {"inline", pass_inline},
     {"flatten-tuples", pass_flatten_tuples},
@@ -73,6 +78,11 @@ Status passes_prepare(HloModule *module, const PassObserver *observer)
 {
     hlo_module_prune(module);
     return passes_run(module, preparation, COUNT_OF(preparation), observer);
+}
+
+Status passes_adapt_to_evaluator(HloModule *module, const PassObserver *observer)
+{
+    return passes_run(module, for_the_evaluator, COUNT_OF(for_the_evaluator), observer);
 }
 
 Status passes_optimize(HloModule *module, const PassObserver *observer)

@@ -36,6 +36,9 @@ Status passes_run(HloModule *module, const Pass *passes, int count, const PassOb
  * the others, in the order of leaves and then of dimensions. Results are the same. */
 Status passes_prepare(HloModule *module, const PassObserver *observer);
 
+/* The evaluator calls a reducer as it is written. This gives a prepared module reducers in f64. */
+Status passes_adapt_to_evaluator(HloModule *module, const PassObserver *observer);
+
 /* Optimises a prepared module into the form that code generators take:
  * - No call, map, copy, opt-barrier, rng-bit-generator or select-and-scatter is left, and no
  *   bitcast-convert that changes the width.

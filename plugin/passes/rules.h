@@ -20,6 +20,8 @@ Rule simplify_dynamic_slice, simplify_dynamic_update;
 Rule simplify_gather, simplify_scatter;
 
 Rule simplify_reduce, simplify_reduce_window, simplify_cumulative, simplify_sort;
+/* The one rule that is not exact: it makes a fold more accurate. */
+Rule steady_fold;
 Rule simplify_dot, simplify_convolution;
 
 /* Whether reshaping `broadcast` to `dims` gives a broadcast again. */

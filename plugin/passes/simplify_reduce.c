@@ -53,15 +53,14 @@ HloInstruction *simplify_reduce(HloBuilder *builder, HloInstruction *reduce)
     DimSet units = reduced & dim_set_of_units(reduce->operands[0]->shape);
     if (units == reduced && match_scalar_callee(reduce->callees[0]))
         return fold_once(builder, reduce);
-    return units ? drop_unit_dimensions(builder, reduce, units) : NULL;
+    return units ? drop_unit_dimensions(builder, reduce, units) : steady_fold(builder, reduce);
 }
 
 HloInstruction *simplify_cumulative(HloBuilder *builder, HloInstruction *cumulative)
 {
-    if (cumulative->shape.dims[cumulative->attributes.cumulative.dimension] > 1 ||
-        !match_scalar_callee(cumulative->callees[0]))
-        return NULL;
-    return fold_once(builder, cumulative);
+    if (cumulative->shape.dims[cumulative->attributes.cumulative.dimension] > 1)
+        return steady_fold(builder, cumulative);
+    return match_scalar_callee(cumulative->callees[0]) ? fold_once(builder, cumulative) : NULL;
 }
 
 HloInstruction *simplify_sort(HloBuilder *builder, HloInstruction *sort)
@@ -139,7 +138,7 @@ static HloInstruction *as_reduce(HloBuilder *builder, HloInstruction *instructio
     return reduce_like(builder, instruction, operands, (IntList){reduced_count, reduced});
 }
 
-HloInstruction *simplify_reduce_window(HloBuilder *builder, HloInstruction *instruction)
+static HloInstruction *as_plainer_fold(HloBuilder *builder, HloInstruction *instruction)
 {
     HloWindow window = instruction->attributes.window;
     for (int d = 0; d < window.count; d++)
@@ -148,4 +147,10 @@ HloInstruction *simplify_reduce_window(HloBuilder *builder, HloInstruction *inst
     HloInstruction *cumulative =
         instruction->operand_count == 2 ? as_cumulative(builder, instruction) : NULL;
     return cumulative ? cumulative : as_reduce(builder, instruction);
+}
+
+HloInstruction *simplify_reduce_window(HloBuilder *builder, HloInstruction *instruction)
+{
+    HloInstruction *plainer = as_plainer_fold(builder, instruction);
+    return plainer ? plainer : steady_fold(builder, instruction);
 }

@@ -46,7 +46,11 @@ void accumulators_open(Accumulators *accumulators, int owners)
     accumulators->values =
         ARENA_ARRAY(arena, Element, (size_t)owners * accumulators->slots * accumulators->width);
     for (int f = 0; f < accumulators->folds.count; f++) {
-        const Fold *fold = &accumulators->folds.at[f];
+        Fold *fold = &accumulators->folds.at[f];
+        fold->tallies = ARENA_ARRAY(arena, Tally, owners);
+        for (int owner = 0; owner < owners; owner++)
+            fold->tallies[owner] = tally_open(emitter->space.builder, &fold->reducer,
+                                              accumulators->terms, emitter->space.vector.lanes);
         for (int k = 0; k < fold->reducer.count; k++) {
             Element seed = starts_from_identity(accumulators, fold)
                                ? element_constant(emitter->space.builder, fold->reducer.type,
@@ -93,7 +97,8 @@ static void store_fold(Emitter *emitter, const Fold *fold, const Element *values
 void accumulators_store_running(Accumulators *accumulators, int owner, const Index *offset)
 {
     const Fold *fold = accumulators->folds.at;
-    store_fold(accumulators->emitter, fold, values_of(accumulators, fold, owner, 0), offset);
+    Element total = tally_total(&fold->tallies[owner], *values_of(accumulators, fold, owner, 0));
+    store_fold(accumulators->emitter, fold, &total, offset);
 }
 
 /* Closing. Only monoids and selections come in parts, so a fold then has at most two values. */
@@ -103,6 +108,39 @@ static void merge(const Accumulators *accumulators, const Fold *fold, Element *v
 {
     IndexSpace *space = &accumulators->emitter->space;
     reducer_merge(space->arena, space->builder, &fold->reducer, values, others);
+}
+
+/* Leaves the total in the first slot. */
+static Element *merge_slots(const Accumulators *accumulators, const Fold *fold, int owner)
+{
+    for (int half = accumulators->slots / 2; half > 0; half /= 2)
+        for (int slot = 0; slot < half; slot++)
+            merge(accumulators, fold, values_of(accumulators, fold, owner, slot),
+                  values_of(accumulators, fold, owner, slot + half));
+    return values_of(accumulators, fold, owner, 0);
+}
+
+bool accumulators_need_runs(const Accumulators *accumulators, int64_t terms)
+{
+    for (int f = 0; accumulators->values && f < accumulators->folds.count; f++)
+        if (tally_is_needed(&accumulators->folds.at[f].reducer, terms))
+            return true;
+    return false;
+}
+
+void accumulators_settle(Accumulators *accumulators)
+{
+    for (int f = 0; f < accumulators->folds.count; f++) {
+        const Fold *fold = &accumulators->folds.at[f];
+        if (!tally_is_needed(&fold->reducer, accumulators->terms))
+            continue;
+        for (int owner = 0; owner < accumulators->owners; owner++) {
+            Element *partial = merge_slots(accumulators, fold, owner);
+            tally_settle(&fold->tallies[owner], partial);
+            for (int slot = 1; slot < accumulators->slots; slot++)
+                *values_of(accumulators, fold, owner, slot) = *partial;
+        }
+    }
 }
 
 /* Leaves the total of owner `first` + i in lane i of owner `first`. Each round halves both the
@@ -170,11 +208,10 @@ void accumulators_close(Accumulators *accumulators, const Index *const *offsets)
     int owners = accumulators->owners, lanes = accumulators->emitter->space.vector.lanes;
     for (int f = 0; f < accumulators->folds.count; f++) {
         const Fold *fold = &accumulators->folds.at[f];
-        for (int owner = 0; owner < owners; owner++)
-            for (int half = accumulators->slots / 2; half > 0; half /= 2)
-                for (int slot = 0; slot < half; slot++)
-                    merge(accumulators, fold, values_of(accumulators, fold, owner, slot),
-                          values_of(accumulators, fold, owner, slot + half));
+        for (int owner = 0; owner < owners; owner++) {
+            Element *values = merge_slots(accumulators, fold, owner);
+            values[0] = tally_total(&fold->tallies[owner], values[0]);
+        }
 
         for (int owner = 0; accumulators->across_lanes && owner < owners; owner += lanes)
             close_across_lanes(accumulators, fold, owner, (int)min_int(lanes, owners - owner),

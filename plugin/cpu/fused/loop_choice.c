@@ -73,7 +73,7 @@ bool loop_unrolls_fusion(const Fusion *fusion)
         bool is_array = op == HLO_PARAMETER || instruction == fusion->hero;
         if (is_array && elements > MOST_IN_REGISTERS && count > TINY_COUNT)
             return false;
-        if (op == HLO_REDUCE && fusion_fold_length(instruction) > TINY_COUNT / 2)
+        if (op == HLO_REDUCE && hlo_fold_length(instruction) > TINY_COUNT / 2)
             return false;
         if (hlo_op_is(op, ELEMENTWISE))
             cost += min_int(elements, 4 * count) * fusion_op_cost(instruction);

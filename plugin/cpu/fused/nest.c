@@ -172,16 +172,40 @@ static void emit_block(Nest *nest, int level, Sites sites, const Index *start, i
     emit_axis(nest, level + 1, inner);
 }
 
+/* How many terms each accumulator takes in, over so many vectors of the axis at `level`. */
+static int64_t terms_over(const Schedule *schedule, int level, int64_t vectors)
+{
+    for (int a = level + 1; a < schedule->axes.count; a++)
+        vectors *= divide_up(schedule->axes.at[a].size, schedule->axes.at[a].lanes);
+    return divide_up(vectors, schedule->slots);
+}
+
+/* Ends a loop or a branch, across which the accumulators live in `variables`. */
+static void end_carrying(Nest *nest, const ElementVariable *variables)
+{
+    accumulators_write(&nest->accumulators, variables);
+    kir_end(nest->emitter.space.builder);
+    accumulators_read(&nest->accumulators, variables);
+}
+
 /* A block belongs to the range of the split axis in which it starts. */
 static void emit_blocks(Nest *nest, int level, Sites sites, int64_t start, int64_t count,
                         int64_t length)
 {
     IndexSpace *space = &nest->emitter.space;
     KirBuilder *builder = space->builder;
-    int64_t block = axis_block(&nest->schedule->axes.at[level]);
+    const Axis *axis = &nest->schedule->axes.at[level];
+    int64_t block = axis_block(axis);
     bool is_shared = nest->begin && level == nest->schedule->split_axis;
+    /* A loop that makes a whole run settles it only if more of the axis is to come. */
+    int64_t vectors = count * divide_up(length, axis->lanes);
+    bool has_runs =
+        accumulators_need_runs(&nest->accumulators, terms_over(nest->schedule, level, vectors) +
+                                                        (start + count * length < axis->size));
     if (count == 1 && !is_shared) {
         emit_block(nest, level, sites, index_constant(space, start), length);
+        if (has_runs)
+            accumulators_settle(&nest->accumulators);
         return;
     }
     KirValue *first = kir_integer(builder, KIR_I64, 0),
@@ -194,6 +218,10 @@ static void emit_blocks(Nest *nest, int level, Sites sites, int64_t start, int64
     }
 
     const ElementVariable *variables = accumulators_declare(&nest->accumulators);
+    if (has_runs)
+        tally_for_runs(builder, &first, &limit,
+                       tally_run_length(nest->fusion->hero->op,
+                                        terms_over(nest->schedule, level, axis->unroll)));
     /* With a single block nothing depends on the counter, and only a branch keeps loads inside. */
     if (count == 1)
         kir_if(builder, kir_compare(builder, KIR_LT, first, limit));
@@ -202,9 +230,11 @@ static void emit_blocks(Nest *nest, int level, Sites sites, int64_t start, int64
     emit_block(nest, level, sites,
                index_scale(space, index_counter(space, counter, count, level), block, start),
                length);
-    accumulators_write(&nest->accumulators, variables);
-    kir_end(builder);
-    accumulators_read(&nest->accumulators, variables);
+    end_carrying(nest, variables);
+    if (has_runs) {
+        accumulators_settle(&nest->accumulators);
+        end_carrying(nest, variables);
+    }
 }
 
 static void emit_segments(Nest *nest, int level, Sites sites)
@@ -241,6 +271,7 @@ static const Index *reduced_offset(Nest *nest, Site site)
 
 static void emit_folds(Nest *nest, int level, Sites sites)
 {
+    nest->accumulators.terms = terms_over(nest->schedule, level - 1, 1);
     accumulators_open(&nest->accumulators, sites.count);
     for (int s = 0; s < sites.count; s++)
         sites.at[s].owner = s;

@@ -14,7 +14,8 @@ static int widest_scalar(const HloInstruction *instruction)
         width = (int)max_int(width, element_call_width(instruction->callees[0]));
     if (op == HLO_CONVOLUTION && type_size(type_real_part(fusion_sum_type(instruction))) == 8)
         return 8;
-    return op == HLO_CUMULATIVE && reducer_of(instruction).type == TYPE_F64 ? 8 : width;
+    bool folds = op == HLO_CUMULATIVE || op == HLO_REDUCE || op == HLO_REDUCE_WINDOW;
+    return folds && reducer_of(instruction).type == TYPE_F64 ? 8 : width;
 }
 
 KirType scheduler_widest_vector(const CpuTarget *target, const HloComputation *body)

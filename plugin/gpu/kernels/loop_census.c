@@ -47,7 +47,7 @@ static int64_t time_fusion(Tally *tally, const HloComputation *body)
         if (op == HLO_CONVOLUTION || op == HLO_DOT)
             return TOO_MUCH;
         if (op == HLO_REDUCE_WINDOW)
-            cost += min_int(fusion_fold_length(instruction), INT32_MAX);
+            cost += min_int(hlo_fold_length(instruction), INT32_MAX);
         else if (op != HLO_CONSTANT && !view_is(instruction))
             cost += fusion_op_cost(instruction);
     }

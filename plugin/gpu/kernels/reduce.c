@@ -3,7 +3,7 @@
  * elements. Members then merge by shuffles within a warp, and through shared memory beyond it. */
 #include "base/integer.h"
 #include "gpu/kernels/fused.h"
-#include "kernel/reducer.h"
+#include "kernel/tally.h"
 
 enum {
     LARGEST_BLOCK = 512,
@@ -18,6 +18,7 @@ typedef struct {
     Array *const *results;
     Element *values;
     ElementVariable *variables;
+    Tally tally; /* of the member's own elements; memory is the limit, so each step settles */
 } Fold;
 
 typedef struct {
@@ -133,6 +134,8 @@ static void open_fold(Reduction *reduction, const HloInstruction *reduce, Array 
         }
         fold.variables[k] = lanes_variable(kernel->builder, start, 1);
     }
+    int64_t terms = reduction->steps * reduction->sites / reduction->members;
+    fold.tally = tally_open(kernel->builder, &fold.reducer, terms, 1);
     VECTOR_PUSH(kernel->arena, &reduction->folds, fold);
 }
 
@@ -202,6 +205,9 @@ static void fold_own_elements(Reduction *reduction, const Index *result)
             take_element(kernel, &reduction->folds.at[i], point, starts_afresh);
     }
     fused_store_maps(kernel, reduction->fusion, reduction->sites, positions);
+    Fold *folds = reduction->folds.at;
+    for (int i = 0; i < reduction->folds.count; i++)
+        tally_settle(&folds[i].tally, folds[i].values);
     write_folds(reduction);
     kir_end(kernel->builder);
 }
@@ -303,8 +309,11 @@ Status fused_reduce(GpuRoutine *routine, const Fusion *fusion)
 
     read_folds(&reduction);
     int in_warp = (int)clamp_int(WARP_SIZE / reduction.spacing, 1, members);
-    for (int i = 0; i < reduction.folds.count; i++)
-        merge_in_warp(&reduction, &reduction.folds.at[i], in_warp);
+    for (int i = 0; i < reduction.folds.count; i++) {
+        Fold *fold = &reduction.folds.at[i];
+        fold->values[0] = tally_total(&fold->tally, fold->values[0]);
+        merge_in_warp(&reduction, fold, in_warp);
+    }
     if (in_warp < members)
         merge_in_block(&reduction, team, in_warp);
 

@@ -4,7 +4,7 @@
  * order, so the reducer need only be associative. */
 #include "base/integer.h"
 #include "gpu/kernels/fused.h"
-#include "kernel/reducer.h"
+#include "kernel/tally.h"
 
 enum {
     LONGEST_SHORT_LINE = 32,
@@ -24,6 +24,7 @@ typedef struct {
 
     GpuKernel *kernel;
     const Index *line;
+    Tally tally; /* of a sum: all that came before the current step or round */
 } Scan;
 
 static Element fold(const Scan *scan, Element earlier, Element later)
@@ -60,7 +61,8 @@ static void store_at(const Scan *scan, const Index *step, Element running)
 {
     GpuKernel *kernel = scan->kernel;
     emit_store(&kernel->emitter, kernel->results[0], position_of(scan, step),
-               element_convert(kernel->builder, running, scan->scan->shape.type));
+               element_convert(kernel->builder, tally_total(&scan->tally, running),
+                               scan->scan->shape.type));
 }
 
 static Element initial_value(const Scan *scan)
@@ -75,11 +77,13 @@ static Status walk_lines(GpuRoutine *routine, Scan *scan)
         kernel_for_each_of_fusion(routine, "scan", scan->lines, &scan->line);
     KirBuilder *builder = kernel->builder;
     ElementVariable carry = lanes_variable(builder, initial_value(scan), 1);
+    scan->tally = tally_open(builder, &scan->reducer, scan->length, 1);
     KirValue *counter =
         kir_for(builder, kernel_number(kernel, 0), kernel_number(kernel, scan->length), 1);
     const Index *step = kernel_index(kernel, counter, scan->length);
     Element running = fold(scan, lanes_read(builder, carry), input_at(scan, step));
     store_at(scan, step, running);
+    tally_settle(&scan->tally, &running);
     lanes_write(builder, carry, running);
     kir_end(builder);
     return kernel_launch_each(kernel);
@@ -155,10 +159,13 @@ static Status scan_parts(GpuRoutine *routine, Scan *scan, bool stores)
     KirValue *part = remainder_of(kernel->block, scan->parts);
     scan->line = kernel_index(kernel, quotient_of(kernel->block, scan->parts), scan->lines);
     ElementVariable variable = lanes_variable(builder, initial_value(scan), 1);
+    scan->tally = tally_open(builder, &scan->reducer, scan->length, 1);
     if (totals && stores) {
         KirValue *earlier = kir_for(builder, subtract(kernel->block, part), kernel->block, 1);
         Element total = kernel_load(totals, variable.parts.type, earlier);
-        lanes_write(builder, variable, fold(scan, lanes_read(builder, variable), total));
+        total = fold(scan, lanes_read(builder, variable), total);
+        tally_settle(&scan->tally, &total);
+        lanes_write(builder, variable, total);
         kir_end(builder);
     }
 
@@ -171,12 +178,14 @@ static Status scan_parts(GpuRoutine *routine, Scan *scan, bool stores)
     scan_round(scan, first,
                stores ? kir_integer(builder, KIR_PRED, false) : compare(KIR_EQ, first, begin),
                &carry, stores);
+    tally_settle(&scan->tally, &carry);
     lanes_write(builder, variable, carry);
     kir_end(builder);
 
     if (!stores) {
         kir_if(builder, has_bits(kernel->thread, 0));
-        kernel_store(totals, kernel->block, lanes_read(builder, variable));
+        kernel_store(totals, kernel->block,
+                     tally_total(&scan->tally, lanes_read(builder, variable)));
         kir_end(builder);
     }
     return kernel_launch(kernel);
