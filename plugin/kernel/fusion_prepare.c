@@ -94,7 +94,7 @@ static HloInstruction *rewrite_dot(HloBuilder *builder, HloInstruction *dot, voi
     return wide ? wide : dot_as_reduction(builder, dot);
 }
 
-/* Reductions. Two levels keep a sum accurate, and give threads something to share. */
+/* Reductions. Two levels give threads something to share. */
 
 /* A size near `wanted` that divides `size`, or else `wanted`. */
 static int64_t choose_part(int64_t size, int64_t wanted)

@@ -241,6 +241,14 @@ static HloInstruction *halve_cumulative(HloBuilder *builder, const HloInstructio
                         reversed);
 }
 
+/* A product rounds as often in pairs as in order, and its pairs would all err alike. */
+static bool suits_pairs(Arena *arena, const HloInstruction *fold)
+{
+    return fold->op != HLO_REDUCE_WINDOW && fold->operands[0]->shape.rank < MAX_RANK &&
+           !match_reducer(fold->callees[0], HLO_MULTIPLY) &&
+           seems_associative(arena, fold->callees[0]);
+}
+
 /* The rules */
 
 HloInstruction *steady_fold(HloBuilder *builder, HloInstruction *fold)
@@ -251,8 +259,7 @@ HloInstruction *steady_fold(HloBuilder *builder, HloInstruction *fold)
     ElementType least = is_long ? TYPE_F64 : TYPE_F32;
     if (can_widen(fold->callees[0], least))
         return widen(builder, fold, least);
-    if (!is_long || fold->op == HLO_REDUCE_WINDOW || fold->operands[0]->shape.rank == MAX_RANK ||
-        !seems_associative(builder->arena, fold->callees[0]))
+    if (!is_long || !suits_pairs(builder->arena, fold))
         return NULL;
     return fold->op == HLO_REDUCE ? halve_reduce(builder, fold) : halve_cumulative(builder, fold);
 }
