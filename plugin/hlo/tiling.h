@@ -55,8 +55,9 @@ Shape tiling_global_shape(Arena *arena, Tiling tiling, Shape shape);
 /* The partitions of a valid tiling, as a row-major array of its dimensions, terms and copies. */
 IntList tiling_devices(Arena *arena, Tiling tiling);
 
-/* Such as {devices=[2,1,2]<=[4] last_tile_dim_replicate}. The open dimensions, for which XLA has no
- * word, follow as open={0,1}. With no `text`, all are open. */
+/* Such as {devices=[2,1,2]<=[4] last_tile_dim_replicate}, where the open dimensions, for which XLA
+ * has no word, follow as open={0,1}; or {mesh['x'=2,'y'=2], [{'x'}, {?}]}. With no `text`, all
+ * dimensions are open. */
 Status tiling_parse(Arena *arena, const char *text, int partition_count, int rank,
                     Tiling *out_tiling);
 const char *tiling_string(Arena *arena, Tiling tiling);

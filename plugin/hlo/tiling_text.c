@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "hlo/collective.h"
-#include "hlo/tiling.h"
+#include "hlo/mesh.h"
 
 static bool accept(const char **at, const char *word)
 {
@@ -80,27 +80,68 @@ static Status read_tiles(Arena *arena, const char **at, Tiling *tiling)
     return STATUS_OK;
 }
 
-static Status read_tiling(Arena *arena, const char *at, Tiling *tiling)
+static Status read_kind(Arena *arena, const char **at, Tiling *tiling)
 {
     int count = tiling->partition_count;
-    accept(&at, "{");
-    if (accept(&at, "devices=[")) {
-        TRY(read_tiles(arena, &at, tiling));
-    } else if (accept(&at, "unreduced")) {
+    if (accept(at, "devices=["))
+        return read_tiles(arena, at, tiling);
+    if (accept(at, "unreduced")) {
         IntList devices = {0};
         TRY(devices_from_iota(arena, INT_LIST(count), (IntList){0}, &devices));
         tiling->terms = split_along(arena, devices, 1, count);
-    } else if (accept(&at, "unknown")) {
+    } else if (accept(at, "unknown")) {
         tiling->open = UINT64_MAX;
-    } else if (accept(&at, "manual")) {
+    } else if (accept(at, "manual")) {
         tiling->is_manual = true;
-    } else if (!accept(&at, "replicated") && !accept(&at, "maximal")) {
+    } else if (!accept(at, "replicated")) {
         return status_error(CODE_INVALID_ARGUMENT, "it is of no known kind");
     }
+    return STATUS_OK;
+}
+
+/* What follows the word "mesh". An array that no axis splits may have no dimensions listed. */
+static Status read_named(Arena *arena, const char **at, Tiling *tiling)
+{
+    MeshText text = {arena, *at, *at + strlen(*at)};
+    Mesh mesh;
+    TRY(mesh_read(&text, &mesh));
+    TRY(mesh_expect(&text, ","));
+    MeshText ahead = text;
+    if (!mesh_accept(&ahead, "[")) {
+        *at = text.at;
+        return read_kind(arena, at, tiling);
+    }
+    Tiling named;
+    TRY(mesh_read_tiling(&text, &mesh, UINT64_MAX, &named));
+    *at = text.at;
+    if (named.rank && named.rank != tiling->rank)
+        return status_error(CODE_INVALID_ARGUMENT, "it has %d dimensions", named.rank);
+    if (mesh.axes.count && named.partition_count != tiling->partition_count)
+        return status_error(CODE_INVALID_ARGUMENT,
+                            "it must name each of the program's %d partitions once",
+                            tiling->partition_count);
+    named.partition_count = tiling->partition_count;
+    named.rank = tiling->rank;
+    *tiling = named;
+    return STATUS_OK;
+}
+
+static Status read_tiling(Arena *arena, const char *at, Tiling *tiling)
+{
+    accept(&at, "{");
+    /* One device computes the array, and here all hold it. */
+    if (accept(&at, "maximal") || accept(&at, "single_device"))
+        return STATUS_OK;
+    TRY(accept(&at, "mesh") ? read_named(arena, &at, tiling) : read_kind(arena, &at, tiling));
     IntList open = accept(&at, "open={") ? read_numbers(arena, &at, "}") : (IntList){0};
     for (int i = 0; i < open.count; i++)
         tiling->open |= UINT64_C(1) << (open.at[i] & (MAX_RANK - 1));
-    return STATUS_OK;
+    accept(&at, ",");
+    /* The last three only steer XLA's own propagation, or say where that has been. */
+    if (!*at || accept(&at, "}") || accept(&at, "shard_as") || accept(&at, "shard_like") ||
+        accept(&at, "metadata="))
+        return STATUS_OK;
+    return status_error(CODE_UNIMPLEMENTED, "'%.40s' is not supported", at);
 }
 
 Status tiling_parse(Arena *arena, const char *text, int partition_count, int rank,

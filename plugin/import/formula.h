@@ -17,6 +17,11 @@ static inline Term number(const Formula *f, double value)
     return hlo_fill_float(f->builder, f->shape, value);
 }
 
+static inline Term integer(const Formula *f, int64_t value)
+{
+    return hlo_fill_integer(f->builder, f->shape, value);
+}
+
 static inline Term apply(const Formula *f, HloOp op, Term x)
 {
     return hlo_unary(f->builder, op, x);
@@ -72,6 +77,11 @@ static inline Term except(const Formula *f, Term value, Term condition, double e
 {
     return choose(f, condition, number(f, exception), value);
 }
+
+/* The upper half of the product of two integers. */
+Term multiply_high(const Formula *f, Term a, Term b);
+/* In the order of NumPy's sort: the zeros are equal, and so are all NaNs, which come last. */
+Term compare_weakly(HloBuilder *builder, HloDirection direction, Term a, Term b);
 
 /* erfc, for f32 or f64. It is defined with its kin, in stablehlo/chlo_special.c. */
 Term complementary_error(const Formula *f, Term x);

@@ -12,7 +12,7 @@ Rule expand_into_loop, expand_sort;
 
 /* These are for a module that is not yet prepared, where arrays may be empty. */
 Rule expand_eigh, expand_qr, expand_householder_product;
-Rule expand_rng;
+Rule expand_rng, expand_sparse_product;
 
 /* Fails the sweep, because a custom call is not what its target takes. Returns NULL. */
 HloInstruction *expand_refuse(HloBuilder *builder, HloInstruction *call, const char *reason);

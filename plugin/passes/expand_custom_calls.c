@@ -1,6 +1,7 @@
 /* Replaces the custom calls that stand for plain HLO, and rng, which no engine runs as it is. The
  * verifier knows nothing of what a target takes, so each expander checks that itself. */
 #include "base/integer.h"
+#include "import/gamma.h"
 #include "passes/emit.h"
 #include "passes/expand.h"
 #include "passes/match.h"
@@ -85,6 +86,24 @@ static HloInstruction *expand_top_k(HloBuilder *builder, HloInstruction *call)
                                       .operands = call->operands, .attributes = attributes});
 }
 
+static HloInstruction *expand_function(HloBuilder *builder, HloInstruction *call,
+                                       Term (*function)(HloBuilder *builder, Term x))
+{
+    if (call->operand_count != 1 || !type_is_float(call->operands[0]->shape.type))
+        return expand_refuse(builder, call, "takes one array of floats");
+    return function(builder, call->operands[0]);
+}
+
+static HloInstruction *expand_digamma(HloBuilder *builder, HloInstruction *call)
+{
+    return expand_function(builder, call, digamma);
+}
+
+static HloInstruction *expand_log_gamma(HloBuilder *builder, HloInstruction *call)
+{
+    return expand_function(builder, call, log_gamma);
+}
+
 static const struct {
     const char *target;
     Rule *expand;
@@ -101,6 +120,9 @@ static const struct {
     {"Sharding", drop_annotation},
     {"TopK", expand_top_k},
     {"annotate_device_placement", drop_annotation},
+    {"cpu_csr_sparse_dense_ffi", expand_sparse_product},
+    {"cpu_digamma_ffi", expand_digamma},
+    {"cpu_lgamma_ffi", expand_log_gamma},
     {"xla.sdy.FuncResultSharding", drop_annotation},
 };
 

@@ -5,8 +5,6 @@
 #include "hlo/fields.h"
 #include "import/hlo_proto/reader.h"
 
-#define OR_EMPTY(message) ((message) ? (message) : &(const __typeof__(*(message))){0})
-
 static HloWindow read_window(Arena *arena, const HloWire__Window *wire)
 {
     size_t count = wire ? wire->n_dimensions : 0;
@@ -26,6 +24,18 @@ static HloPrecision read_precision(const HloWire__Precisions *wire)
     for (size_t i = 0; wire && i < wire->n_of_operands; i++)
         highest = max_int(highest, wire->of_operands[i]);
     return (HloPrecision)highest;
+}
+
+static Status read_algorithm(const HloWire__Precisions *wire, XlaInstruction *xla)
+{
+    for (size_t i = 0; i < wire->n_of_operands; i++)
+        if (wire->of_operands[i] < PRECISION_DEFAULT || wire->of_operands[i] > PRECISION_HIGHEST)
+            return status_error(CODE_UNIMPLEMENTED, "operand_precision %d is not supported",
+                                wire->of_operands[i]);
+    xla->algorithm = dot_algorithm_numbered(wire->algorithm);
+    if (wire->algorithm && !xla->algorithm)
+        return status_error(CODE_UNIMPLEMENTED, "algorithm %d is not supported", wire->algorithm);
+    return STATUS_OK;
 }
 
 static const HloDot *read_dot(Arena *arena, const HloWire__Instruction *wire)
@@ -97,15 +107,16 @@ static void read_padding(Arena *arena, const HloWire__Padding *wire, XlaInstruct
     xla->ranged_dimensions = (int)count;
 }
 
-/* The proto has the words of HLO text here. An unknown direction is left for the verifier. */
-static HloCompare read_compare(const HloWire__Instruction *wire)
+/* The proto has the words of HLO text here. */
+static Status read_compare(const HloWire__Instruction *wire, XlaInstruction *xla)
 {
     const char *const *directions = hlo_fields(HLO_COMPARE).at[0].words;
     int direction = 0;
     while (directions[direction] && strcmp(directions[direction], wire->direction) != 0)
         direction++;
-    bool is_total = strcmp(wire->ordering, "TOTALORDER") == 0 || strcmp(wire->order, "TOTAL") == 0;
-    return (HloCompare){(HloDirection)direction, is_total};
+    xla->prototype.attributes.compare.direction = (HloDirection)direction; /* for the verifier */
+    TRY(xla_choose_order(wire->ordering, strlen(wire->ordering), xla));
+    return xla_choose_order(wire->order, strlen(wire->order), xla);
 }
 
 /* Some of XLA's enums keep 0 for "not set". */
@@ -121,6 +132,23 @@ static HloTriangular read_solve(const HloWire__Solve *options)
                            (HloTranspose)from_one(wire->transpose)};
 }
 
+static Status read_config(const Reader *reader, const HloWire__Instruction *wire,
+                          XlaInstruction *xla)
+{
+    const HloWire__Payload *payload = OR_EMPTY(wire->config_payload);
+    ProtobufCBinaryData config = wire->config;
+    if (payload->source_case == HLO_WIRE__PAYLOAD__SOURCE_VALUE)
+        config = payload->value;
+    if (payload->source_case == HLO_WIRE__PAYLOAD__SOURCE_ID) {
+        if ((uint64_t)payload->id >= reader->wire->n_payloads)
+            return wire_damaged("a backend_config_payload");
+        config = reader->wire->payloads[payload->id];
+    }
+    xla->call.config = (const char *)config.data;
+    xla->call.config_length = config.len;
+    return STATUS_OK;
+}
+
 static Status read_custom_call(Reader *reader, const HloWire__Instruction *wire,
                                XlaInstruction *xla)
 {
@@ -133,10 +161,8 @@ static Status read_custom_call(Reader *reader, const HloWire__Instruction *wire,
         .operand_layouts = operands.layouts,
     };
     xla->call.constrained_leaves = shape_leaf_count(operands.shape);
-    xla->call.config = (const char *)wire->config.data;
-    xla->call.config_length = wire->config.len;
     xla->call.aliases = read_aliases(reader, wire->n_aliases, wire->aliases);
-    return STATUS_OK;
+    return read_config(reader, wire, xla);
 }
 
 static Status read_dimension(const HloWire__Instruction *wire, int64_t *out_dimension)
@@ -148,16 +174,17 @@ static Status read_dimension(const HloWire__Instruction *wire, int64_t *out_dime
     return STATUS_OK;
 }
 
-static Status read_rows(Arena *arena, const HloWire__Instruction *wire, IntList *out_rows)
+static Status read_rows(Reader *reader, const HloWire__Instruction *wire, IntList *out_rows)
 {
-    const HloWire__IotaGroups *iota = wire->iota_groups;
+    Arena *arena = reader->arena;
+    const HloWire__Groups *list = wire->group_list;
+    const HloWire__IotaGroups *iota = list && list->iota ? list->iota : wire->iota_groups;
     if (iota)
         return rows_from_iota(arena, iota->count, iota->size, WIRE_LIST(arena, iota, dims),
                               WIRE_LIST(arena, iota, order), out_rows);
-    if (wire->mesh_groups.len)
-        return status_error(CODE_UNIMPLEMENTED, "groups given as a mesh's axes are not supported");
+    if (wire->mesh_groups)
+        return read_mesh_groups(reader, wire->mesh_groups, out_rows);
     RowsBuilder rows = {0};
-    const HloWire__Groups *list = wire->group_list;
     for (size_t i = 0; i < (list ? list->n_groups : wire->n_groups); i++) {
         const HloWire__Group *group = list ? list->groups[i] : wire->groups[i];
         rows_add(arena, &rows, (IntList){(int)group->n_devices, group->devices});
@@ -168,14 +195,14 @@ static Status read_rows(Arena *arena, const HloWire__Instruction *wire, IntList 
     return STATUS_OK;
 }
 
-static Status read_collective(Arena *arena, const HloWire__Instruction *wire, HloAttributes *to)
+static Status read_collective(Reader *reader, const HloWire__Instruction *wire, HloAttributes *to)
 {
-    HloCollective *collective = ARENA_NEW(arena, HloCollective);
+    HloCollective *collective = ARENA_NEW(reader->arena, HloCollective);
     *collective = (HloCollective){.channel = wire->channel,
                                   .has_global_ids = wire->has_global_ids,
                                   .dimension = wire->n_dimensions ? wire->dimensions[0] : -1};
     to->collective = collective;
-    return read_rows(arena, wire, &collective->rows);
+    return read_rows(reader, wire, &collective->rows);
 }
 
 Status read_attributes(Reader *reader, const HloWire__Instruction *wire, XlaInstruction *xla)
@@ -185,8 +212,10 @@ Status read_attributes(Reader *reader, const HloWire__Instruction *wire, XlaInst
     xla->is_host_transfer = wire->is_host_transfer;
     xla->feature_index = wire->feature_index;
     xla->epsilon = wire->epsilon;
+    if (wire->precisions)
+        TRY(read_algorithm(wire->precisions, xla));
     if (hlo_op_is(xla->prototype.op, IS_COLLECTIVE))
-        return read_collective(arena, wire, to);
+        return read_collective(reader, wire, to);
     switch (xla->prototype.op) {
     case HLO_PARAMETER: to->index = wire->parameter_number; break;
     case HLO_GET_TUPLE_ELEMENT: to->index = wire->tuple_index; break;
@@ -199,7 +228,7 @@ Status read_attributes(Reader *reader, const HloWire__Instruction *wire, XlaInst
     case HLO_REDUCE:
     case HLO_REVERSE:
     case HLO_TRANSPOSE: to->dimensions = WIRE_LIST(arena, wire, dimensions); break;
-    case HLO_COMPARE: to->compare = read_compare(wire); break;
+    case HLO_COMPARE: return read_compare(wire, xla);
     case HLO_REDUCE_PRECISION:
         *to = (HloAttributes){.precision = {wire->exponent_bits, wire->mantissa_bits}};
         break;

@@ -87,8 +87,10 @@ static Status describe(Reader *reader, const Table *values, const HloWire__Instr
 {
     XlaShape shape = {0};
     TRY(xla_choose_op(wire->op, strlen(wire->op), xla));
+    TRY(wire_check_unread(&wire->base));
     TRY(read_shape(reader, wire->shape, &shape));
     xla->prototype.shape = shape.shape;
+    xla->is_tiled = shape.is_tiled;
     xla->layouts = shape.layouts;
     if (wire->sharding)
         TRY(read_sharding(reader, wire->sharding, &xla->prototype.sharding));
@@ -110,6 +112,7 @@ static Status read_instruction(Reader *reader, HloBuilder *builder, Table *value
             return hlo_annotate_at(location, wire->op, wire_damaged("a constant"));
         value->instruction->sharding = xla.prototype.sharding;
         value->layouts = xla.layouts;
+        value->is_tiled = xla.is_tiled;
     } else {
         TRY(xla_emit(builder, &xla, value));
     }
@@ -182,9 +185,11 @@ static Status read_module(Reader *reader, ProtobufCBinaryData bytes)
     if (!wire || !wire->n_computations)
         return status_error(CODE_INVALID_ARGUMENT,
                             "this is not an HloModuleProto, or it is damaged");
+    TRY(wire_check_unread(&wire->base));
 
     const char *name = arena_string(reader->scratch, (const char *)wire->name.data, wire->name.len);
     reader->module = hlo_module_create(reader->arena, name);
+    reader->wire = wire;
     reader->sources = wire->sources;
     if (wire->sources) {
         reader->files = ARENA_ARRAY(reader->scratch, const char *, wire->sources->n_files);

@@ -10,12 +10,16 @@ typedef struct {
     Arena *arena;   /* the module's */
     Arena *scratch; /* holds the unpacked messages */
     HloModule *module;
+    const HloWire__Module *wire;
     const HloWire__Sources *sources; /* or NULL */
     const char **files;              /* its file names, in the module's arena */
     Table computations, shapes;
 } Reader;
 
 Status wire_damaged(const char *what);
+
+/* A message that is absent counts as one with nothing set. */
+#define OR_EMPTY(message) ((message) ? (message) : &(const __typeof__(*(message))){0})
 
 /* A repeated int64 of a message, copied. A whole message is under 2 GiB, so its count is an int. */
 #define WIRE_LIST(arena, message, field) \
@@ -27,9 +31,14 @@ Status read_shape_list(Reader *reader, size_t count, const ProtobufCBinaryData *
                        XlaShape *out_tuple);
 Status read_constant(Reader *reader, HloBuilder *builder, const HloWire__Literal *literal,
                      HloInstruction **out_constant);
-/* In the spelling of HLO text. */
-Status read_sharding(Reader *reader, const HloWire__Sharding *sharding, const char **out_text);
 XlaAliases read_aliases(Reader *reader, size_t count, HloWire__Alias *const *aliases);
+
+/* sharding.c: the first gives the spelling of HLO text. */
+Status read_sharding(Reader *reader, const HloWire__Sharding *sharding, const char **out_text);
+Status read_mesh_groups(Reader *reader, const HloWire__MeshGroups *groups, IntList *out_rows);
+
+/* unread.c: fails if `message`, or one in it, has a field that matters and that we do not read. */
+Status wire_check_unread(const ProtobufCMessage *message);
 
 /* attributes.c */
 Status read_attributes(Reader *reader, const HloWire__Instruction *wire, XlaInstruction *xla);

@@ -1,6 +1,4 @@
-/* Shapes, literals, shardings and aliases in an HloModuleProto. */
-#include <inttypes.h>
-
+/* Shapes, literals and aliases in an HloModuleProto. */
 #include "base/integer.h"
 #include "import/hlo_proto/reader.h"
 
@@ -18,8 +16,6 @@ static const uint8_t element_types[] = {
     TYPE_F6E3M2FN,   TYPE_F6E2M3FN, TYPE_F8E5M3FNU,
 };
 
-typedef VECTOR(IntList) Layouts;
-
 static Status check_depth(int depth)
 {
     if (depth == MAX_TUPLE_DEPTH)
@@ -28,15 +24,16 @@ static Status check_depth(int depth)
 }
 
 static Status read_tuple(Reader *reader, size_t count, const ProtobufCBinaryData *elements,
-                         int depth, Layouts *layouts, Shape *out_shape);
+                         int depth, XlaLayouts *layouts, Shape *out_shape);
 
-static Status read_tree(Reader *reader, ProtobufCBinaryData bytes, int depth, Layouts *layouts,
+static Status read_tree(Reader *reader, ProtobufCBinaryData bytes, int depth, XlaLayouts *layouts,
                         Shape *out_shape)
 {
     const HloWire__Shape *wire =
         protobuf_unpack(reader->scratch, &hlo_wire__shape__descriptor, bytes);
     if (!wire)
         return wire_damaged("a shape");
+    TRY(wire_check_unread(&wire->base));
     if (wire->type < 0 || wire->type >= COUNT_OF(element_types) ||
         element_types[wire->type] == NO_TYPE)
         return status_error(CODE_INVALID_ARGUMENT, "a shape has the unknown element type %d",
@@ -51,12 +48,13 @@ static Status read_tree(Reader *reader, ProtobufCBinaryData bytes, int depth, La
     IntList layout = {0};
     if (wire->layout)
         layout = (IntList){(int)wire->layout->n_minor_to_major, wire->layout->minor_to_major};
-    VECTOR_PUSH(reader->scratch, layouts, layout);
+    VECTOR_PUSH(reader->scratch, &layouts->orders, layout);
+    layouts->is_tiled |= wire->layout && wire->layout->n_tiles;
     return STATUS_OK;
 }
 
 static Status read_tuple(Reader *reader, size_t count, const ProtobufCBinaryData *elements,
-                         int depth, Layouts *layouts, Shape *out_shape)
+                         int depth, XlaLayouts *layouts, Shape *out_shape)
 {
     TRY(check_depth(depth));
     Shape *shapes = ARENA_ARRAY(reader->arena, Shape, count);
@@ -83,12 +81,12 @@ Status read_shape(Reader *reader, ProtobufCBinaryData bytes, XlaShape *out_shape
     uint64_t hash = hash_bytes(0, bytes.data, bytes.len);
     KnownShape *known = table_find(&reader->shapes, hash, has_bytes, &bytes);
     if (!known) {
-        Layouts layouts = {0};
+        XlaLayouts layouts = {0};
         Shape shape = {0};
         known = ARENA_NEW(reader->scratch, KnownShape);
         known->bytes = bytes;
         TRY(read_tree(reader, bytes, 0, &layouts, &shape));
-        TRY(xla_shape(reader->arena, shape, layouts.at, &known->shape));
+        TRY(xla_shape(reader->arena, shape, &layouts, &known->shape));
         table_insert(reader->scratch, &reader->shapes, hash, known);
     }
     *out_shape = known->shape;
@@ -98,10 +96,10 @@ Status read_shape(Reader *reader, ProtobufCBinaryData bytes, XlaShape *out_shape
 Status read_shape_list(Reader *reader, size_t count, const ProtobufCBinaryData *shapes,
                        XlaShape *out_tuple)
 {
-    Layouts layouts = {0};
+    XlaLayouts layouts = {0};
     Shape tuple = {0};
     TRY(read_tuple(reader, count, shapes, 0, &layouts, &tuple));
-    return xla_shape(reader->arena, tuple, layouts.at, out_tuple);
+    return xla_shape(reader->arena, tuple, &layouts, out_tuple);
 }
 
 static ProtobufCBinaryData memory_of(const HloWire__Literal *wire, ElementType type)
@@ -123,6 +121,8 @@ static Status read_array(HloBuilder *builder, const HloWire__Literal *wire, XlaS
                          HloInstruction **out)
 {
     ProtobufCBinaryData memory = memory_of(wire, shape.shape.type);
+    if (shape_is_array(shape.shape) && !memory.len && shape_element_count(shape.shape))
+        return status_error(CODE_INVALID_ARGUMENT, "its value was left out of the HloModuleProto");
     if (!shape_is_array(shape.shape) || (int64_t)memory.len != shape_byte_size(shape.shape))
         return status_error(CODE_INVALID_ARGUMENT, "%zu bytes are not a value of shape %s",
                             memory.len, shape_string(builder->arena, shape.shape));
@@ -143,6 +143,7 @@ static Status read_literal(Reader *reader, HloBuilder *builder, const HloWire__L
 {
     if (!wire)
         return wire_damaged("a constant");
+    TRY(wire_check_unread(&wire->base));
     XlaShape shape = {0};
     TRY(read_shape(reader, wire->shape, &shape));
     if (!shape_is_tuple(shape.shape))
@@ -163,64 +164,6 @@ Status read_constant(Reader *reader, HloBuilder *builder, const HloWire__Literal
                      HloInstruction **out_constant)
 {
     return read_literal(reader, builder, literal, 0, out_constant);
-}
-
-enum { SHARDING_MAXIMAL = 1, SHARDING_TUPLE, SHARDING_TILED };
-
-static const char *sharding_kind(int kind)
-{
-    static const char *const names[] = {
-        "replicated", "maximal", "", "devices=", "manual", "unknown", "unreduced"};
-    return kind >= 0 && kind < COUNT_OF(names) ? names[kind] : "unknown";
-}
-
-static void print_numbers(Text *text, const char *before, size_t count, const int64_t *numbers,
-                          const char *after)
-{
-    for (size_t i = 0; i < count; i++)
-        text_print(text, "%s%" PRId64 "%s", i ? "," : before, numbers[i],
-                   i + 1 == count ? after : "");
-}
-
-static void print_array_sharding(Text *text, const HloWire__Sharding *wire)
-{
-    text_print(text, "{%s", sharding_kind(wire->kind));
-    if (wire->kind == SHARDING_MAXIMAL)
-        print_numbers(text, " device=", wire->n_devices, wire->devices, "");
-    if (wire->kind == SHARDING_TILED) {
-        print_numbers(text, "[", wire->n_tiles, wire->tiles, "]");
-        print_numbers(text, "", wire->n_devices, wire->devices, "");
-        print_numbers(text, "<=[", wire->n_iota_dims, wire->iota_dims, "]");
-        if (wire->n_iota_order > 1)
-            print_numbers(text, "T(", wire->n_iota_order, wire->iota_order, ")");
-    }
-    if (wire->last_tile_replicates)
-        text_print(text, " last_tile_dim_replicate");
-    for (size_t i = 0; i < wire->n_last_tile_kinds; i++)
-        text_print(text, "%s%s", i ? ", " : " last_tile_dims={",
-                   sharding_kind(wire->last_tile_kinds[i]));
-    text_print(text, "%s}", wire->n_last_tile_kinds ? "}" : "");
-}
-
-Status read_sharding(Reader *reader, const HloWire__Sharding *sharding, const char **out_text)
-{
-    Text text = {reader->arena};
-    if (sharding->kind == SHARDING_TUPLE) {
-        text_print(&text, "{");
-        for (size_t i = 0; i < sharding->n_elements; i++) {
-            const HloWire__Sharding *leaf = protobuf_unpack(
-                reader->scratch, &hlo_wire__sharding__descriptor, sharding->elements[i]);
-            if (!leaf)
-                return wire_damaged("a sharding");
-            text_append(&text, ", ", i ? 2 : 0);
-            print_array_sharding(&text, leaf);
-        }
-        text_print(&text, "}");
-    } else {
-        print_array_sharding(&text, sharding);
-    }
-    *out_text = text_string(&text);
-    return STATUS_OK;
 }
 
 XlaAliases read_aliases(Reader *reader, size_t count, HloWire__Alias *const *aliases)

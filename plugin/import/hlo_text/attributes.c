@@ -5,15 +5,16 @@
 #include "base/integer.h"
 #include "hlo/collective.h"
 #include "hlo/fields.h"
+#include "hlo/mesh.h"
 #include "import/hlo_text/parser.h"
 
-/* These change nothing about what a program computes here. */
+/* These change nothing about what a program computes here: see hlo_proto/unread.def. */
 static const char *const hints[] = {
-    "algorithm",
     "backend_config",
     "constrain_layout",
     "control-predecessors",
     "cross_program_prefetch_index",
+    "delta",
     "domain",
     "frontend_attributes",
     "infeed_config",
@@ -30,6 +31,7 @@ static const char *const hints[] = {
     "result_accuracy",
     "schedule",
     "statistics",
+    NULL,
 };
 
 typedef struct {
@@ -83,11 +85,6 @@ static Status parse_number_field(Scanner *scanner, const HloField *field, int64_
         TRY(scan_bool(scanner, &flag));
         *out_value = flag;
         return STATUS_OK;
-    case FIELD_FLAG:
-        /* A comparison may repeat what the type of its operands says. */
-        if (scan_accept_word(scanner, "SIGNED") || scan_accept_word(scanner, "UNSIGNED"))
-            return STATUS_OK;
-        return parse_word(scanner, field->words, out_value);
     case FIELD_ENUM: return parse_word(scanner, field->words, out_value);
     case FIELD_PRECISION: return parse_precision(scanner, field->words, out_value);
     default: return scan_integer(scanner, out_value);
@@ -112,8 +109,18 @@ static Status parse_iota_rows(Scanner *scanner, IntList *out_rows)
         rows_from_iota(scanner->arena, sizes.at[0], sizes.at[1], dims, order, out_rows));
 }
 
+static Status parse_mesh_rows(Scanner *scanner, IntList *out_rows)
+{
+    MeshText text = {scanner->arena, scanner->at, scanner->end};
+    TRY(scan_annotate(scanner, scanner->at, mesh_read_with_groups(&text, out_rows)));
+    scanner->at = text.at;
+    return STATUS_OK;
+}
+
 static Status parse_rows(Scanner *scanner, IntList *out_rows)
 {
+    if (scan_peek(scanner) == 'm')
+        return parse_mesh_rows(scanner, out_rows);
     if (scan_peek(scanner) == '[')
         return parse_iota_rows(scanner, out_rows);
     Status status = STATUS_OK;
@@ -128,12 +135,23 @@ static Status parse_rows(Scanner *scanner, IntList *out_rows)
     return status;
 }
 
+/* A comparison's type, or what newer versions of XLA write in its place. */
+static Status parse_order(Reading *reading)
+{
+    Span word = scan_name(reading->scanner);
+    if (!word.length)
+        return scan_expected(reading->scanner, "an order");
+    return scan_annotate(reading->scanner, word.at,
+                         xla_choose_order(word.at, word.length, reading->xla));
+}
+
 static Status parse_field(Reading *reading, const HloField *field)
 {
     void *place = reading->base + field->offset;
     int64_t number = 0;
     Span target;
     switch (field->kind) {
+    case FIELD_FLAG: return parse_order(reading);
     case FIELD_LIST: return scan_list(reading->scanner, place);
     case FIELD_ROWS: return parse_rows(reading->scanner, place);
     case FIELD_SLICE: return parse_slice(reading->parser, reading->xla);
@@ -234,13 +252,20 @@ static Status parse_slice_sizes(Reading *reading, Span name)
     return STATUS_OK;
 }
 
-/* What newer versions of XLA write in place of a comparison's type. */
-static Status parse_order(Scanner *scanner, HloCompare *compare)
+static Status parse_algorithm(Reading *reading)
 {
-    int64_t is_total;
-    TRY(parse_word(scanner, (const char *[]){"PARTIAL", "TOTAL", NULL}, &is_total));
-    compare->total_order = is_total;
+    int64_t number = 0;
+    TRY(parse_word(reading->scanner, dot_algorithm_names, &number));
+    reading->xla->algorithm = dot_algorithm_numbered(number);
     return STATUS_OK;
+}
+
+static Status refuse_if_true(Scanner *scanner, Span name)
+{
+    bool is_set;
+    TRY(scan_bool(scanner, &is_set));
+    return is_set ? scan_error(scanner, name.at, "%.*s is not supported", SPAN_ARGUMENTS(name))
+                  : STATUS_OK;
 }
 
 static Status parse_op_detail(Reading *reading, Span name, bool *known)
@@ -256,7 +281,11 @@ static Status parse_op_detail(Reading *reading, Span name, bool *known)
     if (op == HLO_MAP && span_is(name, "dimensions"))
         return scan_list(reading->scanner, &every_dimension);
     if (op == HLO_COMPARE && span_is(name, "order"))
-        return parse_order(reading->scanner, &xla->prototype.attributes.compare);
+        return parse_order(reading);
+    if ((op == HLO_DOT || op == HLO_CONVOLUTION) && span_is(name, "algorithm"))
+        return parse_algorithm(reading);
+    if (op == HLO_COLLECTIVE_BROADCAST && span_is(name, "has_dynamic_root"))
+        return refuse_if_true(reading->scanner, name);
     if (span_is(name, "is_host_transfer"))
         return scan_bool(reading->scanner, &xla->is_host_transfer);
     if (xla->foreign && span_is(name, "channel_id"))
@@ -281,9 +310,8 @@ static Status parse_common(Reading *reading, Span name, bool *known)
         prototype->sharding = value.at;
         return STATUS_OK;
     }
-    for (int i = 0; i < COUNT_OF(hints); i++)
-        if (span_is(name, hints[i]))
-            return scan_value(reading->scanner, &value);
+    if (span_is_among(name, hints))
+        return scan_value(reading->scanner, &value);
     *known = false;
     return STATUS_OK;
 }

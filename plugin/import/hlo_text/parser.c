@@ -3,10 +3,13 @@
  *   module       [HloModule name {, attribute=value}] [tables of sources] computation...
  *   computation  [ENTRY] name [(parameters) -> shape] { instruction... }
  *   instruction  [ROOT] name = [shape] op(operands) {, attribute=value}
+ *   operand      [shape] name {#index}
  *
  * Without ENTRY the last computation is the entry, and without ROOT the last instruction is the
  * result. Instructions that stand alone, with no computation around them, are the entry too. */
 #include "import/hlo_text/parser.h"
+
+#include <inttypes.h>
 
 #include "import/import.h"
 
@@ -60,7 +63,25 @@ Status parse_callee(Parser *parser, HloComputation **out_callee)
     return STATUS_OK;
 }
 
-static Status parse_operand(Parser *parser, const Body *body, XlaInstruction *instruction)
+/* Each #index after the name of a tuple stands for a get-tuple-element. */
+static Status parse_indices(Scanner *scanner, HloBuilder *builder, XlaValue *value)
+{
+    while (scan_accept(scanner, '#')) {
+        const char *start = scanner->at;
+        Shape tuple = value->instruction->shape;
+        int64_t index;
+        TRY(scan_integer(scanner, &index));
+        if (!shape_is_tuple(tuple) || index < 0 || index >= tuple.rank)
+            return scan_error(scanner, start, "%s has no element %" PRId64,
+                              shape_string(scanner->arena, tuple), index);
+        for (int i = 0; value->layouts && i < index; i++)
+            value->layouts += shape_leaf_count(tuple.elements[i]);
+        value->instruction = hlo_tuple_element(builder, value->instruction, (int)index);
+    }
+    return STATUS_OK;
+}
+
+static Status parse_operand(Parser *parser, Body *body, XlaInstruction *instruction)
 {
     Scanner *scanner = parser->scanner;
     XlaShape declared;
@@ -74,13 +95,15 @@ static Status parse_operand(Parser *parser, const Body *body, XlaInstruction *in
     if (!operand)
         return scan_error(scanner, name.at, "'%.*s' is not defined before this use",
                           SPAN_ARGUMENTS(name));
+    XlaValue value = operand->value;
+    TRY(parse_indices(scanner, &body->builder, &value));
     /* The operand of a "done" has lost XLA's shape by now. */
-    Shape actual = operand->value.instruction->shape;
+    Shape actual = value.instruction->shape;
     if (is_typed && !instruction->foreign && !shape_equal(declared.shape, actual))
         return scan_error(scanner, name.at, "'%.*s' is %s, not %s", SPAN_ARGUMENTS(name),
                           shape_string(parser->scratch, actual),
                           shape_string(parser->scratch, declared.shape));
-    VECTOR_PUSH(parser->scratch, &instruction->operands, operand->value);
+    VECTOR_PUSH(parser->scratch, &instruction->operands, value);
     return STATUS_OK;
 }
 
@@ -90,13 +113,13 @@ static Status parse_arguments(Parser *parser, Body *body, XlaInstruction *instru
 {
     Scanner *scanner = parser->scanner;
     HloInstruction *prototype = &instruction->prototype;
+    body->builder.location = prototype->location;
     TRY(scan_expect(scanner, '('));
     if (prototype->op == HLO_PARAMETER) {
         TRY(scan_integer(scanner, &prototype->attributes.index));
         return scan_expect(scanner, ')');
     }
     if (prototype->op == HLO_CONSTANT) {
-        body->builder.location = prototype->location;
         TRY(parse_constant(parser, &body->builder, prototype->shape, out_constant));
         return scan_expect(scanner, ')');
     }
@@ -136,6 +159,7 @@ static Status parse_operation(Parser *parser, Body *body, XlaValue *out_value)
         TRY(parse_shape(parser, &shape));
         instruction.prototype.shape = shape.shape;
         instruction.layouts = shape.layouts;
+        instruction.is_tiled = shape.is_tiled;
     }
     Span op = scan_name(scanner);
     if (!op.length)
@@ -150,7 +174,7 @@ static Status parse_operation(Parser *parser, Body *body, XlaValue *out_value)
     if (!constant)
         return xla_emit(&body->builder, &instruction, out_value);
     constant->sharding = instruction.prototype.sharding;
-    *out_value = (XlaValue){constant, instruction.layouts};
+    *out_value = (XlaValue){constant, instruction.layouts, instruction.is_tiled};
     return STATUS_OK;
 }
 
@@ -194,6 +218,30 @@ static Status parse_setting(Scanner *scanner, Span *out_name)
     return out_name->length ? scan_expect(scanner, '=') : scan_expected(scanner, "an attribute");
 }
 
+/* Passes over the value of a module's or a computation's attribute, if that changes nothing here.
+ * The compile options say how many devices there are. */
+static Status skip_setting(Scanner *scanner, Span name)
+{
+    static const char *const hints[] = {
+        "alias_passthrough_params",
+        "allow_spmd_sharding_propagation_to_output",
+        "allow_spmd_sharding_propagation_to_parameters",
+        "backend_config",
+        "debug_attributes",
+        "execution_thread",
+        "frontend_attributes",
+        "is_scheduled",
+        "num_partitions",
+        "origin_recovery_table",
+        "replica_count",
+        NULL,
+    };
+    if (!span_is_among(name, hints))
+        return scan_error(scanner, name.at, "the attribute '%.*s' is not supported",
+                          SPAN_ARGUMENTS(name));
+    return scan_value(scanner, &name);
+}
+
 /* The signature only repeats what the body says. */
 static Status skip_signature(Parser *parser)
 {
@@ -223,7 +271,7 @@ static Status parse_computation(Parser *parser, HloComputation **out_computation
         return parse_body(parser, *out_computation, '\0');
     }
 
-    Span name = scan_name(scanner), value;
+    Span name = scan_name(scanner);
     if (!name.length)
         return scan_expected(scanner, "a computation");
     *out_computation = computation_named(parser, name);
@@ -237,7 +285,7 @@ static Status parse_computation(Parser *parser, HloComputation **out_computation
         TRY(parse_setting(scanner, &name));
         if (!name.length)
             return STATUS_OK;
-        TRY(scan_value(scanner, &value));
+        TRY(skip_setting(scanner, name));
     }
 }
 
@@ -257,7 +305,7 @@ static Status parse_header(Parser *parser)
     Scanner *scanner = parser->scanner;
     if (!scan_accept_word(scanner, "HloModule"))
         return STATUS_OK;
-    Span name, value;
+    Span name;
     TRY(scan_value(scanner, &name));
     parser->module->name = arena_string(scanner->arena, name.at, name.length);
     for (;;) {
@@ -271,7 +319,7 @@ static Status parse_header(Parser *parser)
         else if (span_is(name, "buffer_donor"))
             TRY(parse_aliases(parser, false, &parser->entry.donors));
         else
-            TRY(scan_value(scanner, &value));
+            TRY(skip_setting(scanner, name));
     }
 }
 

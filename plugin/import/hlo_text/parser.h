@@ -16,8 +16,8 @@ typedef struct {
     Table computations;
     VECTOR(Span) first_mentions; /* of each computation */
     SourceTable files, places, frames;
-    VECTOR(IntList) layouts; /* of the shape that is being read */
-    const char *counted_to;  /* `line` is the number of the line that holds this */
+    XlaLayouts layouts;     /* of the shape that is being read */
+    const char *counted_to; /* `line` is the number of the line that holds this */
     int line;
 } Parser;
 

@@ -27,6 +27,14 @@ static inline bool span_is(Span span, const char *word)
     return strlen(word) == span.length && memcmp(span.at, word, span.length) == 0;
 }
 
+/* `words` ends with NULL. */
+static inline bool span_is_among(Span span, const char *const *words)
+{
+    while (*words && !span_is(span, *words))
+        words++;
+    return *words != NULL;
+}
+
 /* Errors, as "file:line:column: message". The second consumes `status`; success passes through. */
 Status scan_error(const Scanner *scanner, const char *where, const char *format, ...)
     PRINTF_LIKE(3);

@@ -39,7 +39,23 @@ static bool sees_layout(Scanner ahead)
     return is_digit(next) || next == '}' || next == ':';
 }
 
-/* {1,0}. Tiles and memory spaces follow a colon, and mean nothing here. */
+/* Such as T(8,128)(2,1)E(4)S(1). hlo_proto/unread.def says why most mean nothing here. */
+static Status parse_layout_details(Parser *parser)
+{
+    Scanner *scanner = parser->scanner;
+    Span details;
+    TRY(scan_value(scanner, &details));
+    int depth = 0;
+    for (const char *at = details.at + 1; at < details.at + details.length; at++) {
+        if (!depth && !strchr("TLESCM(", *at))
+            return scan_error(scanner, at, "'%c' in a layout is not supported", *at);
+        parser->layouts.is_tiled |= !depth && *at == 'T';
+        depth += (*at == '(') - (*at == ')');
+    }
+    return STATUS_OK;
+}
+
+/* {1,0}, with details after a colon. */
 static Status parse_layout(Parser *parser, IntList *out_layout)
 {
     Scanner *scanner = parser->scanner;
@@ -52,9 +68,8 @@ static Status parse_layout(Parser *parser, IntList *out_layout)
         if (!scan_accept(scanner, ','))
             break;
     }
-    Span details;
     if (scan_peek(scanner) == ':')
-        TRY(scan_value(scanner, &details));
+        TRY(parse_layout_details(parser));
     *out_layout = (IntList){order.count, order.at};
     return scan_expect(scanner, '}');
 }
@@ -76,7 +91,7 @@ static Status parse_tree(Parser *parser, int depth, Shape *out_shape)
     IntList layout = {0};
     if (sees_layout(*scanner))
         TRY(parse_layout(parser, &layout));
-    VECTOR_PUSH(parser->scratch, &parser->layouts, layout);
+    VECTOR_PUSH(parser->scratch, &parser->layouts.orders, layout);
     return STATUS_OK;
 }
 
@@ -99,8 +114,9 @@ static Status parse_tuple(Parser *parser, int depth, char closer, Shape *out_sha
 
 static Status finish_shape(Parser *parser, const char *start, Shape shape, XlaShape *out_shape)
 {
-    parser->layouts.count = 0;
-    Status status = xla_shape(parser->module->arena, shape, parser->layouts.at, out_shape);
+    Status status = xla_shape(parser->module->arena, shape, &parser->layouts, out_shape);
+    parser->layouts.orders.count = 0;
+    parser->layouts.is_tiled = false;
     return scan_annotate(parser->scanner, start, status);
 }
 

@@ -76,6 +76,15 @@ int64_t mlir_integer(Mlir *mlir, const MlirAttribute *attribute, const char *nam
     return attribute->integer;
 }
 
+int mlir_enumerator(Mlir *mlir, const MlirAttribute *attribute, const char *name, const char *names)
+{
+    int position =
+        attribute->kind == MLIR_STRING ? mlir_word_position(names, attribute->string) : -1;
+    if (position < 0)
+        MLIR_INVALID(mlir, "the attribute %s must be one of: %s", name, names);
+    return position;
+}
+
 const char *mlir_keep_string(Mlir *mlir, MlirAttribute *attribute, const char *name)
 {
     expect_kind(mlir, attribute, MLIR_STRING, name, "a string");

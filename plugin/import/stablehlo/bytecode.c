@@ -3,9 +3,9 @@
 
 #include <inttypes.h>
 #include <limits.h>
-#include <stdlib.h>
 
 #include "base/integer.h"
+#include "import/stablehlo/op_table.h"
 
 /* The versions of the format at which something that we read changed. */
 enum {
@@ -178,26 +178,10 @@ static void read_strings(Reader *reader, Cursor cursor)
     reader->file.strings.count = count;
 }
 
-typedef struct {
-    const char *op, *names;
-} Properties;
-
-static int compare_with_properties(const void *op, const void *properties)
-{
-    return strcmp(op, ((const Properties *)properties)->op);
-}
-
 static void name_properties(Reader *reader, OpName *op, MlirString versioned_name)
 {
-    static const Properties table[] = {
-#define PROPERTIES(op, names) {op, names},
-#include "import/stablehlo/properties.def"
-#undef PROPERTIES
-    };
     const char *key = arena_string(reader->scratch, versioned_name.at, versioned_name.length);
-    const Properties *found =
-        bsearch(key, table, COUNT_OF(table), sizeof *table, compare_with_properties);
-    for (const char *names = found ? found->names : ""; *names; names += *names == ' ') {
+    for (const char *names = mlir_properties(key); *names; names += *names == ' ') {
         MlirString name = {names, strcspn(names, " ")};
         VECTOR_PUSH(reader->scratch, &op->properties, name);
         names += name.length;

@@ -230,7 +230,8 @@ static MlirAttribute *read_vhlo_attribute(Cursor *cursor, uint64_t code)
     case BOOLEAN:
         return mlir_new_integer(mlir, mlir_scalar_type(mlir, TYPE_PRED), cursor_varint(cursor));
     case DIRECTION: return read_enumerator(cursor, "EQ NE GE GT LE LT");
-    case COMPARISON: return read_enumerator(cursor, "NOTYPE FLOAT TOTALORDER SIGNED UNSIGNED");
+    case COMPARISON:
+        return read_enumerator(cursor, "NOTYPE FLOAT TOTALORDER SIGNED UNSIGNED WEAKORDER");
     case API_VERSION: return mlir_new_int64(mlir, (int64_t)cursor_varint(cursor));
     case DICTIONARY: return cursor_collection(cursor, MLIR_DICTIONARY);
     case FFT: return read_enumerator(cursor, "FFT IFFT RFFT IRFFT");

@@ -5,20 +5,14 @@
 
 #include <inttypes.h>
 
+#include "import/stablehlo/shardy.h"
+
 /* Attributes are shared, so a short file could otherwise spell a sharding of any length. */
 enum { MAX_SHARDY_TEXT = 1 << 16 };
 
 static void spell(Text *text, MlirString string)
 {
     text_append(text, string.at, string.length);
-}
-
-static void spell_name(Text *text, MlirString name)
-{
-    text_print(text, "\"");
-    for (size_t i = 0; i < name.length; i++)
-        text_print(text, "%s%c", name.at[i] == '"' || name.at[i] == '\\' ? "\\" : "", name.at[i]);
-    text_print(text, "\"");
 }
 
 /* Appends a list of Shardy attributes, each of which has already become its text. */
@@ -76,13 +70,13 @@ MlirAttribute *bytecode_shardy_attribute(Cursor *cursor, uint64_t code)
         text_print(&text, "{");
         for (int count = cursor_count(cursor); count > 0 && text.length < MAX_SHARDY_TEXT;
              count--) {
-            spell_name(&text, cursor_name(cursor)->string);
+            shardy_spell_name(&text, cursor_name(cursor)->string);
             text_print(&text, "%s", count > 1 ? ", " : "");
         }
         text_print(&text, "}");
         break;
     case MESH_AXIS:
-        spell_name(&text, cursor_string(cursor));
+        shardy_spell_name(&text, cursor_string(cursor));
         text_print(&text, "=%" PRId64, cursor_signed(cursor));
         break;
     case MESH: spell_mesh(cursor, &text); break;
@@ -91,7 +85,7 @@ MlirAttribute *bytecode_shardy_attribute(Cursor *cursor, uint64_t code)
         text_print(&text, "%" PRId64, cursor_signed(cursor));
         break;
     case AXIS:
-        spell_name(&text, cursor_string(cursor));
+        shardy_spell_name(&text, cursor_string(cursor));
         part = cursor_optional_attribute(cursor);
         if (part && part->kind == MLIR_STRING)
             spell(&text, part->string);

@@ -33,11 +33,6 @@ HloInstruction *convert_constant_like(Site *site)
                          hlo_dims(site->operands[0]), (IntList){0});
 }
 
-static Term integer(const Formula *f, int64_t value)
-{
-    return hlo_fill_integer(f->builder, f->shape, value);
-}
-
 /* On the bits alone, as comparing floats would flush subnormals. */
 HloInstruction *convert_next_after(Site *site)
 {
@@ -68,23 +63,10 @@ HloInstruction *convert_next_after(Site *site)
                   unordered, NAN);
 }
 
-/* Long multiplication in halves. Shifting as the type does keeps the signs right. */
 HloInstruction *convert_multiply_high(Site *site)
 {
     Term a = site->operands[0], b = site->operands[1];
-    Formula formula = {site->builder, a->shape}, *f = &formula;
-    int half = type_bits(a->shape.type) / 2;
-    HloOp shift = type_kind(a->shape.type) == KIND_SIGNED ? HLO_SHIFT_RIGHT_ARITHMETIC
-                                                          : HLO_SHIFT_RIGHT_LOGICAL;
     if (!type_is_integer(a->shape.type))
         MLIR_INVALID(site->mlir, "it takes integers, not %s", type_name(a->shape.type));
-
-    Term width = integer(f, half), mask = integer(f, (INT64_C(1) << half) - 1);
-    Term a_low = combine(f, HLO_AND, a, mask), a_high = combine(f, shift, a, width);
-    Term b_low = combine(f, HLO_AND, b, mask), b_high = combine(f, shift, b, width);
-    Term carry = combine(f, HLO_SHIFT_RIGHT_LOGICAL, times(f, a_low, b_low), width);
-    Term first = plus(f, times(f, a_high, b_low), carry);
-    Term second = plus(f, times(f, a_low, b_high), combine(f, HLO_AND, first, mask));
-    return plus(f, plus(f, times(f, a_high, b_high), combine(f, shift, first, width)),
-                combine(f, shift, second, width));
+    return multiply_high(&(Formula){site->builder, a->shape}, a, b);
 }

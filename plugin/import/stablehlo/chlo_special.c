@@ -1,7 +1,8 @@
-/* CHLO's special functions, by the approximations that XLA uses, so that a program gives the same
- * numbers, up to rounding, as text and as bytecode. Types narrower than f32 are computed in f32. */
+/* CHLO's special functions. But for those of gamma.h, they use XLA's approximations, so that a
+ * program gives the same numbers, up to rounding, as text and as bytecode. Types narrower than f32
+ * are computed in f32. */
 #include "base/integer.h"
-#include "import/formula.h"
+#include "import/gamma.h"
 #include "import/stablehlo/convert.h"
 
 /* From the highest power down. */
@@ -162,68 +163,15 @@ static Term scaled_bessel_i1(const Formula *f, Term x)
     return times(f, apply(f, HLO_SIGN, x), value);
 }
 
-/* Lanczos's approximation with g = 7: gamma(z + 1) = sqrt(2 pi) t^(z + 1/2) e^-t sum, where
- * t = z + g + 1/2. Below one half, it is taken at 1 - x and reflected. */
-typedef struct {
-    Term reflects, z, t, log_t, sum, sum_derivative;
-} Lanczos;
-
-static Lanczos lanczos(const Formula *f, Term x)
-{
-    static const double terms[] = {
-        676.5203681218851,  -1259.1392167224028,  771.3234287776531,     -176.6150291621406,
-        12.507343278686905, -0.13857109526572012, 9.984369578019572e-06, 1.5056327351493116e-07};
-    const double base = 0.99999999999980993, offset = 7.5;
-
-    Lanczos at = {.reflects = holds(f, x, COMPARE_LT, 0.5),
-                  .sum = number(f, base),
-                  .sum_derivative = number(f, 0)};
-    at.z = choose(f, at.reflects, apply(f, HLO_NEGATE, x), shifted(f, x, -1));
-    at.t = shifted(f, at.z, offset);
-    at.log_t = shifted(f, apply(f, HLO_LOG1P, over(f, at.z, number(f, offset))), log(offset));
-    for (int i = 0; i < COUNT_OF(terms); i++) {
-        Term divisor = shifted(f, at.z, i + 1), term = over(f, number(f, terms[i]), divisor);
-        at.sum = plus(f, at.sum, term);
-        at.sum_derivative = minus(f, at.sum_derivative, over(f, term, divisor));
-    }
-    return at;
-}
-
-/* pi times the distance from the nearest integer, which loses none of the digits of a large x. */
-static Term reduced_angle(const Formula *f, Term x)
-{
-    return scaled(f, minus(f, x, apply(f, HLO_ROUND_NEAREST_EVEN, x)), M_PI);
-}
-
-static Term log_gamma(const Formula *f, Term x)
-{
-    Lanczos at = lanczos(f, x);
-    /* Factoring log t out keeps the product from overflowing before the result does. */
-    Term power = times(f, minus(f, shifted(f, at.z, 0.5), over(f, at.t, at.log_t)), at.log_t);
-    Term direct = plus(f, shifted(f, power, log(2 * M_PI) / 2), apply(f, HLO_LOG, at.sum));
-
-    Term log_sine = apply(f, HLO_LOG, apply(f, HLO_ABS, apply(f, HLO_SINE, reduced_angle(f, x))));
-    Term reflection = choose(f, apply(f, HLO_IS_FINITE, log_sine),
-                             minus(f, minus(f, number(f, log(M_PI)), log_sine), direct),
-                             apply(f, HLO_NEGATE, log_sine));
-    return except(f, choose(f, at.reflects, reflection, direct),
-                  holds(f, apply(f, HLO_ABS, x), COMPARE_EQ, INFINITY), INFINITY);
-}
-
 static Term is_pole(const Formula *f, Term x)
 {
     return combine(f, HLO_AND, holds(f, x, COMPARE_LE, 0), is_whole(f, x));
 }
 
-static Term digamma(const Formula *f, Term x)
+/* CHLO takes no side at zero. */
+static Term unsigned_digamma(const Formula *f, Term x)
 {
-    Lanczos at = lanczos(f, x);
-    Term direct = minus(f, plus(f, at.log_t, over(f, at.sum_derivative, at.sum)),
-                        over(f, number(f, 7), at.t));
-    Term angle = reduced_angle(f, x);
-    Term cotangent = over(f, apply(f, HLO_COSINE, angle), apply(f, HLO_SINE, angle));
-    Term value = choose(f, at.reflects, minus(f, direct, scaled(f, cotangent, M_PI)), direct);
-    return except(f, value, is_pole(f, x), NAN);
+    return except(f, digamma(f->builder, x), is_pole(f, x), NAN);
 }
 
 /* The sum of (q + k)^-x: ten terms, and then the Euler-Maclaurin formula for the rest. */
@@ -275,9 +223,9 @@ static Term hurwitz_zeta(const Formula *f, Term x, Term q)
 static Term polygamma(const Formula *f, Term n, Term x)
 {
     Term next = shifted(f, n, 1);
-    Term size = times(f, apply(f, HLO_EXP, log_gamma(f, next)), hurwitz_zeta(f, next, x));
+    Term size = times(f, apply(f, HLO_EXP, log_gamma(f->builder, next)), hurwitz_zeta(f, next, x));
     Term value = choose(f, is_whole(f, scaled(f, n, 0.5)), apply(f, HLO_NEGATE, size), size);
-    value = choose(f, holds(f, n, COMPARE_EQ, 0), digamma(f, x), value);
+    value = choose(f, holds(f, n, COMPARE_EQ, 0), unsigned_digamma(f, x), value);
     Term is_order = combine(f, HLO_AND, is_whole(f, n), holds(f, n, COMPARE_GE, 0));
     return choose(f, is_order, value, number(f, NAN));
 }
@@ -286,10 +234,10 @@ static Term evaluate(const Formula *f, MlirOpKind kind, Term const *operands)
 {
     switch (kind) {
     case MLIR_OP_CHLO_BESSEL_I1E: return scaled_bessel_i1(f, operands[0]);
-    case MLIR_OP_CHLO_DIGAMMA: return digamma(f, operands[0]);
+    case MLIR_OP_CHLO_DIGAMMA: return unsigned_digamma(f, operands[0]);
     case MLIR_OP_CHLO_ERF_INV: return inverse_error(f, operands[0]);
     case MLIR_OP_CHLO_ERFC: return complementary_error(f, operands[0]);
-    case MLIR_OP_CHLO_LGAMMA: return log_gamma(f, operands[0]);
+    case MLIR_OP_CHLO_LGAMMA: return log_gamma(f->builder, operands[0]);
     case MLIR_OP_CHLO_POLYGAMMA: return polygamma(f, operands[0], operands[1]);
     default: return hurwitz_zeta(f, operands[0], operands[1]);
     }

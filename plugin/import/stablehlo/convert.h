@@ -101,6 +101,8 @@ IntList site_list(Site *site, const char *name);
 IntList site_sorted_list(Site *site, const char *name);
 /* The position of the attribute among the words of `names`. A missing one is the first. */
 int site_enumerator(Site *site, const char *name, const char *names);
+/* Fails if the attribute is set. */
+void site_refuse_attribute(Site *site, const char *name);
 /* Checks that `dimension` is one of `operand`'s. */
 int site_dimension(Site *site, const HloInstruction *operand, int64_t dimension);
 /* The items of a list that must have `count` of them. */

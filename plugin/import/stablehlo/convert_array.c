@@ -2,6 +2,9 @@
  * differs by taking from known operands what the twin has as attributes. */
 #include "import/stablehlo/convert.h"
 
+#include "import/dot_algorithm.h"
+#include "import/formula.h"
+
 static bool takes_sizes(const Site *site)
 {
     return mlir_op_table[site->op->kind].traits & TAKES_SIZES;
@@ -89,14 +92,18 @@ HloInstruction *convert_bitcast(Site *site)
 
 HloInstruction *convert_compare(Site *site)
 {
-    enum { TOTAL_ORDER = 2 };
+    enum { TOTAL_ORDER = 2, WEAK_ORDER = 5 };
     if (!site_attribute(site, "comparison_direction"))
         MLIR_INVALID(site->mlir, "the attribute comparison_direction is missing");
-    int order = site_enumerator(site, "compare_type", "NOTYPE FLOAT TOTALORDER SIGNED UNSIGNED");
+    int order =
+        site_enumerator(site, "compare_type", "NOTYPE FLOAT TOTALORDER SIGNED UNSIGNED WEAKORDER");
     HloCompare compare = {
         .direction = site_enumerator(site, "comparison_direction", "EQ NE LT LE GT GE"),
         .total_order = order == TOTAL_ORDER && type_is_float(site->operands[0]->shape.type),
     };
+    if (order == WEAK_ORDER)
+        return compare_weakly(site->builder, compare.direction, site->operands[0],
+                              site->operands[1]);
     return site_build(site, (HloInstruction){HLO_COMPARE, .attributes.compare = compare});
 }
 
@@ -263,32 +270,67 @@ HloInstruction *convert_gather(Site *site)
 static HloPrecision precision_of(Site *site)
 {
     const MlirAttribute *config = site_attribute(site, "precision_config");
-    HloPrecision precision = PRECISION_DEFAULT;
+    int highest = PRECISION_DEFAULT;
     for (int i = 0; config && config->kind == MLIR_ARRAY && i < config->entries.count; i++) {
-        const MlirAttribute *item = config->entries.at[i].value;
-        if (item->kind == MLIR_STRING && mlir_string_is(item->string, "HIGHEST"))
-            return PRECISION_HIGHEST;
-        if (item->kind == MLIR_STRING && mlir_string_is(item->string, "HIGH"))
-            precision = PRECISION_HIGH;
+        int precision = mlir_enumerator(site->mlir, config->entries.at[i].value, "precision_config",
+                                        "DEFAULT HIGH HIGHEST");
+        highest = precision > highest ? precision : highest;
     }
-    /* An algorithm states the least precision that will do, and the operands' own is the most. */
-    const MlirAttribute *components = site_attribute(site, "lhs_component_count");
-    return components && components->kind == MLIR_INTEGER ? PRECISION_HIGHEST : precision;
+    return (HloPrecision)highest;
+}
+
+/* Text has a type by its name. TYPE_NONE stands for tf32, which no array can have. */
+static ElementType algorithm_type(Site *site, const char *name)
+{
+    const MlirAttribute *attribute = site_attribute(site, name);
+    const MlirType *type = attribute && attribute->kind == MLIR_TYPE ? attribute->type : NULL;
+    if (attribute && attribute->kind == MLIR_STRING)
+        type = mlir_named_type(site->mlir, attribute->string);
+    if (type && type->unsupported && strcmp(type->unsupported, "tf32") == 0)
+        return TYPE_NONE;
+    if (!type || !type_is_float(type->shape.type))
+        MLIR_INVALID(site->mlir, "the %s of its algorithm must be a type of float", name);
+    return type->shape.type;
+}
+
+/* By the rules that import/dot_algorithms.def follows. NULL if the op has no algorithm. */
+static const DotAlgorithm *algorithm_of(Site *site)
+{
+    const MlirAttribute *passes = site_attribute(site, "num_primitive_operations");
+    if (!passes || passes->kind != MLIR_INTEGER)
+        return NULL;
+    bool is_split = passes->integer > 1 || site_integer(site, "lhs_component_count") > 1 ||
+                    site_integer(site, "rhs_component_count") > 1;
+    DotAlgorithm algorithm = {.sum_type = algorithm_type(site, "accumulation_type")};
+    for (int side = 0; side < 2; side++) {
+        ElementType type = algorithm_type(site, side ? "rhs_precision_type" : "lhs_precision_type");
+        int bits = type == TYPE_NONE ? 0 : type_bits(type);
+        algorithm.operand_types[side] = is_split || bits < 16 ? TYPE_NONE : type;
+        if (is_split || bits > 16)
+            algorithm.precision = PRECISION_HIGHEST;
+    }
+    return ARENA_COPY(site->mlir->scratch, &algorithm, 1);
 }
 
 HloInstruction *convert_dot_general(Site *site)
 {
+    site_refuse_attribute(site, "block_scaling_config");
+    site_refuse_attribute(site, "sparsity_config");
     if (site->operand_count > 2)
         mlir_fail(site->mlir, CODE_UNIMPLEMENTED,
                   "block scaling and structured sparsity are not supported");
-    HloDot dot = {
+    HloDot *dot = ARENA_NEW(site->mlir->arena, HloDot);
+    *dot = (HloDot){
         .lhs_batch = site_list(site, "lhs_batching_dimensions"),
         .rhs_batch = site_list(site, "rhs_batching_dimensions"),
         .lhs_contracting = site_list(site, "lhs_contracting_dimensions"),
         .rhs_contracting = site_list(site, "rhs_contracting_dimensions"),
         .precision = precision_of(site),
     };
-    return hlo_dot(site->builder, site->operands[0], site->operands[1], dot, site->shape.type);
+    return dot_algorithm_build(site->builder, algorithm_of(site),
+                               (HloInstruction){HLO_DOT, .shape = shape_scalar(site->shape.type),
+                                                .operand_count = 2, .operands = site->operands,
+                                                .attributes.dot = dot});
 }
 
 HloInstruction *convert_dot(Site *site)

@@ -275,7 +275,11 @@ HloInstruction *convert_composite(Site *site)
         return call_function(site, site_attribute(site, "decomposition"));
 
     const MlirAttribute *attributes = site_attribute(site, "composite_attributes");
-    if (attributes && attributes->kind == MLIR_DICTIONARY)
+    if (attributes && attributes->kind == MLIR_DICTIONARY) {
+        for (int i = 0; i < attributes->entries.count; i++)
+            if (!mlir_knows_attribute(kind, attributes->entries.at[i].name))
+                return call_function(site, site_attribute(site, "decomposition"));
         site->attributes = &attributes->entries;
+    }
     return convert_as(site, kind);
 }

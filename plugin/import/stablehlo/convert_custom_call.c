@@ -172,6 +172,7 @@ static HloInstruction *call_target(Site *site, const char *target, const MlirAtt
         shapes[i] = site->operands[i]->shape;
     Shape operands = {.type = TYPE_TUPLE, .rank = site->operand_count, .elements = shapes};
 
+    site_refuse_attribute(site, "result_tilings");
     HloCustomCall *call = ARENA_NEW(mlir->arena, HloCustomCall);
     call->target = target;
     call->has_effect = site_integer_or(site, "has_side_effect", false);
@@ -298,14 +299,12 @@ static const struct {
     {"xla.sdy.ShardingGroup", convert_identity},
 };
 
-/* "mhlo.erf" and its like carry an op of XLA's past StableHLO. We know them by CHLO's names. */
+/* "mhlo.erf" and its like carry an op of XLA's past StableHLO. */
 static MlirOpKind wrapped_op(Site *site, const char *target)
 {
     if (strncmp(target, "mhlo.", 5) != 0)
         return MLIR_OP_UNKNOWN;
-    if (strcmp(target, "mhlo.topk") == 0)
-        return MLIR_OP_CHLO_TOP_K;
-    return mlir_op_kind(site->mlir, mlir_string("chlo"), mlir_string(target + 5));
+    return mlir_chlo_kind(site->mlir, mlir_string(target + 5));
 }
 
 HloInstruction *convert_custom_call(Site *site)

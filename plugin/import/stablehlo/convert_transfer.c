@@ -6,6 +6,11 @@ HloInstruction *convert_identity(Site *site)
     return pack_values(site->builder, site_operands(site));
 }
 
+HloInstruction *convert_first_operand(Site *site)
+{
+    return site->operands[0];
+}
+
 HloInstruction *convert_tuple_element(Site *site)
 {
     int64_t index = site_integer(site, "index");

@@ -60,6 +60,17 @@ void mlir_descend(Mlir *mlir)
         MLIR_INVALID(mlir, "the program is nested more than %d deep", MLIR_MAX_DEPTH);
 }
 
+int mlir_word_position(const char *words, MlirString word)
+{
+    for (int position = 0; *words; position++) {
+        size_t length = strcspn(words, " ");
+        if (mlir_string_equal((MlirString){words, length}, word))
+            return position;
+        words += length + (words[length] == ' ');
+    }
+    return -1;
+}
+
 const MlirOpInfo mlir_op_table[MLIR_OP_UNKNOWN] = {
 #define OP(id, name, operands, traits, ...) {name, operands, traits},
 #include "import/stablehlo/ops.def"
@@ -90,6 +101,12 @@ MlirOpKind mlir_op_kind_of(Mlir *mlir, MlirString full_name)
                         (MlirString){dot + 1, full_name.length - dialect.length - 1});
 }
 
+MlirOpKind mlir_chlo_kind(Mlir *mlir, MlirString name)
+{
+    return mlir_op_kind(mlir, mlir_string("chlo"),
+                        mlir_string_is(name, "topk") ? mlir_string("top_k") : name);
+}
+
 MlirOpKind mlir_op_kind(Mlir *mlir, MlirString dialect, MlirString name)
 {
     char key[64] = {0};
@@ -106,6 +123,8 @@ MlirOpKind mlir_op_kind(Mlir *mlir, MlirString dialect, MlirString name)
 
     const MlirOpInfo *info =
         bsearch(key, mlir_op_table, MLIR_OP_UNKNOWN, sizeof *mlir_op_table, compare_with_op);
+    if (!info && mlir_string_is(dialect, "mhlo"))
+        return mlir_chlo_kind(mlir, name);
     if (!info)
         return MLIR_OP_UNKNOWN;
     if (info->traits & TAKES_SIZES)

@@ -178,10 +178,15 @@ static inline bool mlir_string_is(MlirString string, const char *terminated)
     return mlir_string_equal(string, mlir_string(terminated));
 }
 
+/* Where `word` stands among `words`, which blanks separate; or -1. */
+int mlir_word_position(const char *words, MlirString word);
+
 /* `name` has no version suffix. Also notes whether the op makes the program compute shapes. */
 MlirOpKind mlir_op_kind(Mlir *mlir, MlirString dialect, MlirString name);
 /* The same for "dialect.name". */
 MlirOpKind mlir_op_kind_of(Mlir *mlir, MlirString full_name);
+/* The op of CHLO that is MHLO's op of this name, for those that StableHLO lacks. */
+MlirOpKind mlir_chlo_kind(Mlir *mlir, MlirString name);
 
 const MlirType *mlir_scalar_type(Mlir *mlir, ElementType type);
 const MlirType *mlir_unsupported_type(Mlir *mlir, const char *what);
@@ -209,6 +214,9 @@ MlirAttribute *mlir_member(const MlirAttribute *dictionary, const char *name);
 /* These read an attribute that must be of their kind; `name` is for the message if it is not.
  * What they return is in the module's arena. */
 int64_t mlir_integer(Mlir *mlir, const MlirAttribute *attribute, const char *name);
+/* Its position among the words of `names`. */
+int mlir_enumerator(Mlir *mlir, const MlirAttribute *attribute, const char *name,
+                    const char *names);
 const char *mlir_keep_string(Mlir *mlir, MlirAttribute *attribute, const char *name);
 /* Integers, dense or in nested arrays, row after row. A missing attribute is an empty list. */
 IntList mlir_list(Mlir *mlir, const MlirAttribute *attribute, const char *name);

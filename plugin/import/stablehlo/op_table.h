@@ -19,4 +19,9 @@ typedef struct {
     MlirOpTrait traits;
 } MlirOpInfo;
 
+/* The names of the properties of an op such as "gather_v2", in their order with blanks between. */
+const char *mlir_properties(const char *versioned_name);
+/* Whether we read an op's attribute of this name, or know that it changes nothing. */
+bool mlir_knows_attribute(MlirOpKind kind, MlirString name);
+
 extern const MlirOpInfo mlir_op_table[MLIR_OP_UNKNOWN];

@@ -233,6 +233,20 @@ static void finish_op(Parser *parser, Draft *draft, ResultNames names)
                names.at[i].count);
 }
 
+/* Bytecode gives a new attribute away by the version of its op, but text does not. */
+static void check_attributes(Parser *parser, const Draft *draft)
+{
+    const MlirOp *op = draft->op;
+    for (int i = 0; i < op->attributes.count; i++) {
+        MlirString name = op->attributes.at[i].name;
+        if (!mlir_knows_attribute(op->kind, name))
+            parser_fail_at(parser, draft->position, CODE_UNIMPLEMENTED,
+                           "%.*s: the attribute %.*s is not supported; if it is only a note, begin "
+                           "its name with a dialect or an underscore",
+                           MLIR_SPELL(op->name), MLIR_SPELL(name));
+    }
+}
+
 static MlirOp *parse_op(Parser *parser)
 {
     Mlir *mlir = parser->mlir;
@@ -259,6 +273,7 @@ static MlirOp *parse_op(Parser *parser)
                                                           .inner = parse_optional_location(parser),
                                                           .line = draft.position.line}};
     op->location = mlir_new_attribute(mlir, location);
+    check_attributes(parser, &draft);
     finish_op(parser, &draft, names);
     return op;
 }

@@ -16,5 +16,8 @@ int64_t shardy_axes_size(Converter *converter, const MlirAttribute *sharding,
 /* In XLA's spelling, the sharding in a dictionary about an argument or a result. Or NULL. */
 const char *shardy_port_sharding(Converter *converter, const MlirAttribute *attributes);
 
+/* Appends the name of an axis, in quotes. */
+void shardy_spell_name(Text *text, MlirString name);
+
 /* The rows of devices that a collective joins, from its dictionary of a `mesh` and some `axes`. */
 IntList shardy_groups(Converter *converter, const MlirAttribute *groups);

@@ -86,16 +86,16 @@ IntList site_list(Site *site, const char *name)
 int site_enumerator(Site *site, const char *name, const char *names)
 {
     const MlirAttribute *attribute = site_attribute(site, name);
-    if (!attribute)
-        return 0;
-    const char *rest = names;
-    for (int position = 0; *rest && attribute->kind == MLIR_STRING; position++) {
-        MlirString word = {rest, strcspn(rest, " ")};
-        if (mlir_string_equal(word, attribute->string))
-            return position;
-        rest += word.length + (rest[word.length] == ' ');
-    }
-    MLIR_INVALID(site->mlir, "the attribute %s must be one of: %s", name, names);
+    return attribute ? mlir_enumerator(site->mlir, attribute, name, names) : 0;
+}
+
+/* Bytecode has a type, or an empty list, in the place of an attribute that is not set. */
+void site_refuse_attribute(Site *site, const char *name)
+{
+    const MlirAttribute *attribute = site_attribute(site, name);
+    if (attribute && attribute->kind != MLIR_TYPE &&
+        (attribute->kind != MLIR_ARRAY || attribute->entries.count))
+        mlir_fail(site->mlir, CODE_UNIMPLEMENTED, "%s is not supported", name);
 }
 
 int site_dimension(Site *site, const HloInstruction *operand, int64_t dimension)

@@ -35,13 +35,13 @@ static Status check_layouts(Arena *arena, Shape shape, const IntList **next, boo
     return STATUS_OK;
 }
 
-Status xla_shape(Arena *arena, Shape shape, const IntList *layouts, XlaShape *out_shape)
+Status xla_shape(Arena *arena, Shape shape, const XlaLayouts *read, XlaShape *out_shape)
 {
     bool any_permuted = false;
-    const IntList *next = layouts;
+    const IntList *layouts = read->orders.at, *next = layouts;
     TRY(shape_check(shape));
     TRY(check_layouts(arena, shape, &next, &any_permuted));
-    *out_shape = (XlaShape){shape};
+    *out_shape = (XlaShape){shape, .is_tiled = read->is_tiled};
     if (!any_permuted)
         return STATUS_OK;
 

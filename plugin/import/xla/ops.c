@@ -1,6 +1,9 @@
 /* XLA's instructions, as ours. */
+#include <strings.h>
+
 #include "base/integer.h"
 #include "import/batch_norm.h"
+#include "import/formula.h"
 #include "import/xla/xla.h"
 
 typedef Status Expansion(HloBuilder *builder, const XlaInstruction *xla, HloInstruction **out);
@@ -52,24 +55,56 @@ HloInstruction *xla_from_memory(HloBuilder *builder, HloInstruction *memory, Xla
     return hlo_transpose(builder, stored, (IntList){rank, inverse});
 }
 
+/* Where a bitcast changes the width of elements, XLA has packed those narrower than a byte. */
+static int stored_bits(ElementType type)
+{
+    return type == TYPE_PRED ? 8 : type_bits(type);
+}
+
 /* Reads an array's memory as another array's. */
 static Status expand_bitcast(HloBuilder *builder, const XlaInstruction *xla, HloInstruction **out)
 {
     TRY(take_first_operand(builder, xla, out));
+    if (xla->is_tiled || xla->operands.at[0].is_tiled)
+        return status_error(CODE_UNIMPLEMENTED, "a layout with tiles is not supported here; use "
+                                                "the program as it was before optimisation");
     Shape from = (*out)->shape, to = xla->prototype.shape;
+    int from_bits = stored_bits(from.type), to_bits = stored_bits(to.type);
     if (!shape_is_array(from) || !shape_is_array(to) ||
-        shape_byte_size(from) != shape_byte_size(to))
+        (__int128)shape_element_count(from) * from_bits !=
+            (__int128)shape_element_count(to) * to_bits)
         return status_error(CODE_INVALID_ARGUMENT, "cannot read %s as %s",
                             shape_string(builder->arena, from), shape_string(builder->arena, to));
     int64_t order[MAX_RANK];
     HloInstruction *value =
         hlo_transpose(builder, *out, major_to_minor(from.rank, xla->operands.at[0].layouts, order));
-    if (type_size(from.type) < type_size(to.type))
-        value = hlo_reshape(
-            builder, value,
-            INT_LIST(shape_element_count(to), type_size(to.type) / type_size(from.type)));
+    if (from_bits < to_bits)
+        value = hlo_reshape(builder, value, INT_LIST(shape_element_count(to), to_bits / from_bits));
     value = hlo_bitcast(builder, value, to.type);
     *out = xla_from_memory(builder, value, (XlaShape){to, xla->layouts});
+    return STATUS_OK;
+}
+
+static Status expand_multiply_high(HloBuilder *builder, const XlaInstruction *xla,
+                                   HloInstruction **out)
+{
+    HloInstruction *const *operands = xla->prototype.operands;
+    if (xla->operands.count != 2 || !type_is_integer(operands[0]->shape.type))
+        return status_error(CODE_INVALID_ARGUMENT, "takes two arrays of integers");
+    *out = multiply_high(&(Formula){builder, operands[0]->shape}, operands[0], operands[1]);
+    return STATUS_OK;
+}
+
+/* XLA's optimiser seeds each rng from a counter that it keeps. Any fresh state does as well. */
+static Status expand_random_state(HloBuilder *builder, const XlaInstruction *xla,
+                                  HloInstruction **out)
+{
+    Shape word = shape_scalar(TYPE_U64);
+    HloInstruction *bounds[] = {hlo_fill_integer(builder, word, 0),
+                                hlo_fill_integer(builder, word, INT64_MAX)};
+    *out = hlo_build(builder,
+                     (HloInstruction){HLO_RNG, .shape = xla->prototype.shape, .operand_count = 2,
+                                      .operands = bounds, .attributes.distribution = RNG_UNIFORM});
     return STATUS_OK;
 }
 
@@ -104,17 +139,21 @@ static const XlaOp foreign_ops[] = {
     {"copy-done", take_first_operand},
     {"copy-start", take_first_operand, .is_start = true},
     {"domain", take_first_operand},
+    {"mulhi", expand_multiply_high},
     {"recv-done", finish_transfer},
+    {"rng-get-and-update-state", expand_random_state},
     {"send-done", finish_transfer},
 
     {"all-gather-start"},
     {"all-reduce-start"},
     {"async-start"},
     {"collective-permute-start"},
+    {"collective-reduce"},
     {"ragged-all-to-all"},
     {"ragged-dot"},
-    {"rng-get-and-update-state"},
     {"scaled-dot"},
+    {"scan"},
+    {"shuffle"},
     {"stochastic-convert"},
 };
 
@@ -134,6 +173,33 @@ Status xla_choose_op(const char *name, size_t length, XlaInstruction *instructio
     }
     return status_error(CODE_INVALID_ARGUMENT, "there is no op named '%.*s'",
                         (int)min_int((int64_t)length, 80), name);
+}
+
+Status xla_choose_order(const char *word, size_t length, XlaInstruction *instruction)
+{
+    static const struct {
+        const char *word;
+        bool is_total, is_weak;
+    } orders[] = {
+        {""},
+        {"FLOAT"},
+        {"PARTIAL"},
+        {"SIGNED"},
+        {"UNSIGNED"},
+        {"TOTAL", .is_total = true},
+        {"TOTALORDER", .is_total = true},
+        {"WEAK", .is_weak = true},
+        {"WEAKORDER", .is_weak = true},
+    };
+    for (int i = 0; i < COUNT_OF(orders); i++) {
+        if (strlen(orders[i].word) != length || strncasecmp(orders[i].word, word, length) != 0)
+            continue;
+        instruction->prototype.attributes.compare.total_order |= orders[i].is_total;
+        instruction->has_weak_order |= orders[i].is_weak;
+        return STATUS_OK;
+    }
+    return status_error(CODE_UNIMPLEMENTED, "the order '%.*s' is not supported",
+                        (int)min_int((int64_t)length, 80), word);
 }
 
 /* Spreads a scalar operand over the dimensions of operand 1. */
@@ -263,6 +329,11 @@ static Status emit(HloBuilder *builder, XlaInstruction *xla, HloInstruction **ou
     if (is_loose_broadcast(prototype))
         *out = hlo_broadcast(builder, prototype->operands[0], hlo_dims(prototype),
                              prototype->attributes.dimensions);
+    else if (xla->algorithm && (prototype->op == HLO_DOT || prototype->op == HLO_CONVOLUTION))
+        *out = dot_algorithm_build(builder, xla->algorithm, *prototype);
+    else if (xla->has_weak_order && prototype->operand_count == 2)
+        *out = compare_weakly(builder, prototype->attributes.compare.direction,
+                              prototype->operands[0], prototype->operands[1]);
     else
         *out = xla->has_shape ? hlo_append(builder, *prototype) : hlo_build(builder, *prototype);
     return STATUS_OK;
@@ -286,6 +357,6 @@ Status xla_emit(HloBuilder *builder, XlaInstruction *xla, XlaValue *out_value)
         return annotate(xla, status_error(CODE_INVALID_ARGUMENT, "gives %s, but is declared as %s",
                                           shape_string(builder->arena, result->shape),
                                           shape_string(builder->arena, prototype->shape)));
-    *out_value = (XlaValue){result, is_start ? NULL : xla->layouts};
+    *out_value = (XlaValue){result, is_start ? NULL : xla->layouts, xla->is_tiled};
     return STATUS_OK;
 }

@@ -2,16 +2,23 @@
  * has it, and this turns it into ours: without layouts, implicit broadcasts or split transfers. */
 #pragma once
 
-#include "hlo/builder.h"
+#include "import/dot_algorithm.h"
 
 /* A shape, and a minor-to-major order for each of its leaves. */
 typedef struct {
     Shape shape;
     const IntList *layouts; /* NULL if all are row-major */
+    bool is_tiled;          /* some leaf lies in tiles, as on a TPU */
 } XlaShape;
 
-/* Checks a shape as it was read, where a leaf that has no layout has an empty one. */
-Status xla_shape(Arena *arena, Shape shape, const IntList *layouts, XlaShape *out_shape);
+/* Those of a shape's leaves as they were read. A leaf that has no layout has an empty order. */
+typedef struct {
+    VECTOR(IntList) orders;
+    bool is_tiled;
+} XlaLayouts;
+
+/* Checks a shape as it was read. */
+Status xla_shape(Arena *arena, Shape shape, const XlaLayouts *read, XlaShape *out_shape);
 
 /* The array whose memory, in the layout of `shape`, holds the elements of `memory` in order. */
 HloInstruction *xla_from_memory(HloBuilder *builder, HloInstruction *memory, XlaShape shape);
@@ -20,6 +27,7 @@ HloInstruction *xla_from_memory(HloBuilder *builder, HloInstruction *memory, Xla
 typedef struct {
     HloInstruction *instruction;
     const IntList *layouts;
+    bool is_tiled;
 } XlaValue;
 
 /* That a part of the result is the memory of a part of an operand or a parameter. */
@@ -39,9 +47,12 @@ typedef struct {
     HloInstruction prototype; /* all but its operands */
     bool has_shape;           /* text may leave the shape to be worked out */
     const IntList *layouts;
+    bool is_tiled;
     VECTOR(XlaValue) operands;
     int ranged_dimensions; /* how many entries a slice or a padding came with */
     bool is_host_transfer;
+    bool has_weak_order;
+    const DotAlgorithm *algorithm; /* or NULL */
     int64_t feature_index;
     double epsilon;
     struct {
@@ -55,6 +66,8 @@ typedef struct {
 
 /* Starts an instruction from XLA's name for its op. */
 Status xla_choose_op(const char *name, size_t length, XlaInstruction *instruction);
+/* Takes in XLA's word for the type or the order of a comparison, which may be empty. */
+Status xla_choose_order(const char *word, size_t length, XlaInstruction *instruction);
 /* Appends what stands for `xla`. Errors name the op and its location. */
 Status xla_emit(HloBuilder *builder, XlaInstruction *xla, XlaValue *out_value);
 /* Gives the prototype of a custom call its attributes. */
