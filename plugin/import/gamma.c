@@ -107,7 +107,7 @@ typedef struct {
     WideFormula w;
     Method method;
     Term x, size;
-    Term d; /* from the nearest integer to x, which is exact */
+    Term nearest, d; /* an integer, and the rest of x */
     Term is_negative, is_pole;
 } Argument;
 
@@ -122,29 +122,43 @@ static Argument argument_of(HloBuilder *builder, Term operand)
                                         POLYNOMIAL(single_asymptote), POLYNOMIAL(single_cotangent)};
     a.x = hlo_convert(builder, operand, TYPE_F64);
     a.size = apply(f, HLO_ABS, a.x);
-    a.d = minus(f, a.x, apply(f, HLO_ROUND_NEAREST_EVEN, a.x));
+    a.nearest = apply(f, HLO_ROUND_NEAREST_EVEN, a.x);
+    a.d = minus(f, a.x, a.nearest);
     a.is_negative = holds(f, a.x, COMPARE_LT, 0);
     a.is_pole = combine(f, HLO_AND, holds(f, a.x, COMPARE_LT, 1),
                         holds(f, apply(f, HLO_ABS, a.d), COMPARE_LT, DBL_MIN));
     return a;
 }
 
-/* 1 / |gamma(x)|, by stepping from 1 + d to x. Every factor is exact. */
-static Wide reciprocal_gamma(const Argument *a)
+/* The factors between gamma(1 + d) and gamma(x) but for the ends, each of which is exact. */
+static Wide inner_factors(const Argument *a, Term steps)
+{
+    const Formula *f = &a->w.plain;
+    Wide product = {0};
+    for (int k = 1; k < a->method.stirling_from; k++) {
+        Term factor = except(f, shifted(f, a->size, -k), holds(f, steps, COMPARE_LE, k), 1);
+        product = k == 1 ? exactly(factor) : wide_times(&a->w, product, exactly(factor));
+    }
+    return product;
+}
+
+/* 1 / |gamma(x)|, or where `is_far` the part of it that Stirling's series leaves. Above zero that
+ * is nothing, and below it is |x d| / gamma(1 + d) gamma(1 - d), by Euler's reflection. */
+static Wide reciprocal_gamma(const Argument *a, Term is_far)
 {
     const WideFormula *w = &a->w;
     const Formula *f = &w->plain;
-    Term nearest = minus(f, a->x, a->d), steps = apply(f, HLO_ABS, nearest);
-    Wide one = exactly(number(f, 1)), product = one;
-    for (int k = 1; k < a->method.stirling_from; k++) {
-        Term factor = except(f, shifted(f, a->size, -k), holds(f, steps, COMPARE_LE, k), 1);
-        product = k == 1 ? exactly(factor) : wide_times(w, product, exactly(factor));
-    }
+    Term steps = apply(f, HLO_ABS, a->nearest);
+    Wide central = wide_polynomial(w, exactly(a->d), a->method.reciprocal);
+    Wide mirrored = wide_polynomial(&(WideFormula){*f}, exactly(apply(f, HLO_NEGATE, a->d)),
+                                    a->method.reciprocal);
+    Wide factors = inner_factors(a, steps);
     Wide ends = wide_times(w, exactly(apply(f, HLO_ABS, a->d)),
                            exactly(except(f, a->size, holds(f, steps, COMPARE_EQ, 0), 1)));
-    Wide central = wide_polynomial(w, exactly(a->d), a->method.reciprocal);
-    return wide_choose(w, holds(f, nearest, COMPARE_GT, 0), wide_over(w, central, product),
-                       wide_times(w, wide_times(w, central, product), ends));
+    Wide below =
+        wide_times(w, wide_times(w, central, ends), wide_choose(w, is_far, mirrored, factors));
+    Wide above = wide_choose(w, is_far, exactly(number(f, 1)), wide_over(w, central, factors));
+    return wide_choose(w, holds(f, a->nearest, COMPARE_GT, 0), above, below);
 }
 
 /* log gamma(y) = (y - 1/2) (log y - 1) + (log(2 pi) - 1) / 2 + 1 / 12y - ... */
@@ -163,19 +177,13 @@ static Wide stirling(const WideFormula *w, Term y)
     return wide_plus(w, power, rest);
 }
 
-/* Far below zero, 1 / |gamma(x)| = gamma(|x|) |x sin(pi x)| / pi. */
 Term log_gamma(HloBuilder *builder, Term x)
 {
     Argument a = argument_of(builder, x);
     const WideFormula *w = &a.w;
     const Formula *f = &w->plain;
     Term is_far = holds(f, a.size, COMPARE_GT, a.method.stirling_from);
-    Term sine = apply(f, HLO_SINE, scaled(f, apply(f, HLO_ABS, a.d), M_PI));
-    Term reflector =
-        choose(f, a.is_negative, times(f, a.size, scaled(f, sine, M_1_PI)), number(f, 1));
-    Wide near =
-        wide_log(w, wide_choose(w, is_far, exactly(reflector), reciprocal_gamma(&a)), false);
-
+    Wide near = wide_log(w, reciprocal_gamma(&a, is_far), false);
     Wide far = stirling(w, a.size);
     far = wide_choose(w, a.is_negative, wide_negate(w, far), far);
     far = wide_choose(w, is_far, far, exactly(number(f, 0)));
@@ -214,6 +222,20 @@ static Wide digamma_of_positive(const Argument *a, Wide y)
     return wide_minus(w, wide_log(w, z, true), wide_plus(w, rest, steps));
 }
 
+/* Even a pair has too few digits for the floats next to the positive root. */
+static Term mend_root(const Argument *a, Term value)
+{
+    static const Coefficient opposite_root = {-1.4616321449683622, -9.549995429965697e-17};
+    static const Coefficient taylor[] = {{-0.4427631689835921},
+                                         {0.9676722454476212, -3.387874303038943e-17}};
+    const WideFormula *w = &a->w;
+    const Formula *f = &w->plain;
+    Wide t = wide_plus(w, exactly(shifted(f, a->x, opposite_root.high)),
+                       exactly(number(f, opposite_root.low)));
+    Term near = wide_round(w, wide_times(w, t, wide_polynomial(w, t, POLYNOMIAL(taylor))));
+    return choose(f, holds(f, apply(f, HLO_ABS, t.high), COMPARE_LT, 0x1p-32), near, value);
+}
+
 /* Below zero, digamma(x) = digamma(1 - x) - pi cot(pi x). */
 Term digamma(HloBuilder *builder, Term x)
 {
@@ -227,9 +249,9 @@ Term digamma(HloBuilder *builder, Term x)
     Wide reflection = wide_choose(w, a.is_negative, cotangent, exactly(number(f, 0)));
     Term value = wide_round(w, wide_minus(w, digamma_of_positive(&a, y), reflection));
 
-    Term at_pole =
-        choose(f, holds(f, a.x, COMPARE_GT, -1), over(f, number(f, -1), a.x), number(f, NAN));
-    value = choose(f, a.is_pole, at_pole, value);
+    value = except(f, w->is_paired ? mend_root(&a, value) : value, a.is_pole, NAN);
+    /* Beside zero all else is lost in the pole's own term. */
+    value = choose(f, holds(f, a.size, COMPARE_LT, 0x1p-100), over(f, number(f, -1), a.x), value);
     return hlo_convert(builder, except(f, value, holds(f, a.x, COMPARE_EQ, INFINITY), INFINITY),
                        x->shape.type);
 }

@@ -1,5 +1,6 @@
 /* The logarithm of the gamma function and its derivative, as elementwise HLO on any float type.
- * Both are within a unit in the last place or so, even beside their roots. */
+ * Both are within a unit in the last place, but for a few units at the very nearest f64 to a
+ * negative root of digamma. */
 #pragma once
 
 #include "import/formula.h"

@@ -1,5 +1,6 @@
 """Our declarations of XLA's FFI and protobuf messages, against the originals in jaxlib."""
 
+import re
 from pathlib import Path
 
 import jax
@@ -67,8 +68,21 @@ SCHEMAS = {
 }
 # These share a message of ours with another, whose names it has.
 LOOKALIKES = ["ScatterDimensionNumbers", "HloInputOutputAliasProto.AliasEntryProto"]
-# These are newer than the oldest jaxlib.
-NEWER_FIELDS = ["comparison_order", "f8e5m3fnus"]
+# Of the versions that we read, only some have these.
+OCCASIONAL_FIELDS = ["comparison_order", "f8e5m3fnus", "iota_replica_group_list", "iota_transform"]
+OCCASIONAL_FIELDS += ["reduction_op"]
+OCCASIONAL_MESSAGES = {"IotaDevices"}
+# How many values we know of each enum that the reader of programs acts on.
+ENUM_SIZES = {
+    "CustomCallApiVersion": 5,
+    "FftType": 4,
+    "NamedShardingProto.ReductionOpProto": 3,
+    "OpSharding.Type": 7,
+    "PrecisionConfig.Precision": 3,
+    "RandomAlgorithm": 3,
+    "RandomDistribution": 3,
+    "TriangularSolveOptions.Transpose": 4,
+}
 NEWER_TYPES = {"F8E5M3FNU": 37}
 VARINTS = {"bool", "enum", "int32", "int64", "uint32", "uint64"}
 
@@ -117,19 +131,47 @@ def can_read(ours, theirs):
     return we_repeat == they_repeat and (our_type == their_type or {our_type, their_type} < VARINTS)
 
 
-@pytest.mark.parametrize("path", SCHEMAS)
-def test_protobuf_fields_have_xlas_numbers_and_types(xla, path):
+def paired_messages(xla, path):
+    """Each message of ours, with each of XLA's that it stands for."""
     schema = read_schema(path)
     pairs = list(SCHEMAS[path].items())
     for message, original in pairs:
         for number, ours in schema[message].items():
-            if ours[0] in NEWER_FIELDS and number not in xla.messages[original]:
+            if ours[1] in schema and number in xla.messages[original]:
+                pairs.append((ours[1], xla.messages[original][number][1]))
+    return pairs
+
+
+@pytest.mark.parametrize("path", SCHEMAS)
+def test_protobuf_fields_have_xlas_numbers_and_types(xla, path):
+    schema, pairs = read_schema(path), paired_messages(xla, path)
+    for message, original in pairs:
+        for number, ours in schema[message].items():
+            if ours[0] in OCCASIONAL_FIELDS and number not in xla.messages[original]:
                 continue
             theirs = xla.messages[original][number]
             assert ours[0] == theirs[0] or original in LOOKALIKES, (message, number)
-            if ours[1] in schema:
-                assert ours[2] == theirs[2], (message, number)
-                pairs.append((ours[1], theirs[1]))
-            else:
-                assert can_read(ours, theirs), (message, number)
-    assert {message for message, _ in pairs} == set(schema)
+            is_alike = ours[2] == theirs[2] if ours[1] in schema else can_read(ours, theirs)
+            assert is_alike, (message, number)
+    assert set(schema) - {message for message, _ in pairs} <= OCCASIONAL_MESSAGES
+
+
+def test_each_field_of_a_program_is_read_or_harmless_or_refused(xla):
+    path = "import/hlo_proto/hlo.proto"
+    schema, table = read_schema(path), (PLUGIN / path).with_name("unread.def").read_text()
+    descriptive = re.findall(r"^DESCRIPTIVE\((\w+)\)", table, re.M)
+    unread = re.findall(r"^(?:HARMLESS|REFUSED)\((\w+), (\d+), (\w+)\)", table, re.M)
+    for message, original in paired_messages(xla, path):
+        ours = re.sub(r"\B([A-Z])", r"_\1", message).lower()
+        for number, (name, _, _) in xla.messages[original].items():
+            is_listed = ours in descriptive or (ours, str(number), name) in unread
+            assert number in schema[message] or is_listed, f"{original}.{name} = {number}"
+
+
+def test_each_value_of_an_enum_is_known(xla):
+    for name, size in ENUM_SIZES.items():
+        assert max(xla.enums.get(name, {"": 0}).values()) < size, name
+    table = (PLUGIN / "import/dot_algorithms.def").read_text()
+    names = ["unset", *re.findall(r'^ALGORITHM\("(\w+)"', table, re.M)]
+    for name, number in xla.enums["PrecisionConfig.Algorithm"].items():
+        assert f"ALG_{names[number].upper()}" == name

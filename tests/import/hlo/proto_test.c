@@ -1,4 +1,5 @@
 /* The messages here are written field by field with XLA's numbers, not through our schema. */
+#include "hlo/tiling.h"
 #include "hlo/verifier.h"
 #include "import/import.h"
 #include "support/program.h"
@@ -191,11 +192,111 @@ Test(hlo_proto, damage_gives_an_error_or_a_valid_program)
         bytes[place] = (char)random_bits(&random);
         HloModule *module;
         Status status = try_read(arena, (Wire){bytes, i % 4 ? whole.size : place}, &module);
-        if (status_failed(status) && status_code(status) != CODE_INVALID_ARGUMENT)
+        /* Damage to the number of a field makes it one from a newer XLA. */
+        if (status_failed(status) && status_code(status) != CODE_INVALID_ARGUMENT &&
+            status_code(status) != CODE_UNIMPLEMENTED)
             cr_assert_fail("%s", status_message(status));
         rejected += status_failed(status);
         status_free(status);
         arena_destroy(arena);
     }
     cr_assert_gt(rejected, 2500);
+}
+
+/* A module whose root has id 2, and may use the f32[2,2] parameter with id 1. */
+static Wire around(const char *op, Wire fields)
+{
+    return JOIN(number(6, 1),
+                COMPUTATION(1, 2, INSTRUCTION(1, "parameter", matrix(2, 2), number(9, 0)),
+                            INSTRUCTION(2, op, matrix(2, 2), number(36, 1), fields)));
+}
+
+static Wire dot_with(Wire fields)
+{
+    return around("dot", JOIN(number(36, 1), MESSAGE(30, number(1, 1), number(2, 0)), fields));
+}
+
+#define ASSERT_WIRE_REFUSED(wire, fragment) \
+    ASSERT_FAILS(try_read(test_arena(), (wire), &(HloModule *){NULL}), (fragment))
+
+Test(hlo_proto, keeps_the_algorithm_of_a_dot)
+{
+    enum { F32_F32_F32 = 11 };
+    HloModule *module = read_module(dot_with(MESSAGE(51, number(2, F32_F32_F32))));
+    cr_assert_eq(module->entry->root->attributes.dot->precision, PRECISION_HIGHEST);
+    ASSERT_WIRE_REFUSED(dot_with(MESSAGE(51, number(2, 99))), "algorithm 99 is not supported");
+    ASSERT_WIRE_REFUSED(dot_with(MESSAGE(51, number(1, 3))), "operand_precision 3");
+}
+
+Test(hlo_proto, refuses_by_name_a_field_that_it_cannot_honour)
+{
+    ASSERT_WIRE_REFUSED(dot_with(MESSAGE(98, MESSAGE(1, number(1, 2)))), "sparsity_config");
+    ASSERT_WIRE_REFUSED(dot_with(MESSAGE(101, MESSAGE(2, number(1, 2)))), "block_scaling_config");
+    ASSERT_WIRE_REFUSED(around("collective-broadcast", number(100, 1)), "has_dynamic_root");
+    ASSERT_WIRE_REFUSED(around("constant", MESSAGE(8, nest(1, matrix(2, 2)), number(34, 1))),
+                        "dynamic_sizes");
+    ASSERT_WIRE_REFUSED(around("copy", MESSAGE(40, number(1, 7))), "a sharding of type 7");
+    ASSERT_WIRE_REFUSED(around("compare", string(102, "ODD")), "the order 'ODD'");
+}
+
+Test(hlo_proto, refuses_an_unknown_field_unless_it_is_empty_or_only_describes)
+{
+    ASSERT_WIRE_REFUSED(dot_with(number(900, 1)), "field 900 of the HloModuleProto's Instruction");
+    ASSERT_WIRE_REFUSED(dot_with(MESSAGE(51, number(900, 1))), "field 900");
+    ASSERT_WIRE_REFUSED(JOIN(sample(), number(900, 1)), "field 900");
+    ASSERT_WIRE_REFUSED(JOIN(sample(), MESSAGE(4, MESSAGE(2, number(2, F32), number(900, 1)))),
+                        "field 900");
+    Wire harmless = JOIN(number(900, 0), string(901, ""), number(100, 0), number(60, 1),
+                         MESSAGE(7, number(900, 1)));
+    cr_assert_eq(read_module(dot_with(harmless))->entry->root->op, HLO_DOT);
+}
+
+static const char *config_of(Wire payload)
+{
+    Wire call = around("custom-call", JOIN(string(28, "f"), nest(99, payload)));
+    HloModule *module = read_module(JOIN(call, string(22, "first"), string(22, "second")));
+    return module->entry->root->attributes.custom_call->config.value.data;
+}
+
+Test(hlo_proto, finds_a_config_in_a_payload)
+{
+    cr_assert_str_eq(config_of(string(1, "own")), "own");
+    cr_assert_str_eq(config_of(number(2, 0)), "first");
+    cr_assert_str_eq(config_of(number(2, 1)), "second");
+    ASSERT_WIRE_REFUSED(around("custom-call", JOIN(string(28, "f"), MESSAGE(99, number(2, 0)))),
+                        "backend_config_payload");
+}
+
+/* Two axes of two, on the devices 0, 2, 1, 3. */
+static Wire turned_mesh(void)
+{
+    return JOIN(MESSAGE(1, string(1, "a"), number(2, 2)), MESSAGE(1, string(1, "b"), number(2, 2)),
+                MESSAGE(3, number(1, 2), number(1, 2), number(2, 1), number(2, 0)));
+}
+
+Test(hlo_proto, reads_a_named_sharding)
+{
+    Wire named = JOIN(nest(2, turned_mesh()), MESSAGE(3, number(2, 1)),
+                      MESSAGE(3, MESSAGE(1, number(1, 0)), number(2, 1)), MESSAGE(5, number(1, 1)));
+    HloModule *module = read_module(around("copy", MESSAGE(40, nest(14, named))));
+    Tiling tiling;
+    ASSERT_OK(tiling_parse(test_arena(), module->result_ports[0].sharding, 4, 2, &tiling));
+    cr_assert_str_eq(tiling_string(test_arena(), tiling),
+                     "{devices=[1,2,2]0,2,1,3 last_tile_dims={unreduced}}");
+    ASSERT_WIRE_REFUSED(around("copy", MESSAGE(40, MESSAGE(14, named, number(8, 1)))),
+                        "reduction_op");
+}
+
+Test(hlo_proto, reads_groups_on_a_mesh_and_the_older_form_of_an_iota)
+{
+    const Wire forms[] = {
+        MESSAGE(93, nest(1, turned_mesh()), MESSAGE(2, number(1, 1))),
+        MESSAGE(87, MESSAGE(2, number(1, 2), number(2, 2), number(3, 2), number(3, 2), number(4, 1),
+                            number(4, 0))),
+    };
+    for (int i = 0; i < 2; i++) {
+        HloModule *module = read_module(around("collective-broadcast", forms[i]));
+        cr_assert(int_list_equal(module->entry->root->attributes.collective->rows,
+                                 INT_LIST(0, 2, -1, 1, 3, -1)));
+    }
 }

@@ -194,3 +194,43 @@ Test(hlo_text, bounds_the_nesting_of_shapes)
         text_append(&text, "(", 1);
     ASSERT_FAILS(read_file(text_string(&text)), "nested more than 64 deep");
 }
+
+#define ASSERT_TEXT_REFUSED(text, fragment) \
+    ASSERT_FAILS(try_parse_module((text), &(HloModule *){NULL}), (fragment))
+
+Test(hlo_text, an_index_after_an_operand_picks_an_element_with_its_layout)
+{
+    ASSERT_MODULE_IS(parse_module("p = (f32[], (f32[], f32[2,3]{0,1})) parameter(0)\n"
+                                  "b = f32[3,2] bitcast(f32[2,3] %p#1#1)"),
+                     "p = (f32[], (f32[], f32[2,3])) parameter(0)\n"
+                     "q = get-tuple-element(p), index=1 r = get-tuple-element(q), index=1\n"
+                     "t = transpose(r), dimensions={1,0}");
+    ASSERT_TEXT_REFUSED("p = (f32[]) parameter(0) n = negate(p#1)", "(f32[]) has no element 1");
+    ASSERT_TEXT_REFUSED("p = f32[2] parameter(0) n = negate(p#0)", "f32[2] has no element 0");
+}
+
+Test(hlo_text, a_bitcast_reads_packed_elements_and_refuses_tiles)
+{
+    ASSERT_MODULE_IS(parse_module("p = u4[4]{0:E(4)} parameter(0) b = u8[2] bitcast(p)"),
+                     "p = u4[4] parameter(0) r = u4[2,2] reshape(p) b = u8[2] bitcast-convert(r)");
+    ASSERT_TEXT_REFUSED("p = f32[4,4]{1,0:T(2,2)} parameter(0) b = f32[16] bitcast(p)", "tiles");
+}
+
+Test(hlo_text, refuses_what_may_change_the_meaning)
+{
+    ASSERT_TEXT_REFUSED("HloModule m, rounding=up\np = f32[] parameter(0)", "'rounding'");
+    ASSERT_TEXT_REFUSED("e { p = f32[] parameter(0) }, rounding=up", "'rounding'");
+    ASSERT_TEXT_REFUSED("p = f32[2]{0:D(C)} parameter(0)", "'D' in a layout");
+    ASSERT_TEXT_REFUSED("p = f32[] parameter(0) d = f32[] dot(p, p), algorithm=dot_new",
+                        "'dot_new'");
+    ASSERT_TEXT_REFUSED("p = f32[] parameter(0) c = collective-broadcast(p), has_dynamic_root=true",
+                        "has_dynamic_root is not supported");
+}
+
+Test(hlo_text, reads_groups_on_a_mesh)
+{
+    ASSERT_MODULE_IS(parse_module("p = f32[] parameter(0) c = collective-broadcast(p), "
+                                  "replica_groups=mesh['a'=4,'b'=2] {'b','a':(1)2}, channel_id=1"),
+                     "p = f32[] parameter(0) c = collective-broadcast(p), "
+                     "replica_groups={{0,4,1,5},{2,6,3,7}}, channel_id=1");
+}

@@ -285,8 +285,42 @@ Test(stablehlo_convert, says_what_is_wrong_with_an_op)
         {"stablehlo.dot_general %x, %x, [%x], contracting_dims = [0] x [0] {block_scaling_config = "
          "#stablehlo.block_scaling_config<lhs = <scale_idx = 2>>} : "
          "(tensor<2xf32>, tensor<2xf32>, tensor<2xf32>) -> tensor<f32>",
-         "block scaling and structured sparsity are not supported"},
+         "block_scaling_config is not supported"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         ASSERT_REFUSED(text_format(test_arena(), format, cases[i][0]), cases[i][1]);
+}
+
+#define MAIN(body, type) \
+    "!v = tensor<3xf32>\nfunc.func @main(%x: !v) -> " type " {\n" body "\nreturn %0 : " type "\n}"
+
+Test(stablehlo_convert, knows_the_ops_that_tensorflow_leaves_in_mhlo)
+{
+    ASSERT_YIELDS(MAIN("%c = mhlo.copy %x : !v\n"
+                       "%t = stablehlo.after_all : !stablehlo.token\n"
+                       "%d = mhlo.add_dependency %c, %t : (!v, !stablehlo.token) -> !v\n"
+                       "%f = \"mhlo.fusion\"(%d) <{fusion_kind = #mhlo<fusion_kind kLoop>}> ({\n"
+                       "^bb0(%y: !v):\n  %s = mhlo.cosh %y : !v\n  mhlo.return %s : !v\n"
+                       "}) : (!v) -> !v\n"
+                       "%v, %0 = mhlo.topk(%f, k = 2, largest = false) : !v -> (tensor<2xf32>, "
+                       "tensor<2xi32>)",
+                       "tensor<2xi32>"),
+                  "{0, 1}");
+}
+
+Test(stablehlo_convert, refuses_an_attribute_that_may_change_the_meaning)
+{
+    ASSERT_REFUSED(MAIN("%0 = stablehlo.add %x, %x {rounding = \"up\"} : !v", "!v"),
+                   "the attribute rounding is not supported");
+    ASSERT_REFUSED(MAIN("%0 = stablehlo.dot_general %x, %x, batching_dims = [0] x [0], "
+                        "contracting_dims = [] x [], precision = [PACKED_NIBBLE, DEFAULT] "
+                        ": (!v, !v) -> !v",
+                        "!v"),
+                   "precision_config must be one of");
+    ASSERT_REFUSED(MAIN("%0 = stablehlo.custom_call @f(%x) {result_tilings = [[dense<2> : "
+                        "tensor<1xindex>]]} : (!v) -> !v",
+                        "!v"),
+                   "result_tilings is not supported");
+    ASSERT_YIELDS(MAIN("%0 = stablehlo.add %x, %x {my.note, _note, xla_shape = \"\"} : !v", "!v"),
+                  "{0, 2, 4}");
 }
