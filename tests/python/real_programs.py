@@ -5,8 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax, random
 from jax.experimental import sparse
-from jax.experimental.ode import odeint
-from jax.scipy import linalg, ndimage, signal, special, stats
+from jax.scipy import linalg, signal, special, stats
 
 PROGRAMS = {}
 _generator = np.random.default_rng(0)

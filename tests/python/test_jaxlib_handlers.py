@@ -17,7 +17,7 @@ def digamma(x):
 
 REFERENCES = {"lgamma": special.gammaln, "digamma": digamma}
 
-# The floats nearest to roots, where SciPy keeps no digits, and their values worked out to 60 digits.
+# The floats nearest to roots, where SciPy keeps no digits, and their values from 60-digit sums.
 BESIDE_ROOTS = {
     "lgamma": {
         1.0000000000000002: -1.2816762426960008e-16,

@@ -1,4 +1,4 @@
-"""Varied programs, in every form that JAX and XLA write, run by xla-host and held against XLA:CPU."""
+"""Varied programs in every form that JAX and XLA write, run by xla-host and by XLA:CPU."""
 
 import subprocess
 

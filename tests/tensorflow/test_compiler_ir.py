@@ -20,7 +20,7 @@ def test_xla_host_runs_each_stage(host, on_cpu, stage):
     with on_cpu():
         expected = function(tf.constant(x))
         ir = tf.function(function, jit_compile=True).experimental_get_compiler_ir(tf.constant(x))
-        program = ir(stage=stage, device_name="/CPU:0")
+        program = ir(stage=stage)
     (host.folder / stage).write_bytes(program.encode() if isinstance(program, str) else program)
     np.save(host.folder / "x.npy", x)
     host.call("run", stage, "x.npy", "--out", "out")
