@@ -233,6 +233,25 @@ const Index **index_unflatten(IndexSpace *space, Shape shape, const Index *offse
 
 /* Code */
 
+/* A quotient and its remainder often both enter the next dividend, so a walk of the whole tree would
+ * take twice as long for each reshape in a chain. The atom remembers its code instead. */
+static KirValue *division_value(IndexSpace *space, Atom *atom)
+{
+    KirBuilder *builder = space->builder;
+    if (atom->value && kir_in_scope(builder, atom->value))
+        return atom->value;
+    KirValue *dividend = index_value(space, atom->dividend);
+    bool narrows = space->divides_narrow && atom->dividend->high <= INT32_MAX;
+    if (narrows)
+        dividend = kir_cast(builder, KIR_CONVERT, dividend, KIR_I32);
+    KirValue *value = kir_binary_integer(builder, KIR_UDIV, dividend, atom->divisor);
+    if (atom->kind == ATOM_REMAINDER)
+        value = kir_binary(builder, KIR_SUB, dividend,
+                           kir_binary_integer(builder, KIR_MUL, value, atom->divisor));
+    atom->value = narrows ? kir_cast(builder, KIR_ZERO_EXTEND, value, KIR_I64) : value;
+    return atom->value;
+}
+
 static KirValue *term_value(IndexSpace *space, Term term)
 {
     KirBuilder *builder = space->builder;
@@ -243,16 +262,7 @@ static KirValue *term_value(IndexSpace *space, Term term)
                                                        8, 9, 10, 11, 12, 13, 14, 15};
         value = kir_lane_constant(builder, space->vector, numbers);
     } else if (atom->dividend) {
-        KirValue *dividend = index_value(space, atom->dividend);
-        bool narrows = space->divides_narrow && atom->dividend->high <= INT32_MAX;
-        if (narrows)
-            dividend = kir_cast(builder, KIR_CONVERT, dividend, KIR_I32);
-        value = kir_binary_integer(builder, KIR_UDIV, dividend, atom->divisor);
-        if (atom->kind == ATOM_REMAINDER)
-            value = kir_binary(builder, KIR_SUB, dividend,
-                               kir_binary_integer(builder, KIR_MUL, value, atom->divisor));
-        if (narrows)
-            value = kir_cast(builder, KIR_ZERO_EXTEND, value, KIR_I64);
+        value = division_value(space, (Atom *)atom);
     }
     return kir_binary_integer(builder, KIR_MUL, value, term.factor);
 }

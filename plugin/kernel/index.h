@@ -26,7 +26,7 @@ typedef struct {
     int lanes;     /* how many lanes hold a number of their own: 1 if all share one */
     uint64_t axes; /* the axes whose counters it depends on */
     int64_t high;
-    KirValue *value;
+    KirValue *value; /* of a quotient or a remainder: the code last emitted for it, or NULL */
     const Index *dividend;
     int64_t divisor;
 } Atom;

@@ -12,6 +12,7 @@ enum {
     MOST_COPIES = 32, /* of an op's code, under unrolled reductions */
     MOST_CONCATENATED = 16,
     MOST_SEARCHED_USES = 8,
+    MOST_STRIDED_VIEWS = 16, /* under a dot's operand: each depth is tried afresh */
 };
 
 /* One way in which a group reads an array. */
@@ -261,7 +262,9 @@ static int strided_depth(const Grower *grower, const HloInstruction *operand,
 {
     int best = 0;
     const HloInstruction *view = operand;
-    for (int depth = 1; view != stop && view_is(view) && !transposes_a_dot(grower, view); depth++) {
+    for (int depth = 1; depth <= MOST_STRIDED_VIEWS; depth++) {
+        if (view == stop || !view_is(view) || transposes_a_dot(grower, view))
+            break;
         StridedView strided;
         if (view_strides(grower->partition->arena, operand, depth, &strided))
             best = depth;

@@ -134,9 +134,15 @@ void axes_survey(Arena *arena, const Fusion *fusion, Domain *domain)
         find_cut(arena, domain, survey.thresholds.at[i]);
 }
 
-/* Splits an axis that `index` divides, so that the quotient and the remainder become axes. */
-static bool split_a_divided_axis(Arena *arena, Domain *domain, const Index *index, int first_axis)
+/* Splits an axis that `index` divides, so that the quotient and the remainder become axes.
+ * Divisions share their dividends, so `seen` holds the indices that have been searched. */
+static bool split_a_divided_axis(Arena *arena, Domain *domain, const Index *index, int first_axis,
+                                 Table *seen)
 {
+    uint64_t key = hash_combine(0, (uintptr_t)index);
+    if (table_find(seen, key, NULL, NULL))
+        return false;
+    table_insert(arena, seen, key, (void *)index);
     for (int i = 0; i < index->term_count; i++) {
         const Atom *division = index->terms[i].atom;
         for (int k = 0; division->dividend && k < division->dividend->term_count; k++) {
@@ -160,7 +166,7 @@ static bool split_a_divided_axis(Arena *arena, Domain *domain, const Index *inde
             return true;
         }
         if (division->dividend &&
-            split_a_divided_axis(arena, domain, division->dividend, first_axis))
+            split_a_divided_axis(arena, domain, division->dividend, first_axis, seen))
             return true;
     }
     return false;
@@ -169,11 +175,12 @@ static bool split_a_divided_axis(Arena *arena, Domain *domain, const Index *inde
 static bool split_an_axis(Arena *arena, Domain *domain, int first_axis)
 {
     const Survey *survey = &domain->survey;
+    Table seen = {0};
     for (int i = 0; i < survey->accesses.count; i++)
-        if (split_a_divided_axis(arena, domain, survey->accesses.at[i].offset, first_axis))
+        if (split_a_divided_axis(arena, domain, survey->accesses.at[i].offset, first_axis, &seen))
             return true;
     for (int i = 0; i < survey->thresholds.count; i++)
-        if (split_a_divided_axis(arena, domain, survey->thresholds.at[i].index, first_axis))
+        if (split_a_divided_axis(arena, domain, survey->thresholds.at[i].index, first_axis, &seen))
             return true;
     return false;
 }
