@@ -80,3 +80,29 @@ extern "C" void UntypedNegate(float *result, const float *const *operands)
 {
     *result = -*operands[0];
 }
+
+// Copies `size` bytes from each operand to its result, and flips the bits of `mask` in each.
+static ffi::Error flip_bytes(ffi::RemainingArgs operands, ffi::RemainingRets results, int32_t size,
+                             int32_t mask)
+{
+    for (size_t k = 0; k < operands.size(); k++) {
+        auto *from = static_cast<uint8_t *>(operands.get<ffi::AnyBuffer>(k)->untyped_data());
+        auto *to = static_cast<uint8_t *>(results.get<ffi::AnyBuffer>(k).value()->untyped_data());
+        for (int32_t i = 0; i < size; i++)
+            to[i] = from[i] ^ mask;
+    }
+    return ffi::Error::Success();
+}
+
+XLA_FFI_DEFINE_HANDLER_SYMBOL(FlipBytes, flip_bytes,
+                              ffi::Ffi::Bind()
+                                  .RemainingArgs()
+                                  .RemainingRets()
+                                  .Attr<int32_t>("size")
+                                  .Attr<int32_t>("mask"));
+
+extern "C" void UntypedSwapBytes(uint8_t *result, const uint8_t *const *operands)
+{
+    result[0] = operands[0][1];
+    result[1] = operands[0][0];
+}

@@ -30,6 +30,7 @@ def library(tmp_path_factory):
     library.counter_type.restype = ctypes.c_void_p
     for platform in ("cpu", "xla_exec"):
         ffi.register_ffi_target(f"affine_{platform}", ffi.pycapsule(library.Affine), platform)
+    ffi.register_ffi_target("flip_bytes", ffi.pycapsule(library.FlipBytes))
     return library
 
 
@@ -88,6 +89,47 @@ def test_state_lasts_as_long_as_its_executable(library, platform):
 def test_an_untyped_handler_is_called(library):
     ffi.register_ffi_target("negate", ffi.pycapsule(library.UntypedNegate), api_version=0)
     assert ffi.ffi_call("negate", SCALAR, custom_call_api_version=1)(np.float32(3)) == -3
+
+
+def flip_bytes(results, operands, size, mask=0, **options):
+    call = ffi.ffi_call("flip_bytes", results, **options)
+    return call(*operands, size=np.int32(size), mask=np.int32(mask))
+
+
+NARROW = [(jnp.uint4, 4), (jnp.int4, 4), (jnp.float4_e2m1fn, 4), (jnp.uint2, 2), (jnp.int2, 2)]
+
+
+def packed(codes, bits):
+    """The bytes in which XLA holds elements of so many bits."""
+    return np.packbits(codes.reshape(-1, 1) >> np.arange(bits) & 1, bitorder="little")
+
+
+@pytest.mark.parametrize(("dtype", "bits"), NARROW)
+@pytest.mark.parametrize("shape", [(1, 1), (2, 4), (7, 11)])
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_a_handler_has_narrow_elements_packed(library, dtype, bits, shape, order):
+    codes = np.random.default_rng(0).integers(2**bits, size=shape, dtype=np.uint8)
+    x, raw = codes.view(dtype), packed(codes.transpose(order), bits)
+    assert_array_equal(flip_bytes([raw], [x], raw.size, input_layouts=[order])[0], raw)
+    [y] = flip_bytes([x], [raw], raw.size, output_layouts=[order])
+    assert_array_equal(np.asarray(y).view(np.uint8), codes)
+
+
+@pytest.mark.parametrize("aliases", [{}, {0: 0}, {0: 0, 1: 1}])
+def test_narrow_operands_may_be_aliased_or_given_twice(library, aliases):
+    @jax.jit
+    def flip_twice(codes):
+        x = codes.astype(jnp.uint4)
+        return x, *flip_bytes([x, x], [x, x], 11, 0xFF, input_output_aliases=aliases)
+
+    codes = np.arange(21) % 16
+    assert_array_equal(np.int32(flip_twice(codes)), [codes, 15 - codes, 15 - codes])
+
+
+def test_an_untyped_handler_has_narrow_elements_packed(library):
+    ffi.register_ffi_target("swap_bytes", ffi.pycapsule(library.UntypedSwapBytes), api_version=0)
+    x = np.array([1, -2, 3, -4], jnp.int4)
+    assert ffi.ffi_call("swap_bytes", x, custom_call_api_version=1)(x).tolist() == [3, -4, 1, -2]
 
 
 def test_jaxlibs_own_handlers_for_cpu_are_found():

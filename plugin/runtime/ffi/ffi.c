@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "runtime/event.h"
+#include "runtime/ffi/narrow.h"
 #include "runtime/ffi/services.h"
 
 /* XLA's own numbers for the element types. */
@@ -176,6 +177,12 @@ static Status run_untyped(const void *context, const CustomCall *call)
     return STATUS_OK;
 }
 
+static Status run_handler(const void *context, const CustomCall *call)
+{
+    const Registered *handlers = context;
+    return narrow_run_packed(handlers->untyped ? run_untyped : run_typed, context, call);
+}
+
 static Status register_target(const char *name, Registered handlers, CustomCallTarget target)
 {
     if (!handlers.stages[FFI_EXECUTE] && !handlers.untyped)
@@ -195,11 +202,11 @@ Status ffi_register(const char *name, FfiHandler *const stages[FFI_STAGE_COUNT])
 {
     Registered handlers = {0};
     memcpy(handlers.stages, stages, sizeof handlers.stages);
-    return register_target(name, handlers, (CustomCallTarget){run_typed, instantiate});
+    return register_target(name, handlers, (CustomCallTarget){run_handler, instantiate});
 }
 
 Status ffi_register_untyped(const char *name, FfiUntypedHandler *handler)
 {
     return register_target(name, (Registered){.untyped = handler},
-                           (CustomCallTarget){run_untyped, check_untyped});
+                           (CustomCallTarget){run_handler, check_untyped});
 }
