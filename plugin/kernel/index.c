@@ -233,8 +233,8 @@ const Index **index_unflatten(IndexSpace *space, Shape shape, const Index *offse
 
 /* Code */
 
-/* A quotient and its remainder often both enter the next dividend, so a walk of the whole tree would
- * take twice as long for each reshape in a chain. The atom remembers its code instead. */
+/* A quotient and its remainder often both enter the next dividend, so a walk of the whole tree
+ * would take twice as long for each reshape in a chain. The atom remembers its code instead. */
 static KirValue *division_value(IndexSpace *space, Atom *atom)
 {
     KirBuilder *builder = space->builder;

@@ -9,7 +9,9 @@
 enum {
     CHEAP_COST = 6,
     TINY_COUNT = 16,  /* elements, of an array that is not worth a kernel to save reading */
-    MOST_COPIES = 32, /* of an op's code, under unrolled reductions */
+    MOST_COPIES = 32, /* of an op's code, under unrolled reductions and tilings */
+    /* In one index. From about ten on, the time that NVRTC takes can double with each. */
+    MOST_DIVISIONS = 8,
     MOST_CONCATENATED = 16,
     MOST_SEARCHED_USES = 8,
     MOST_STRIDED_VIEWS = 16, /* under a dot's operand: each depth is tried afresh */
@@ -22,6 +24,7 @@ typedef struct {
     bool in_step;  /* none of them changes the row-major position */
     bool repeats;  /* elements are read many times over */
     int64_t copies;
+    int divisions; /* that reshapes may have put in the index */
 } Use;
 
 typedef struct {
@@ -166,6 +169,21 @@ static void add_use(Grower *grower, const HloInstruction *array, Use use)
     VECTOR_PUSH(grower->partition->arena, &node->uses, use);
 }
 
+/* How many times the code for one element of `user` holds that of the same operand, at most. */
+static int64_t copies_made_by(const HloInstruction *user)
+{
+    if (user->op == HLO_REDUCE && fusion_kind_of(user) == FUSION_MAP)
+        return fusion_fold_length(user);
+    int64_t most = 1;
+    for (int i = 0; user->op == HLO_CONCATENATE && i < user->operand_count; i++) {
+        int64_t count = 0;
+        for (int k = i; k < user->operand_count; k++)
+            count += user->operands[k] == user->operands[i];
+        most = max_int(most, count);
+    }
+    return most;
+}
+
 /* How a use of `user` reaches through to one of its operands. */
 static Use use_through(Use use, const HloInstruction *user, int operand)
 {
@@ -182,11 +200,12 @@ static Use use_through(Use use, const HloInstruction *user, int operand)
     uint64_t step = view_is(user) ? hlo_operation_hash(user) : (uint64_t)user->id << 8 | operand;
     use.path = hash_combine(use.path + 1, step);
     use.in_step &= op == HLO_RESHAPE || same_size;
+    if (op == HLO_RESHAPE && !use.in_step)
+        use.divisions += view_division_count(user);
     use.repeats |= (op == HLO_BROADCAST && !same_size) || op == HLO_GATHER ||
                    op == HLO_REDUCE_WINDOW || op == HLO_CONVOLUTION ||
                    (op == HLO_SCATTER && operand == user->operand_count / 2);
-    if (op == HLO_REDUCE && kind == FUSION_MAP)
-        use.copies *= fusion_fold_length(user);
+    use.copies *= copies_made_by(user);
     return use;
 }
 
@@ -216,10 +235,11 @@ static bool joins_its_users(const Grower *grower, const HloInstruction *instruct
         reads_part_of_a_target(grower, instruction))
         return false;
     bool once = node->uses.count == 1;
+    int64_t copies = copies_made_by(instruction);
     for (int i = 0; i < node->uses.count; i++) {
         Use use = node->uses.at[i];
-        int64_t copies = instruction->op == HLO_REDUCE ? fusion_fold_length(instruction) : 1;
-        if (use.group->size >= LARGEST_GROUP || use.copies * copies > MOST_COPIES)
+        if (use.group->size >= LARGEST_GROUP || use.copies * copies > MOST_COPIES ||
+            use.divisions > MOST_DIVISIONS)
             return false;
         once &= !use.repeats;
     }

@@ -59,6 +59,20 @@ const Index **view_source(IndexSpace *space, const HloInstruction *view,
     return source;
 }
 
+int view_division_count(const HloInstruction *reshape)
+{
+    Shape from = reshape->operands[0]->shape, to = reshape->shape;
+    int count = 0, i = 0;
+    int64_t have = 1, need = 1;
+    for (int j = 0; j < from.rank; j++) {
+        count += have != need && from.dims[j] != 1; /* it continues a run */
+        need *= from.dims[j];
+        while (have < need)
+            have *= to.dims[i++];
+    }
+    return count;
+}
+
 bool view_strides(Arena *arena, const HloInstruction *array, int depth, StridedView *out_view)
 {
     IndexSpace space = {arena};

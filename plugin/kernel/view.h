@@ -10,6 +10,9 @@ bool view_is(const HloInstruction *instruction);
 const Index **view_source(IndexSpace *space, const HloInstruction *view,
                           const Index *const *indices);
 
+/* How many divisions view_source() makes for a reshape, at most. */
+int view_division_count(const HloInstruction *reshape);
+
 /* An array as a part of another: its element (i, j...) is at offset + i * strides[0] + ... */
 typedef struct {
     const HloInstruction *base;

@@ -1,6 +1,7 @@
 /* Each of the GPU's schedules against the evaluator, around the sizes at which it changes. */
 #include "base/integer.h"
 #include "gpu/harness.h"
+#include "support/chains.h"
 #include "support/generator/program.h"
 #include "support/sizes.h"
 
@@ -28,6 +29,12 @@ Test(kernels, map_one_element_or_a_group_to_a_thread)
     check_around("a = f32[$] parameter(0) b = s8[$] parameter(1) c = f32[$] convert(b) "
                  "d = multiply(a, c) e = s8[$] convert(d) t = tuple(d, e)",
                  INT_LIST(256, 8192));
+}
+
+Test(kernels, map_a_long_chain_of_moves)
+{
+    for (int kind = 0; kind < CHAIN_KIND_COUNT; kind++)
+        check(chain_text(kind, 60));
 }
 
 Test(kernels, map_from_an_address_that_no_wide_load_can_take)

@@ -1,6 +1,8 @@
 /* How many kernels a program becomes, and how much memory and copying they need. */
 #include "cpu/compile.h"
 #include "runtime/frame.h"
+#include "support/chains.h"
+#include "support/differential.h"
 #include "support/program.h"
 
 #define SUM "sum { a = f32[] parameter(0) b = f32[] parameter(1) c = add(a, b) }\n"
@@ -31,6 +33,23 @@ Test(plan, elementwise_ops_and_views_are_one_kernel)
     expect_plan(1, 0,
                 "a = f32[64,32] parameter(0) t = transpose(a), dimensions={1,0} e = exponential(t) "
                 "s = slice(e), slice={[0:32:2], [1:64]} r = reverse(s), dimensions={1}");
+}
+
+Test(plan, code_grows_no_faster_than_a_chain_of_moves)
+{
+    enum { LENGTH = 200, MOST_BYTES_PER_STEP = 1000 };
+    for (int kind = 0; kind < CHAIN_KIND_COUNT; kind++) {
+        const char *text = chain_text(kind, LENGTH);
+        int64_t size = plan_of(text).code_size;
+        cr_assert_leq(size, LENGTH * MOST_BYTES_PER_STEP, "kind %d: %d bytes", kind, (int)size);
+        ASSERT_OK(differential_compiled(&(Trial){text, .tolerance = {MATCH_BITS}}));
+    }
+}
+
+Test(plan, a_kernel_takes_a_bounded_number_of_shuffles)
+{
+    expect_plan(1, 0, chain_text(1, 8));
+    cr_assert_geq(((const Frame *)plan_of(chain_text(1, 200)).root)->steps.count, 20);
 }
 
 Test(plan, readers_of_one_array_share_a_sweep)
