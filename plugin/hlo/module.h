@@ -19,8 +19,9 @@
 #include "hlo/attributes.h"
 #include "hlo/ops.h"
 
-/* The verifier holds chains of calls to this length, so code may recurse into callees. */
-enum { MAX_CALL_DEPTH = 256 };
+/* The verifier lets this many loops and branches stand inside one another, and as many calls among
+ * them, since a framework may wrap each body in a function. So code may recurse into callees. */
+enum { MAX_NESTING = 256, MAX_CALL_DEPTH = 2 * MAX_NESTING };
 /* How many devices one program may run on. */
 enum { MAX_GRID_SIZE = 1 << 16 };
 
@@ -32,6 +33,7 @@ typedef struct {
     const char *file;
     int line;
     const char *scope; /* such as "jit(step)/transpose(jvp(dense))/dot_general" */
+    const char *label; /* of a parameter with no scope: what XLA calls it, such as %x.1; or NULL */
 } HloLocation;
 
 typedef struct HloInstruction {

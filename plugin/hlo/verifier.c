@@ -7,11 +7,17 @@
 #include "hlo/infer.h"
 #include "hlo/rules.h"
 
+/* How deep the calls, and the other regions, go under a computation. */
+typedef struct {
+    bool is_known, has_callees;
+    int calls, regions;
+} Nesting;
+
 typedef struct {
     const HloModule *module;
     Arena *scratch;
     const HloComputation **listed; /* by id */
-    int *depths;                   /* by id: the longest chain of calls from it; 0 until checked */
+    Nesting *nestings;             /* by id */
 } Verifier;
 
 static bool is_listed(const Verifier *verifier, const HloComputation *computation)
@@ -70,27 +76,37 @@ static Status check_structure(const Verifier *verifier, const HloComputation *co
     return STATUS_OK;
 }
 
-/* An op that applies its callee to each element keeps far more on the stack than a call does. */
-static int levels_of_call(const HloInstruction *caller)
+/* The nesting under `caller`, given that in its callee. */
+static Nesting nesting_through(const HloInstruction *caller, Nesting inner)
 {
-    HloOp op = caller->op;
-    return op == HLO_CALL || op == HLO_FUSION || op == HLO_WHILE || op == HLO_CONDITIONAL ? 1 : 8;
+    /* An op that applies its callee to each element keeps far more on the stack than a loop does.
+     * The innermost is free, so that a sum may stand at any depth. */
+    enum { LEVELS_OF_A_REDUCER = 8 };
+    if (caller->op == HLO_CALL || caller->op == HLO_FUSION)
+        inner.calls++;
+    else if (caller->op == HLO_WHILE || caller->op == HLO_CONDITIONAL)
+        inner.regions++;
+    else if (inner.has_callees)
+        inner.regions += LEVELS_OF_A_REDUCER;
+    return inner;
 }
 
 static Status check_instruction(const Verifier *verifier, const HloInstruction *instruction,
-                                int *depth)
+                                Nesting *nesting)
 {
     for (int i = 0; i < instruction->callee_count; i++) {
         const HloComputation *callee = instruction->callees[i];
-        int below = verifier->depths[callee->id];
-        if (!below)
+        if (!verifier->nestings[callee->id].is_known)
             return hlo_error(instruction, CODE_INVALID_ARGUMENT,
                              "'%s' calls itself, and recursion is not supported", callee->name);
-        below += levels_of_call(instruction);
-        if (below > MAX_CALL_DEPTH)
-            return hlo_error(instruction, CODE_INVALID_ARGUMENT,
-                             "calls and control flow are nested more than %d deep", MAX_CALL_DEPTH);
-        *depth = (int)max_int(*depth, below);
+        Nesting below = nesting_through(instruction, verifier->nestings[callee->id]);
+        if (below.calls > MAX_NESTING || below.regions > MAX_NESTING)
+            return hlo_error(instruction, CODE_INVALID_ARGUMENT, "%s are nested more than %d deep",
+                             below.calls > MAX_NESTING ? "calls" : "loops, branches and reducers",
+                             MAX_NESTING);
+        nesting->has_callees = true;
+        nesting->calls = (int)max_int(nesting->calls, below.calls);
+        nesting->regions = (int)max_int(nesting->regions, below.regions);
     }
     Shape inferred;
     TRY(hlo_infer_shape(verifier->scratch, instruction, &inferred));
@@ -120,10 +136,10 @@ static Status check_computations(Verifier *verifier)
     HloComputation **order;
     hlo_order_computations(verifier->scratch, count, module->computations.at, &order);
     for (int i = 0; i < count; i++) {
-        int depth = 1;
+        Nesting nesting = {.is_known = true};
         for (int j = 0; j < order[i]->instructions.count; j++)
-            TRY(check_instruction(verifier, order[i]->instructions.at[j], &depth));
-        verifier->depths[order[i]->id] = depth;
+            TRY(check_instruction(verifier, order[i]->instructions.at[j], &nesting));
+        verifier->nestings[order[i]->id] = nesting;
     }
     return STATUS_OK;
 }
@@ -186,7 +202,7 @@ Status hlo_verify(const HloModule *module)
     Arena *scratch = arena_create_child(module->arena);
     size_t id_count = (size_t)module->next_computation_id;
     Verifier verifier = {module, scratch, ARENA_ARRAY(scratch, const HloComputation *, id_count),
-                         ARENA_ARRAY(scratch, int, id_count)};
+                         ARENA_ARRAY(scratch, Nesting, id_count)};
     Status status = check_computations(&verifier);
     if (!status_failed(status))
         status = check_ports(module, scratch);

@@ -6,6 +6,7 @@
 #include "compiler/compiler.h"
 #include "config.h"
 #include "runtime/transfer.h"
+#include "support/chains.h"
 #include "support/check.h"
 #include "support/sizes.h"
 
@@ -76,20 +77,6 @@ static void runs_in_both_engines(const char *text)
     ASSERT_OK(on_small_stack((Job){{text, strlen(text)}, ENGINE_EVALUATOR, true}));
 }
 
-/* `count` copies of `link`, in which @ stands for the copy's number and $ for the one before. */
-static const char *repeat(const char *head, const char *link, int count, const char *tail)
-{
-    Text text = {test_arena()};
-    text_print(&text, "%s", head);
-    for (int i = 1; i <= count + 1; i++)
-        for (const char *at = i <= count ? link : tail; *at; at++)
-            if (*at == '@' || *at == '$')
-                text_print(&text, "%d", i - (*at == '$'));
-            else
-                text_append(&text, at, 1);
-    return text_string(&text);
-}
-
 static const char *nest(const char *head, const char *open, const char *middle, const char *close,
                         int depth, const char *tail)
 {
@@ -104,6 +91,8 @@ Test(small_stack, takes_long_chains)
     static const char *const links[] = {
         "a@ = multiply(v$, v$) v@ = not(a@)\n",
         "a@ = transpose(v$), dimensions={1,0} v@ = add(a@, v0)\n",
+        "a@ = s32[20,80] reshape(v$) t@ = transpose(a@), dimensions={1,0} v@ = s32[40,40] "
+        "reshape(t@)\n",
         "a@ = slice(v$), slice={[1:40], [0:40]} v@ = pad(a@, x), padding=0_1x0_0\n",
         "a@ = slice(v$), slice={[0:9], [0:40]} v@ = dynamic-update-slice(v$, a@, x, x)\n",
     };
@@ -123,26 +112,32 @@ Test(small_stack, takes_long_chains)
 Test(small_stack, takes_calls_nested_to_the_limit)
 {
 #define CALLS(depth) \
-    repeat(F0, "f@ { " X "y = call(x), to_apply=f$ }\n", (depth)-2, X "y = call(x), to_apply=f$")
+    repeat(F0, "f@ { " X "y = call(x), to_apply=f$ }\n", (depth)-1, X "y = call(x), to_apply=f$")
     runs_in_both_engines(CALLS(256));
     ASSERT_FAILS(compile(CALLS(257)), "nested more than 256 deep");
     ASSERT_FAILS(compile(CALLS(20000)), "nested more than 256 deep");
 }
 
-/* With a large array, each loop is a thunk. With a small one, they may all be one kernel. */
+/* With a large array, each loop is a thunk. With a small one, they may all be one kernel. Each body
+ * is wrapped in a function, as JAX may do. */
 Test(small_stack, takes_loops_and_branches_nested_to_the_limit)
 {
-#define LOOPS(shape)                                                                             \
+#define LOOPS(shape, depth)                                                                      \
     repeat(SUM                                                                                   \
            "f0 { v = " shape " parameter(0) n = not(v) }\n"                                      \
            "test { v = " shape " parameter(0) z = s32[] constant(0)\n"                           \
            "  s = reduce(v, z), dimensions={0}, to_apply=sum c = compare(s, z), direction=EQ }", \
-           "f@ { v = " shape " parameter(0) w = while(v), condition=test, body=f$ }\n", 245,     \
-           X "v = " shape " broadcast(x) w = while(v), condition=test, body=f$")
-    runs_in_both_engines(LOOPS("s32[2]"));
-    runs_in_both_engines(LOOPS("s32[5000]"));
+           "g@ { v = " shape " parameter(0) w = while(v), condition=test, body=f$ }\n"           \
+           "f@ { v = " shape " parameter(0) w = call(v), to_apply=g@ }\n",                       \
+           (depth)-1, X "v = " shape " broadcast(x) w = while(v), condition=test, body=f$")
+    runs_in_both_engines(LOOPS("s32[2]", 256));
+    runs_in_both_engines(LOOPS("s32[5000]", 256));
+    ASSERT_FAILS(compile(LOOPS("s32[2]", 257)), "nested more than 256 deep");
 #define BRANCH X "y = conditional(x, x, x), branch_computations={f$, f0}"
-    runs_in_both_engines(repeat(F0, "f@ { " BRANCH " }\n", 254, BRANCH));
+#define BRANCHES(depth) \
+    repeat(F0, "g@ { " BRANCH " } f@ { " X "y = call(x), to_apply=g@ }\n", (depth)-1, BRANCH)
+    runs_in_both_engines(BRANCHES(256));
+    ASSERT_FAILS(compile(BRANCHES(257)), "nested more than 256 deep");
 }
 
 Test(small_stack, takes_reductions_nested_to_the_limit)
@@ -151,31 +146,46 @@ Test(small_stack, takes_reductions_nested_to_the_limit)
 #define REDUCTIONS(depth)                                        \
     repeat("f0 { " X "y = s32[] parameter(1) z = add(x, y) }\n", \
            "f@ { " X "y = s32[] parameter(1) " REDUCE " }\n", (depth)-1, X REDUCE)
-    runs_in_both_engines(REDUCTIONS(31));
-    ASSERT_FAILS(compile(REDUCTIONS(32)), "nested more than 256 deep");
+    runs_in_both_engines(REDUCTIONS(33));
+    ASSERT_FAILS(compile(REDUCTIONS(34)), "nested more than 256 deep");
 }
 
 #define MAIN "func.func @main(%x: tensor<i32>) -> tensor<i32> "
 #define BODY "{ return %x : tensor<i32> }"
 
-Test(small_stack, takes_stablehlo_regions_nested_deeply)
+#define RETURN(value) "stablehlo.return " value " : tensor<i32>\n"
+#define CASE "\"stablehlo.case\"(%x) ({\n"
+#define END_CASE "}, { " RETURN("%x") "}) : (tensor<i32>) -> tensor<i32>\n"
+#define WHILE                                                                           \
+    "stablehlo.while(%i@ = %x) : tensor<i32> cond {\n"                                  \
+    "  %c = stablehlo.compare LT, %i@, %x : (tensor<i32>, tensor<i32>) -> tensor<i1>\n" \
+    "  stablehlo.return %c : tensor<i1> } do {\n"
+
+Test(small_stack, takes_stablehlo_regions_nested_to_the_limit)
 {
-    const char *open = "%r@ = \"stablehlo.case\"(%x) ({\n";
-    const char *close =
-        "}, { stablehlo.return %x : tensor<i32> }) : (tensor<i32>) -> tensor<i32>\n";
-    for (int depth = 120; depth <= 12000; depth *= 100) {
-        Text text = {test_arena()};
-        text_print(&text, "%s{%s stablehlo.return %%x : tensor<i32>", MAIN,
-                   repeat("", open, depth, ""));
-        for (int i = depth; i > 0; i--)
-            text_print(&text, "%s%sreturn %%r%d : tensor<i32>", close, i > 1 ? "stablehlo." : "",
-                       i);
-        text_print(&text, "}");
-        if (depth == 120)
-            runs_in_both_engines(text_string(&text));
-        else
-            ASSERT_FAILS(compile(text_string(&text)), "nested more than");
+    static const char *const regions[][2] = {{"%r = " CASE, END_CASE RETURN("%r")},
+                                             {"%r = " WHILE, "}\n" RETURN("%r")}};
+    for (int i = 0; i < COUNT_OF(regions); i++) {
+#define REGIONS(depth) nest(MAIN "{", regions[i][0], RETURN("%x"), regions[i][1], depth, "}")
+        runs_in_both_engines(REGIONS(256));
+        ASSERT_FAILS(compile(REGIONS(257)), "nested more than 256 deep");
+        ASSERT_FAILS(compile(REGIONS(12000)), "nested more than 256 deep");
     }
+}
+
+Test(small_stack, takes_stablehlo_calls_among_regions_to_the_limit)
+{
+#define TYPE "(%x: tensor<i32>) -> tensor<i32> "
+#define CALL "%y = func.call ^f$(%x) : (tensor<i32>) -> tensor<i32>\n" RETURN("%y")
+#define FUNCTIONS(body, depth)                                                              \
+    repeat("func.func private @f0" TYPE BODY, "func.func private ^f@" TYPE body, (depth)-1, \
+           "func.func ^main" TYPE body)
+#define IN_A_BRANCH "{ %r = " CASE CALL END_CASE RETURN("%r") "}\n"
+#define IN_A_LOOP "{ %r = " WHILE CALL "}\n" RETURN("%r") "}\n"
+    runs_in_both_engines(FUNCTIONS(IN_A_BRANCH, 256));
+    runs_in_both_engines(FUNCTIONS(IN_A_LOOP, 256));
+    ASSERT_FAILS(compile(FUNCTIONS(IN_A_LOOP, 257)), "nested more than 256 deep");
+    ASSERT_FAILS(compile(FUNCTIONS("{" CALL "}", 5000)), "nested more than 256 deep");
 }
 
 Test(small_stack, refuses_text_that_nests_without_end)

@@ -135,8 +135,8 @@ Test(verifier, rejects_recursion)
 static Status verify_nest(int depth)
 {
     Text text = {test_arena()};
-    text_print(&text, "f1 { x = f32[] constant(1) }\n");
-    for (int i = 2; i <= depth; i++)
+    text_print(&text, "f0 { x = f32[] constant(1) }\n");
+    for (int i = 1; i <= depth; i++)
         text_print(&text, "f%d { x = f32[] call(), to_apply=f%d }\n", i, i - 1);
     HloModule *module;
     return try_parse_module(text_string(&text), &module);
@@ -144,8 +144,8 @@ static Status verify_nest(int depth)
 
 Test(verifier, bounds_the_depth_of_calls)
 {
-    ASSERT_OK(verify_nest(MAX_CALL_DEPTH));
-    ASSERT_FAILS(verify_nest(MAX_CALL_DEPTH + 1), "nested more than 256 deep");
+    ASSERT_OK(verify_nest(256));
+    ASSERT_FAILS(verify_nest(257), "nested more than 256 deep");
     ASSERT_FAILS(verify_nest(20000), "nested more than 256 deep");
 }
 

@@ -44,8 +44,14 @@ static int live_counters;
 struct Counter {
     static ffi::TypeId id;
     int calls = 0;
-    Counter() { live_counters++; }
-    ~Counter() { live_counters--; }
+    Counter()
+    {
+        live_counters++;
+    }
+    ~Counter()
+    {
+        live_counters--;
+    }
 };
 
 ffi::TypeId Counter::id = {};
@@ -94,12 +100,9 @@ static ffi::Error flip_bytes(ffi::RemainingArgs operands, ffi::RemainingRets res
     return ffi::Error::Success();
 }
 
-XLA_FFI_DEFINE_HANDLER_SYMBOL(FlipBytes, flip_bytes,
-                              ffi::Ffi::Bind()
-                                  .RemainingArgs()
-                                  .RemainingRets()
-                                  .Attr<int32_t>("size")
-                                  .Attr<int32_t>("mask"));
+XLA_FFI_DEFINE_HANDLER_SYMBOL(
+    FlipBytes, flip_bytes,
+    ffi::Ffi::Bind().RemainingArgs().RemainingRets().Attr<int32_t>("size").Attr<int32_t>("mask"));
 
 extern "C" void UntypedSwapBytes(uint8_t *result, const uint8_t *const *operands)
 {

@@ -63,6 +63,24 @@ def test_a_program_takes_and_gives_any_layout(order):
     assert_array_equal(x + X, X * 2)
 
 
+@pytest.mark.parametrize("kind", ["cond", "scan"])
+def test_control_flow_nests_256_deep(run_python, kind):
+    script = f"""
+        import sys, jax
+        from jax import lax
+        sys.setrecursionlimit(100_000)
+        def cond(x, depth):
+            inner = lambda x: cond(x, depth - 1)
+            return lax.cond(x.max() > 0, inner, lax.neg, x) if depth else x + x.sum()
+        def scan(x, depth):
+            step = lambda x, _: (scan(x, depth - 1), None)
+            return lax.scan(step, x, length=1 + (depth == 1))[0] if depth else x + 1
+        x = jax.numpy.ones(2)
+        assert jax.jit({kind}, static_argnums=1)(x, 256).tolist() == [3, 3]
+    """
+    run_python(script)
+
+
 def test_a_serialized_executable_runs_again():
     saved = pickle.dumps(serialize_executable.serialize(compiled(layer, X, W)))
     program = serialize_executable.deserialize_and_load(*pickle.loads(saved))

@@ -85,6 +85,22 @@ static MlirAttribute *read_file_location(Cursor *cursor, bool is_range)
     return make(cursor, location);
 }
 
+/* A call site stands for its callee, without its callers. JAX wraps one in another for each level
+ * of a program, inlined functions included, so they are followed without recursion. */
+static MlirAttribute *read_callee(Cursor site, uint64_t call_site_code)
+{
+    Bytecode *file = site.file;
+    for (int steps = 0; steps < file->attributes.count; steps++) {
+        int index = cursor_check_index(&site, cursor_varint(&site), file->attributes.count);
+        const BytecodeEntry *callee = &file->attributes.at[index];
+        site = cursor_over(file, callee->bytes);
+        if (callee->attribute || callee->is_text || callee->dialect != DIALECT_BUILTIN ||
+            cursor_varint(&site) != call_site_code)
+            return bytecode_attribute(&site, (uint64_t)index);
+    }
+    cursor_fail(&site, "a call site is its own callee");
+}
+
 static MlirAttribute *read_builtin_attribute(Cursor *cursor, uint64_t code)
 {
     enum {
@@ -119,7 +135,7 @@ static MlirAttribute *read_builtin_attribute(Cursor *cursor, uint64_t code)
     case UNIT: return make(cursor, (MlirAttribute){.kind = MLIR_UNIT});
     case INTEGER:
     case FLOAT: return read_number(cursor);
-    case CALL_SITE: return cursor_attribute(cursor); /* the callee, without its callers */
+    case CALL_SITE: return read_callee(*cursor, code);
     case FILE_LINE:
     case FILE_RANGE: return read_file_location(cursor, code == FILE_RANGE);
     case FUSED:

@@ -57,7 +57,7 @@ void mlir_raise(Mlir *mlir, Status status)
 void mlir_descend(Mlir *mlir)
 {
     if (++mlir->depth > MLIR_MAX_DEPTH)
-        MLIR_INVALID(mlir, "the program is nested more than %d deep", MLIR_MAX_DEPTH);
+        MLIR_INVALID(mlir, "the program is nested more than %d deep", MAX_NESTING);
 }
 
 const MlirOpInfo mlir_op_table[MLIR_OP_UNKNOWN] = {

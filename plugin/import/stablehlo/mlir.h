@@ -13,8 +13,9 @@
 #include "base/table.h"
 #include "import/import.h"
 
-/* Bounds every recursion: over regions, calls, types and attributes. */
-enum { MLIR_MAX_DEPTH = 256 };
+/* Bounds every recursion: over regions, calls, types and attributes. The verifier states the
+ * exact limit, so this leaves room for the module, and for an innermost op's own parts. */
+enum { MLIR_MAX_DEPTH = MAX_CALL_DEPTH + 32 };
 
 /* How bytecode begins. */
 #define MLIR_MAGIC "ML\xEFR"
