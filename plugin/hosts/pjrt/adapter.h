@@ -93,7 +93,13 @@ int pjrt_type_number(ElementType type);
 Status pjrt_read_strides(const PjrtLayout *layout, Shape shape, int64_t *out_strides);
 /* The layouts extension's object for an order from minor to major, which is empty for row-major. */
 Status pjrt_find_layout(int rank, IntList order, const int64_t **out_layout);
+/* The same for a device layout of the host's, which may be NULL. It must be dense and untiled. */
+Status pjrt_read_layout(const PjrtLayout *layout, Shape shape, const int64_t **out_layout);
 void pjrt_label_buffer(Buffer *buffer, const int64_t *layout);
+/* The strides of `shape`, which has the buffer's rank, in the layout that the buffer reports. */
+void pjrt_own_strides(const Buffer *buffer, Shape shape, int64_t *out_strides);
+/* Whether its bytes lie otherwise than that layout says. */
+bool pjrt_is_relabelled(const Buffer *buffer);
 
 PjrtNamedValue pjrt_named_value(const char *name, int kind, PjrtValue value, size_t count);
 Status pjrt_give_list(PjrtGetList *args, const void *items, size_t count);

@@ -1,4 +1,4 @@
-/* PJRT's buffers: what they say of themselves, and the ways in and out. */
+/* PJRT's buffers: what they say of themselves, and the ways in. */
 #include "base/memory.h"
 #include "hosts/pjrt/adapter.h"
 #include "runtime/strided.h"
@@ -14,8 +14,10 @@ static Status choose_memory(const PjrtClient *client, const PjrtDevice *device,
     return STATUS_OK;
 }
 
-static Status give_buffer(Buffer *buffer, const PjrtMemory *memory, void **out_buffer)
+static Status give_buffer(Buffer *buffer, const PjrtMemory *memory, const int64_t *layout,
+                          void **out_buffer)
 {
+    pjrt_label_buffer(buffer, layout);
     buffer->memory_kind = memory->kind;
     *out_buffer = buffer;
     return STATUS_OK;
@@ -27,7 +29,7 @@ static void announce_release(void *event)
     event_release(event);
 }
 
-static Status borrow(PjrtUpload *args, Shape shape, const PjrtMemory *memory)
+static Status borrow(PjrtUpload *args, Shape shape, const PjrtMemory *memory, const int64_t *layout)
 {
     Event *released;
     Buffer *buffer = NULL;
@@ -39,14 +41,16 @@ static Status borrow(PjrtUpload *args, Shape shape, const PjrtMemory *memory)
         return status;
     }
     args->done_with_data = event_retain(released);
-    return give_buffer(buffer, memory, &args->buffer);
+    return give_buffer(buffer, memory, layout, &args->buffer);
 }
 
 Status pjrt_upload(PjrtUpload *args)
 {
     Shape shape;
     const PjrtMemory *memory;
+    const int64_t *layout;
     TRY(pjrt_read_shape(args->type, args->dims, args->rank, &shape));
+    TRY(pjrt_read_layout(args->layout, shape, &layout));
     TRY(choose_memory(args->object, args->device, args->memory, &memory));
     const int64_t *strides = args->stride_count ? args->strides : NULL;
     if (args->stride_count && (args->stride_count != args->rank || !strides))
@@ -58,12 +62,12 @@ Status pjrt_upload(PjrtUpload *args)
     if (args->terms >= PJRT_HOST_DATA_IS_LENT && (uintptr_t)args->data % MEMORY_ALIGNMENT == 0 &&
         !memory->device->device->accelerator && shape_byte_size(shape) > 0 &&
         strided_is_row_major(shape, strides))
-        return borrow(args, shape, memory);
+        return borrow(args, shape, memory, layout);
 
     Buffer *buffer;
     TRY(transfer_to_device(memory->device->device, shape, args->data, strides, &buffer));
     args->done_with_data = event_completed(STATUS_OK);
-    return give_buffer(buffer, memory, &args->buffer);
+    return give_buffer(buffer, memory, layout, &args->buffer);
 }
 
 typedef struct {
@@ -83,8 +87,10 @@ Status pjrt_create_view(PjrtCreateView *args)
 {
     Shape shape;
     const PjrtMemory *memory;
+    const int64_t *layout;
     int64_t strides[MAX_RANK];
     TRY(pjrt_read_shape(args->type, args->dims, args->rank, &shape));
+    TRY(pjrt_read_layout(args->layout, shape, &layout));
     TRY(choose_memory(args->object, args->device, PJRT_HAS(args, memory) ? args->memory : NULL,
                       &memory));
     TRY(pjrt_read_strides(args->layout, shape, strides));
@@ -102,26 +108,30 @@ Status pjrt_create_view(PjrtCreateView *args)
         memory_free(owner);
         return status;
     }
-    return give_buffer(buffer, memory, &args->buffer);
+    return give_buffer(buffer, memory, layout, &args->buffer);
 }
 
 Status pjrt_create_blank(PjrtCreateBlank *args)
 {
     Shape shape;
     const PjrtMemory *memory;
+    const int64_t *layout;
     Buffer *buffer;
     TRY(pjrt_read_shape(args->type, args->dims, args->rank, &shape));
+    TRY(pjrt_read_layout(args->layout, shape, &layout));
     TRY(choose_memory(args->object, args->device, args->memory, &memory));
     TRY(buffer_allocate(memory->device->device, shape, &buffer));
-    return give_buffer(buffer, memory, &args->buffer);
+    return give_buffer(buffer, memory, layout, &args->buffer);
 }
 
 Status pjrt_create_failed(PjrtCreateFailed *args)
 {
     Shape shape;
     const PjrtMemory *memory;
+    const int64_t *layout;
     Buffer *buffer = NULL;
     TRY(pjrt_read_shape(args->type, args->dims, args->rank, &shape));
+    TRY(pjrt_read_layout(args->layout, shape, &layout));
     TRY(choose_memory(args->object, NULL, args->memory, &memory));
     if (args->code == CODE_OK)
         return status_error(CODE_INVALID_ARGUMENT, "a failed buffer needs the code of a failure");
@@ -130,7 +140,7 @@ Status pjrt_create_failed(PjrtCreateFailed *args)
     Status status = buffer_promise(memory->device->device, shape, failure, &buffer);
     event_release(failure);
     TRY(status);
-    return give_buffer(buffer, memory, &args->buffer);
+    return give_buffer(buffer, memory, layout, &args->buffer);
 }
 
 static Status copy_to(PjrtCombine *args, const PjrtMemory *memory)
@@ -139,8 +149,7 @@ static Status copy_to(PjrtCombine *args, const PjrtMemory *memory)
     if (!memory)
         return status_error(CODE_INVALID_ARGUMENT, "the destination is null");
     TRY(transfer_between(args->object, memory->device->device, &copy));
-    copy->layout_label = ((const Buffer *)args->object)->layout_label;
-    return give_buffer(copy, memory, &args->result);
+    return give_buffer(copy, memory, ((const Buffer *)args->object)->layout_label, &args->result);
 }
 
 Status pjrt_copy_to_memory(PjrtCombine *args)
@@ -153,50 +162,6 @@ Status pjrt_copy_to_device(PjrtCombine *args)
     const PjrtDevice *device = args->operand;
     TRY(pjrt_check_own(device));
     return copy_to(args, device ? device->memories[MEMORY_DEVICE] : NULL);
-}
-
-/* An error unless an array with these strides stays within `size` bytes. */
-static Status check_extent(Shape shape, const int64_t *strides, size_t size)
-{
-    uint64_t extent = (uint64_t)type_size(shape.type), span;
-    bool fits = true;
-    for (int d = 0; d < shape.rank; d++)
-        fits = fits && strides[d] >= 0 &&
-               !__builtin_mul_overflow(strides[d], shape.dims[d] - 1, &span) &&
-               !__builtin_add_overflow(extent, span, &extent);
-    if (shape_byte_size(shape) == 0 || (fits && extent <= size))
-        return STATUS_OK;
-    return status_error(CODE_INVALID_ARGUMENT, "the array does not fit the host's %zu bytes", size);
-}
-
-Status pjrt_download(PjrtDownload *args)
-{
-    Buffer *buffer = args->object;
-    int64_t dims[MAX_RANK], strides[MAX_RANK];
-    TRY(buffer_dimensions(buffer, dims));
-    Shape shape = {buffer->shape.type, buffer->shape.rank, .dims = dims};
-    if (!args->data) {
-        args->size = (size_t)shape_byte_size(shape);
-        args->done = event_completed(STATUS_OK);
-        return STATUS_OK;
-    }
-    Event *done;
-    TRY(pjrt_read_strides(args->layout, shape, strides));
-    TRY(check_extent(shape, strides, args->size));
-    TRY(transfer_to_host(buffer, args->data, strides, &done));
-    args->done = done;
-    return STATUS_OK;
-}
-
-Status pjrt_read_bytes(PjrtReadBytes *args)
-{
-    Buffer *part;
-    Event *done = NULL;
-    TRY(buffer_slice(args->object, args->offset, (Shape){TYPE_U8, 1, .dims = &args->size}, &part));
-    Status status = transfer_to_host(part, args->data, NULL, &done);
-    buffer_release(part);
-    args->done = done;
-    return status;
 }
 
 Status pjrt_buffer_destroy(PjrtObject *args)
@@ -221,7 +186,7 @@ Status pjrt_buffer_is_deleted(PjrtGetFlag *args)
 Status pjrt_buffer_is_viewable(PjrtGetFlag *args)
 {
     const Buffer *buffer = args->object;
-    args->flag = !buffer->device->accelerator && !buffer->layout_label;
+    args->flag = !buffer->device->accelerator && !pjrt_is_relabelled(buffer);
     return STATUS_OK;
 }
 
@@ -316,8 +281,23 @@ Status pjrt_buffer_address(PjrtGetObject *args)
     return STATUS_OK;
 }
 
+/* A host that views the bytes takes them to lie in the buffer's layout. */
+static Status check_viewable(const Buffer *buffer)
+{
+    if (pjrt_is_relabelled(buffer))
+        return status_error(CODE_UNIMPLEMENTED, "only a row-major array can be viewed in place");
+    return STATUS_OK;
+}
+
+Status pjrt_buffer_view_address(PjrtGetObject *args)
+{
+    TRY(check_viewable(args->object));
+    return pjrt_buffer_address(args);
+}
+
 Status pjrt_buffer_open_view(PjrtObject *args)
 {
+    TRY(check_viewable(args->object));
     return buffer_open_view(args->object);
 }
 

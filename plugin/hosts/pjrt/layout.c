@@ -1,12 +1,13 @@
 /* The layouts extension. The bytes of every buffer lie in row-major order, so any other layout that
- * a program asks for is a label. The host keeps track of it, and copies such an array out instead
- * of viewing it in place.
+ * a program or the host asks for is a label. Whatever gives the host the bytes of such a buffer
+ * puts them in the label's order, and it is not viewed in place.
  *
  * A layout is its dimensions from minor to major, and then END. It lasts for ever. */
 #include <stdio.h>
 
 #include "base/memory.h"
 #include "hosts/pjrt/adapter.h"
+#include "runtime/strided.h"
 
 enum { END = -1 };
 
@@ -33,7 +34,7 @@ static const int64_t *row_major(int rank)
 Status pjrt_find_layout(int rank, IntList order, const int64_t **out_layout)
 {
     *out_layout = row_major(rank);
-    if (order.count == 0)
+    if (order.count == 0 || int_list_equal(order, (IntList){rank, *out_layout}))
         return STATUS_OK;
     Label *label = atomic_load(&newest);
     while (label && !int_list_equal(label->order, order))
@@ -52,6 +53,38 @@ Status pjrt_find_layout(int rank, IntList order, const int64_t **out_layout)
     return STATUS_OK;
 }
 
+/* The dimensions by rising stride. Where sizes of one leave it open, they keep row-major order. */
+static IntList order_of_strides(Shape shape, const int64_t *strides, int64_t *order)
+{
+    for (int i = 0; i < shape.rank; i++) {
+        int at = i, d = shape.rank - 1 - i;
+        for (; at > 0 && strides[order[at - 1]] > strides[d]; at--)
+            order[at] = order[at - 1];
+        order[at] = d;
+    }
+    return (IntList){shape.rank, order};
+}
+
+Status pjrt_read_layout(const PjrtLayout *layout, Shape shape, const int64_t **out_layout)
+{
+    int64_t strides[MAX_RANK], dense[MAX_RANK], order[MAX_RANK];
+    *out_layout = row_major(shape.rank);
+    if (!layout || shape.rank == 0)
+        return STATUS_OK;
+    TRY(pjrt_read_strides(layout, shape, strides));
+    if (layout->kind == PJRT_LAYOUT_ORDER)
+        return pjrt_find_layout(shape.rank, (IntList){shape.rank, layout->body.values}, out_layout);
+    if (strided_is_row_major(shape, strides))
+        return STATUS_OK;
+    IntList sorted = order_of_strides(shape, strides, order);
+    strided_from_layout(shape, sorted, dense);
+    for (int d = 0; d < shape.rank; d++)
+        if (shape.dims[d] > 1 && strides[d] != dense[d])
+            return status_error(CODE_UNIMPLEMENTED,
+                                "the strides of a device layout must leave no gap and no overlap");
+    return pjrt_find_layout(shape.rank, sorted, out_layout);
+}
+
 void pjrt_label_buffer(Buffer *buffer, const int64_t *layout)
 {
     buffer->layout_label = layout == row_major(buffer->shape.rank) ? NULL : layout;
@@ -60,6 +93,20 @@ void pjrt_label_buffer(Buffer *buffer, const int64_t *layout)
 static const int64_t *layout_of(const Buffer *buffer)
 {
     return buffer->layout_label ? buffer->layout_label : row_major(buffer->shape.rank);
+}
+
+void pjrt_own_strides(const Buffer *buffer, Shape shape, int64_t *out_strides)
+{
+    strided_from_layout(shape, (IntList){shape.rank, layout_of(buffer)}, out_strides);
+}
+
+bool pjrt_is_relabelled(const Buffer *buffer)
+{
+    int64_t strides[MAX_RANK];
+    if (!buffer->layout_label)
+        return false;
+    pjrt_own_strides(buffer, buffer->shape, strides);
+    return !strided_is_row_major(buffer->shape, strides);
 }
 
 Status pjrt_buffer_order(PjrtGetLayout *args)

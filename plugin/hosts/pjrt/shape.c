@@ -43,6 +43,8 @@ Status pjrt_read_strides(const PjrtLayout *layout, Shape shape, int64_t *out_str
         memcpy(out_strides, layout->body.values, layout->body.count * sizeof *out_strides);
         return STATUS_OK;
     }
+    if (layout->kind != PJRT_LAYOUT_ORDER)
+        return status_error(CODE_INVALID_ARGUMENT, "%d is not a kind of layout", layout->kind);
     if (layout->body.tile_count > 0)
         return status_error(CODE_UNIMPLEMENTED, "xla_exec has no tiled layouts");
     IntList order = {shape.rank, layout->body.values};
