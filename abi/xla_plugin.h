@@ -406,6 +406,8 @@ typedef struct xp_ops_api {
 
 /* The launch kernel: compiling and running */
 
+#define XP_NO_OPS (-1)
+
 typedef struct xp_compile_args {
     size_t size;
     const void *program; /* in any format that the plugin reads, or a saved executable */
@@ -417,7 +419,9 @@ typedef struct xp_compile_args {
     int32_t argument_count;
     const xp_shape *argument_shapes;
     /* If not zero, only the first so many ops are compiled, and the result is a tuple of the values
-     * that the rest would read. Bisecting with this finds where two devices or options differ. */
+     * that the rest would read. Bisecting with this finds where two devices or options differ.
+     * XP_NO_OPS asks for an executable that serves only to describe the parameters. That needs no
+     * argument shapes: a symbolic dimension is zero. A plugin may refuse it. */
     int32_t op_limit;
 } xp_compile_args;
 
@@ -427,7 +431,7 @@ typedef struct xp_executable_info {
     const char *name;
     const xp_shape *parameters; /* a tuple of them all */
     const xp_shape *result;
-    const char *const *parameter_names; /* for each leaf; empty if it has none */
+    const char *const *parameter_names; /* by leaf: empty, a name, or HLO's %label */
     const bool *is_donated;             /* for each leaf */
     /* An exported function drops the arguments that it does not use. Then it takes either its
      * parameters or all `argument_count` arguments, of which they are those at `kept_arguments`. */

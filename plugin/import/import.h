@@ -10,6 +10,7 @@ typedef struct {
     /* The caller's arguments, which settle a program's symbolic dimensions. Or NULL. */
     const Shape *argument_shapes;
     int argument_count;
+    bool wants_no_ops; /* so the body may be left out, and symbolic dimensions are zero */
 } ProgramSource;
 
 /* Tells the format by content. The module lives in `arena`, and does not point into `source`.

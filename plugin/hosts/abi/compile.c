@@ -16,7 +16,7 @@ static Status write_recipe(void *context)
     const xp_compile_args *args = &request->args;
     TRY(abi_need_list(args->options, args->option_count, "compile", "options"));
     TRY(abi_need_list(args->argument_shapes, args->argument_count, "compile", "argument_shapes"));
-    if (args->op_limit < 0)
+    if (args->op_limit < XP_NO_OPS)
         return status_error(CODE_INVALID_ARGUMENT, "compile: op_limit is negative");
 
     Setting *settings = ARENA_ARRAY(request->scratch, Setting, args->option_count);
@@ -30,7 +30,8 @@ static Status write_recipe(void *context)
                             "argument %d", i));
     request->recipe = (Recipe){
         .source = {args->program, args->program_size, args->file_name,
-                   args->argument_shapes ? shapes : NULL, args->argument_count},
+                   args->argument_shapes ? shapes : NULL, args->argument_count,
+                   .wants_no_ops = args->op_limit == XP_NO_OPS},
         .setting_count = args->option_count,
         .settings = settings,
         .op_limit = args->op_limit,

@@ -7,7 +7,7 @@
 
 static Status check_whole(const Executable *executable)
 {
-    if (executable->recipe->op_limit > 0)
+    if (executable->recipe->op_limit != 0)
         return status_error(CODE_FAILED_PRECONDITION, "a program with an op_limit cannot be saved");
     return STATUS_OK;
 }

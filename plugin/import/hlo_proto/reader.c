@@ -42,6 +42,8 @@ static const HloLocation *read_location(Reader *reader, const HloWire__Instructi
                                   keep_string(reader, origin->scope)};
         read_frame(reader, origin->frame, location);
     }
+    if (!location->scope && strcmp(wire->op, "parameter") == 0)
+        location->label = text_format(reader->arena, "%%%s", wire->name);
     if (!location->file && !location->scope)
         location->scope = keep_string(reader, wire->name);
     return location;

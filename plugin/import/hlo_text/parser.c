@@ -126,10 +126,11 @@ static bool needs_shape(const XlaInstruction *instruction)
 }
 
 /* Everything after the = of an instruction. */
-static Status parse_operation(Parser *parser, Body *body, XlaValue *out_value)
+static Status parse_operation(Parser *parser, Body *body, Span name, XlaValue *out_value)
 {
     Scanner *scanner = parser->scanner;
-    XlaInstruction instruction = {.prototype.location = parser_location(parser),
+    HloLocation *location = parser_location(parser);
+    XlaInstruction instruction = {.prototype.location = location,
                                   .has_shape = parser_sees_shape(parser)};
     if (instruction.has_shape) {
         XlaShape shape;
@@ -147,6 +148,8 @@ static Status parse_operation(Parser *parser, Body *body, XlaValue *out_value)
     HloInstruction *constant = NULL;
     TRY(parse_arguments(parser, body, &instruction, &constant));
     TRY(parse_attributes(parser, op, &instruction));
+    if (instruction.prototype.op == HLO_PARAMETER && !instruction.prototype.location->scope)
+        location->label = text_format(parser->module->arena, "%%%.*s", (int)name.length, name.at);
     if (!constant)
         return xla_emit(&body->builder, &instruction, out_value);
     constant->sharding = instruction.prototype.sharding;
@@ -167,7 +170,7 @@ static Status parse_instruction(Parser *parser, Body *body)
     if (is_root && body->root)
         return scan_error(scanner, name.at, "a computation has only one ROOT");
     TRY(scan_expect(scanner, '='));
-    TRY(parse_operation(parser, body, &definition.value));
+    TRY(parse_operation(parser, body, name, &definition.value));
     define(parser, &body->values, definition);
     body->last = definition.value.instruction;
     if (is_root)

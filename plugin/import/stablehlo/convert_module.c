@@ -53,6 +53,18 @@ static const MlirAttribute *port_attributes(const MlirOp *function, const char *
     return present ? all->entries.at[index].value : NULL;
 }
 
+/* With zero for each size that is not known. */
+static Shape emptied_shape(Arena *arena, const MlirType *type)
+{
+    if (type->unranked)
+        return shape_array(arena, type->shape.type, 1, &(int64_t){0});
+    Shape shape = shape_copy(arena, type->shape);
+    for (int d = 0; d < shape.rank && !shape_is_tuple(shape); d++)
+        if (shape.dims[d] == SYMBOLIC_SIZE)
+            shape = shape_with_size(arena, shape, d, 0);
+    return shape;
+}
+
 static Shape parameter_shape(Converter *converter, const MlirType *type, int parameter, int count)
 {
     Mlir *mlir = converter->mlir;
@@ -60,6 +72,8 @@ static Shape parameter_shape(Converter *converter, const MlirType *type, int par
     const ProgramSource *source = mlir->source;
     if (!type->symbolic)
         return converter_fixed_shape(converter, type);
+    if (source->wants_no_ops)
+        return emptied_shape(mlir->arena, type);
     if (!source->argument_shapes)
         mlir_fail(mlir, CODE_FAILED_PRECONDITION,
                   "the program has symbolic dimensions, so it needs the shapes of its arguments");
@@ -153,7 +167,24 @@ static void donate(HloModule *module, int leaf, Shape shape, Values results,
     }
 }
 
-static void describe_ports(Converter *converter, const MlirOp *function, int hidden, Values results)
+/* The arguments that bear the names of main's `count`. An export with symbolic dimensions has them
+ * last in the function that its main wraps. */
+static const MlirValue *named_arguments(const MlirOp *module, const MlirOp *function, int count)
+{
+    const MlirRegion *body = &function->regions[0];
+    for (int i = 0; i < module->regions[0].ops.count; i++) {
+        const MlirOp *op = module->regions[0].ops.at[i];
+        const MlirAttribute *name = mlir_find(&op->attributes, "sym_name");
+        if (op->kind == MLIR_OP_FUNC && name &&
+            mlir_string_is(name->string, "_wrapped_jax_export_main") && op->region_count == 1 &&
+            op->regions[0].argument_count >= count)
+            body = &op->regions[0];
+    }
+    return count ? body->arguments + body->argument_count - count : NULL;
+}
+
+static void describe_ports(Converter *converter, const MlirOp *function, int hidden,
+                           const MlirValue *named, Values results)
 {
     Mlir *mlir = converter->mlir;
     HloModule *module = converter->module;
@@ -168,8 +199,7 @@ static void describe_ports(Converter *converter, const MlirOp *function, int hid
     for (int i = 0, leaf = 0; i < module->entry->parameters.count; i++) {
         HloInstruction *parameter = module->entry->parameters.at[i];
         const MlirAttribute *attributes = port_attributes(function, "arg_attrs", hidden + i);
-        const HloLocation *location =
-            mlir_location(mlir, function->regions[0].arguments[hidden + i].location);
+        const HloLocation *location = mlir_location(mlir, named[i].location);
         int count = describe(converter, module->parameter_ports + leaf, parameter->shape,
                              attributes, location ? location->scope : NULL);
         const MlirAttribute *alias = mlir_member(attributes, "tf.aliasing_output");
@@ -202,12 +232,15 @@ HloModule *mlir_convert(Mlir *mlir, const MlirOp *module, const MlirExport *expo
             &builder, parameter_shape(&converter, body->arguments[i].type, i - hidden, count));
 
     mlir->op = function;
-    Values results = convert_block(&converter, &builder, body, arguments);
+    Values results = mlir->source->wants_no_ops
+                         ? (Values){0}
+                         : convert_block(&converter, &builder, body, arguments);
     Status status = hlo_builder_finish(&builder, pack_values(&builder, results));
     if (status_failed(status))
         mlir_raise(mlir, status);
     hlo_module_set_entry(converter.module, builder.computation);
-    describe_ports(&converter, function, hidden, results);
+    describe_ports(&converter, function, hidden, named_arguments(module, function, count - hidden),
+                   results);
     hlo_module_prune(converter.module);
     return converter.module;
 }

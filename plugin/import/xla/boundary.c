@@ -191,6 +191,13 @@ Status xla_set_entry(HloModule *module, HloComputation *computation, const XlaEn
     Shape parameters = tuple_of(arena, computation->parameters.count, computation->parameters.at);
     TRY(shape_check(parameters));
     hlo_module_set_entry(module, computation);
+    for (int i = 0, leaf = 0; i < parameters.rank; i++) {
+        const HloLocation *location = computation->parameters.at[i]->location;
+        if (location && !shape_is_tuple(parameters.elements[i]))
+            module->parameter_ports[leaf].name =
+                location->label ? location->label : location->scope;
+        leaf += shape_leaf_count(parameters.elements[i]);
+    }
     xla_note_shardings(module);
     if (entry->has_layout) {
         TRY(set_layouts(arena, "parameters", entry->parameters, parameters,

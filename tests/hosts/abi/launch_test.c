@@ -151,6 +151,21 @@ Test(launch, settles_symbolic_dimensions_from_the_arguments)
     expect_sum(executable);
 }
 
+Test(launch, describes_the_parameters_before_their_shapes_are_known)
+{
+    xp_compile_args source = source_of("func.func @main(%a: tensor<?x3xf32> loc(\"rows\")) {\n"
+                                       "  return\n}\n");
+    source.op_limit = XP_NO_OPS;
+    xp_executable *executable;
+    xp_executable_info info = {sizeof info};
+    OK(launch->compile(platform, &source, &executable));
+    OK(launch->describe_executable(executable, &info));
+    cr_assert_str_eq(info.parameter_names[0], "rows");
+    cr_assert_arr_eq(info.parameters->elements[0].dims, ((int64_t[]){0, 3}), 2 * sizeof(int64_t));
+    FAILS(launch->save(executable, "unused"), XP_FAILED_PRECONDITION, "op_limit");
+    launch->release_executable(executable);
+}
+
 Test(launch, compiles_several_programs_or_none)
 {
     xp_compile_args hlo = source_of(add_program), mlir = source_of(named_program),
