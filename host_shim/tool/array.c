@@ -33,6 +33,34 @@ xp_error *array_create(Scope *scope, xp_shape shape, xp_literal *out_array)
     return scope_allocate_data(scope, size, &out_array->data);
 }
 
+xp_error *array_narrow(Scope *scope, const xp_literal *array, xp_type type, xp_literal *out_array)
+{
+    TRY(array_create(scope, (xp_shape){type, array->rank, array->dims}, out_array));
+    int64_t *strides = array->strides ? SCOPE_ARRAY(scope, int64_t, array->rank) : NULL;
+    for (int d = 0; strides && d < array->rank; d++)
+        strides[d] = array->strides[d] / 2;
+    out_array->strides = strides;
+
+    xp_type wide = type_part(array->type), narrow = type_part(type);
+    int64_t count = array_element_count(array) * (narrow == type ? 1 : 2);
+    for (int64_t i = 0; i < count; i++) {
+        const char *from = (const char *)array->data + i * 8;
+        char *to = (char *)out_array->data + i * 4;
+        if (wide == XP_F64) {
+            element_write(narrow, to, element_value(wide, from));
+            continue;
+        }
+        uint64_t bits = element_read_bits(wide, from);
+        memcpy(to, &(uint32_t){(uint32_t)bits}, 4);
+        if (element_read_bits(narrow, to) == bits)
+            continue;
+        bool is_negative = wide == XP_S64 && (int64_t)bits < 0;
+        return xh_error(XP_INVALID_ARGUMENT, "it holds %s%" PRIu64 ", which does not fit %s",
+                        is_negative ? "-" : "", is_negative ? -bits : bits, type_facts(type)->name);
+    }
+    return NULL;
+}
+
 xp_shape array_shape(const xp_literal *array)
 {
     return (xp_shape){array->type, array->rank, array->dims};

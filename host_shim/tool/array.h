@@ -12,6 +12,9 @@ typedef struct {
 xp_error *array_byte_size(int element_size, int rank, const int64_t *dims, int64_t *out_size);
 /* Dense and zeroed, with its own copy of the dimensions. */
 xp_error *array_create(Scope *scope, xp_shape shape, xp_literal *out_array);
+/* A copy in the type of the same kind and half the size. The array is dense, in any order. A float
+ * rounds, and an integer must fit. */
+xp_error *array_narrow(Scope *scope, const xp_literal *array, xp_type type, xp_literal *out_array);
 xp_shape array_shape(const xp_literal *array);
 int64_t array_element_count(const xp_literal *array);
 

@@ -60,14 +60,35 @@ xp_error *inputs_read(Scope *scope, int count, const char *const *words, Inputs 
         total += parts[i].count;
     }
     *out_inputs = (Inputs){0, SCOPE_ARRAY(scope, Input, total)};
-    for (int i = 0; i < count; i++)
-        for (int k = 0; k < parts[i].count; k++)
+    for (int i = 0; i < count; i++) {
+        for (int k = 0; k < parts[i].count; k++) {
+            parts[i].at[k].word = i;
             out_inputs->at[out_inputs->count++] = parts[i].at[k];
+        }
+    }
     return NULL;
 }
 
-static xp_error *resolve_file(const NumpyArray *file, xp_type wanted, xp_literal *out_array)
+/* NumPy's types have 64 bits by default, and JAX takes them for its own of 32. */
+static bool narrows(xp_type type, xp_type wanted)
 {
+    return type_size(type_part(type)) == 8 && type_size(type_part(wanted)) == 4 &&
+           type_facts(type)->kind == type_facts(wanted)->kind;
+}
+
+xp_shape input_shape(const Input *input, xp_type wanted)
+{
+    xp_shape shape = input->shape;
+    if (!input->text && (!shape.type || narrows(shape.type, wanted)))
+        shape.type = wanted;
+    return shape;
+}
+
+static xp_error *resolve_file(Scope *scope, const NumpyArray *file, xp_type wanted,
+                              xp_literal *out_array)
+{
+    if (narrows(file->array.type, wanted))
+        return array_narrow(scope, &file->array, wanted, out_array);
     *out_array = file->array;
     if (out_array->type)
         return NULL;
@@ -96,6 +117,6 @@ xp_error *input_resolve(Scope *scope, const Input *input, xp_shape wanted, uint6
                         int position, xp_literal *out_array)
 {
     return xh_annotate(input->text ? resolve_text(scope, input, wanted, seed, position, out_array)
-                                   : resolve_file(&input->file, wanted.type, out_array),
+                                   : resolve_file(scope, &input->file, wanted.type, out_array),
                        "%s", input->origin);
 }

@@ -19,5 +19,7 @@ xp_error *npy_read(Scope *scope, Bytes bytes, NumpyArray *out_array);
 xp_error *npy_write(const char *path, const xp_literal *array);
 
 bool npz_is_archive(Bytes bytes);
-/* In the archive's order. */
+/* N for the name arr_N, which np.savez() gives an array that has none. Otherwise -1. */
+int npz_position(const char *name);
+/* In the archive's order, or by their numbers if no member has a name of its own. */
 xp_error *npz_read(Scope *scope, Bytes bytes, int *out_count, NumpyArray **out_arrays);

@@ -1,5 +1,6 @@
 /* A .npz file is a ZIP archive of .npy files. Its directory is at its end, and is what counts. */
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
 
@@ -151,6 +152,29 @@ bool npz_is_archive(Bytes bytes)
     return signature == LOCAL_HEADER || signature == END_RECORD;
 }
 
+int npz_position(const char *name)
+{
+    if (strncmp(name, "arr_", 4) != 0)
+        return -1;
+    size_t digits = strspn(name + 4, "0123456789");
+    return digits > 0 && digits < 10 && !name[4 + digits] ? (int)strtol(name + 4, NULL, 10) : -1;
+}
+
+static int compare_positions(const void *a, const void *b)
+{
+    return npz_position(((const NumpyArray *)a)->name) -
+           npz_position(((const NumpyArray *)b)->name);
+}
+
+/* Another tool may have packed arr_10 before arr_2. */
+static void sort_by_position(int count, NumpyArray *arrays)
+{
+    for (int i = 0; i < count; i++)
+        if (npz_position(arrays[i].name) < 0)
+            return;
+    qsort(arrays, (size_t)count, sizeof *arrays, compare_positions);
+}
+
 xp_error *npz_read(Scope *scope, Bytes bytes, int *out_count, NumpyArray **out_arrays)
 {
     Archive archive = {bytes};
@@ -164,6 +188,8 @@ xp_error *npz_read(Scope *scope, Bytes bytes, int *out_count, NumpyArray **out_a
             TRY(xh_annotate(read_member(scope, &archive, member, &(*out_arrays)[i]), "%s",
                             member.name));
     }
-    return archive.is_damaged ? xh_error(XP_DATA_LOSS, "the archive is cut short or damaged")
-                              : NULL;
+    if (archive.is_damaged)
+        return xh_error(XP_DATA_LOSS, "the archive is cut short or damaged");
+    sort_by_position(*out_count, *out_arrays);
+    return NULL;
 }

@@ -43,18 +43,60 @@ xp_error *program_compile(const Program *program, Scope *scope, const xp_compile
     return error;
 }
 
-/* Returns false unless the inputs know their own shapes. */
-static bool supply_shapes(Program *program)
+static xp_error *describe(Program *program)
 {
-    xp_shape *shapes = SCOPE_ARRAY(program->scope, xp_shape, program->inputs.count);
-    for (int i = 0; i < program->inputs.count; i++) {
-        shapes[i] = program->inputs.at[i].shape;
-        if (!shapes[i].type)
-            return false;
+    TRY(program->device->plugin->launch->describe_executable(program->executable, &program->info));
+    program->leaf_count = shape_leaves(program->scope, program->info.parameters, &program->leaves);
+    return NULL;
+}
+
+static bool has_elements(xp_shape shape)
+{
+    return array_element_count(&(xp_literal){shape.type, shape.rank, shape.dims}) > 0;
+}
+
+/* The parameters' names and types say which input is which, and what it becomes. */
+static xp_error *match_shapes(Program *program, int *out_count, xp_shape **out_shapes)
+{
+    const Input **by_leaf;
+    TRY(describe(program));
+    TRY(program_match(program, &by_leaf));
+    *out_count = program->info.kept_arguments ? program->info.argument_count : program->leaf_count;
+    xp_shape *shapes = *out_shapes = SCOPE_ARRAY(program->scope, xp_shape, *out_count);
+    for (int i = 0; i < *out_count; i++)
+        shapes[i].type = XP_PRED; /* any will do for an argument that was dropped */
+    for (int i = 0; i < program->leaf_count; i++) {
+        xp_shape leaf = program->leaves[i], *shape = &shapes[program_leaf_position(program, i)];
+        *shape = by_leaf[i] ? input_shape(by_leaf[i], leaf.type) : (xp_shape){0};
+        if (!shape->type && has_elements(leaf))
+            *shape = leaf;
     }
-    program->source.argument_count = program->inputs.count;
+    return NULL;
+}
+
+/* Leaves the source as it is, unless the inputs settle the shapes of all the arguments. */
+static xp_error *supply_shapes(Program *program)
+{
+    int count = program->inputs.count;
+    xp_shape *shapes = SCOPE_ARRAY(program->scope, xp_shape, count);
+    for (int i = 0; i < count; i++)
+        shapes[i] = program->inputs.at[i].shape;
+
+    /* A plugin that cannot give the parameters alone gets the inputs' shapes as they stand. */
+    xp_compile_args outline = program->source;
+    outline.op_limit = XP_NO_OPS;
+    xp_error *refusal = program_compile(program, program->scope, &outline, &program->executable);
+    if (refusal)
+        xp_error_free(refusal);
+    else
+        TRY(match_shapes(program, &count, &shapes));
+
+    for (int i = 0; i < count; i++)
+        if (!shapes[i].type)
+            return NULL;
+    program->source.argument_count = count;
     program->source.argument_shapes = shapes;
-    return program->inputs.count > 0;
+    return NULL;
 }
 
 /* Shapes are given only to a program that asks, so that a saved one holds no more than it needs. */
@@ -64,9 +106,11 @@ static xp_error *compile(Program *program)
         program_compile(program, program->scope, &program->source, &program->executable);
     if (!error || error_code(error) != XP_FAILED_PRECONDITION)
         return error;
-    if (!supply_shapes(program))
+    xp_error *mismatch = supply_shapes(program);
+    if (!mismatch && program->source.argument_count == 0)
         return error_advise(error, "Give each input with its shape, as in f32[8,3]=random.");
     xp_error_free(error);
+    TRY(mismatch);
     return program_compile(program, program->scope, &program->source, &program->executable);
 }
 
@@ -109,9 +153,7 @@ xp_error *program_open(Invocation *invocation, Program *out_program)
     int64_t start = session_clock();
     TRY(compile(program));
     program->compile_time = session_clock() - start;
-    TRY(program->device->plugin->launch->describe_executable(program->executable, &program->info));
-    program->leaf_count = shape_leaves(program->scope, program->info.parameters, &program->leaves);
-    return NULL;
+    return describe(program);
 }
 
 xp_execute_args program_execute_args(const Program *program)

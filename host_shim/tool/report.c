@@ -3,7 +3,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
+#include "tool/command.h"
 #include "tool/npy.h"
 
 const char *report_size(Scope *scope, int64_t bytes)
@@ -116,14 +119,45 @@ static void print_json_result(const xp_literal *array, const char *path)
     putchar('}');
 }
 
+static const char *result_path(Scope *scope, const char *folder, int index)
+{
+    return scope_format(scope, "%s/%d.npy", folder, index);
+}
+
+/* A run numbers its results from zero with no gap, so a file beyond a gap is not one of them. */
+static int count_earlier_results(Scope *scope, const char *folder)
+{
+    int count = 0;
+    struct stat facts;
+    while (stat(result_path(scope, folder, count), &facts) == 0 && S_ISREG(facts.st_mode))
+        count++;
+    return count;
+}
+
+/* Once one earlier result has been replaced, none is left, even if a later write fails. */
+static xp_error *write_results(Scope *scope, Arrays results, const char *folder, const char **paths)
+{
+    if (!*folder)
+        return xh_error(CODE_USAGE, "--out needs the name of a folder");
+    TRY(file_make_folder(scope, folder));
+    int earlier = count_earlier_results(scope, folder), written = 0;
+    xp_error *error = NULL;
+    for (; written < results.count && !error; written += !error) {
+        paths[written] = result_path(scope, folder, written);
+        error = npy_write(paths[written], &results.at[written]);
+    }
+    for (int i = earlier - 1; i >= written && (written > 0 || !error); i--) {
+        const char *path = result_path(scope, folder, i);
+        if (unlink(path) != 0 && !error)
+            error = error_from_system(path);
+    }
+    return error;
+}
+
 xp_error *report_results(Scope *scope, Arrays results, const char *folder, bool as_json)
 {
     const char **paths = SCOPE_ARRAY(scope, const char *, results.count);
-    TRY(folder ? file_make_folder(scope, folder) : NULL);
-    for (int i = 0; folder && i < results.count; i++) {
-        paths[i] = scope_format(scope, "%s/%d.npy", folder, i);
-        TRY(npy_write(paths[i], &results.at[i]));
-    }
+    TRY(folder ? write_results(scope, results, folder, paths) : NULL);
     fputs(as_json ? "{\"results\": [" : "", stdout);
     for (int i = 0; i < results.count; i++) {
         if (as_json) {

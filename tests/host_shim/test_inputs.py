@@ -74,7 +74,7 @@ def difference(host):
 
 
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
-def test_npz_goes_by_name_or_else_in_order(host, difference, save):
+def test_npz_goes_by_name_unless_it_has_none(host, difference, save):
     one, ten = np.float32([1, 10])
     save(host.folder / "named.npz", second=one, first=ten)
     save(host.folder / "plain.npz", one, one, ten)
@@ -82,6 +82,36 @@ def test_npz_goes_by_name_or_else_in_order(host, difference, save):
     assert host.values(difference, "named.npz") == [9]
     assert host.values(difference, "plain.npz") == [-9]
     assert "no parameter has that name" in host.error("run", difference, "wrong.npz")
+
+
+def test_npz_without_names_goes_by_its_numbers(host):
+    lines = [f"p{i} = s32[] parameter({i})" for i in range(12)]
+    program = host.hlo(*lines, f"t = tuple({', '.join(f'p{i}' for i in range(12))})")
+    np.savez(host.folder / "x.npz", **{f"arr_{i}": i for i in sorted(range(12), key=str)})
+    assert host.values(program, "x.npz") == list(range(12))
+
+
+@pytest.mark.parametrize("name", ["f32", "s32", "u32", "c64"])
+@pytest.mark.parametrize("order", "CF")
+def test_a_file_of_64_bits_is_narrowed_as_jax_does(host, name, order):
+    wide = {"f32": X / 7, "s32": X, "u32": np.uint64(X + 2**32 - 19), "c64": X / 7 + 1j / (X + 6)}
+    array = np.asarray(wide[name], order=order)
+    np.save(host.folder / "x.npy", array)
+    assert_array_equal(round_trip(host, name, array), array.astype(TYPES[name]), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("shape", "value"), [("s32[2]", 2**31), ("s32[2]", -(2**31) - 1), ("u32[2]", np.uint64(2**32))]
+)
+def test_an_integer_that_does_not_fit_32_bits_is_an_error(host, shape, value):
+    np.savez(host.folder / "x.npz", np.array([0, value], type(value)))
+    assert f"{value}, which does not fit" in host.error("run", host.identity(shape), "x.npz")
+
+
+@pytest.mark.parametrize(("shape", "dtype"), [("f32[1]", "i8"), ("u32[1]", "i8"), ("f16[1]", "f8")])
+def test_no_other_type_is_converted(host, shape, dtype):
+    np.save(host.folder / "x.npy", np.ones(1, dtype))
+    assert shape in host.error("run", host.identity(shape), "x.npy")
 
 
 def test_npz_with_a_wrong_checksum_is_refused(host):
@@ -172,6 +202,24 @@ def test_nested_results_are_written_depth_first(host):
     )
     host("run", program, 3, "-o", "new/folder")
     assert [np.load(host.folder / f"new/folder/{i}.npy") for i in range(3)] == [-3, 3, -3]
+
+
+def test_out_removes_an_earlier_runs_results_and_nothing_else(host):
+    three = host.hlo("x = s32[] parameter(0)", "y = negate(x)", "t = tuple(x, x, y)", name="3.hlo")
+    host("run", three, 5, "-o", "out")
+    others = {"notes.txt", "01.npy", "2024.npy", "weights.npy"}
+    for name in others:
+        (host.folder / "out" / name).write_text("mine")
+
+    def listing():
+        return {path.name for path in (host.folder / "out").iterdir()}
+
+    host.error("run", host.identity("s32[2]"), "out/2.npy", "-o", "out")
+    assert listing() == others | {"0.npy", "1.npy", "2.npy"}
+    host("run", host.identity("s32[]"), "out/2.npy", "-o", "out")
+    assert listing() == others | {"0.npy"}
+    assert np.load(host.folder / "out/0.npy") == -5
+    assert "--out" in host.error("run", three, 5, "-o", "", status=2)
 
 
 def test_paths_with_spaces_and_accents(host):
