@@ -91,8 +91,7 @@ Test(small_stack, takes_long_chains)
     static const char *const links[] = {
         "a@ = multiply(v$, v$) v@ = not(a@)\n",
         "a@ = transpose(v$), dimensions={1,0} v@ = add(a@, v0)\n",
-        "a@ = s32[20,80] reshape(v$) t@ = transpose(a@), dimensions={1,0} v@ = s32[40,40] "
-        "reshape(t@)\n",
+        "a@ = s32[5,320] reshape(v$) t@=transpose(a@), dimensions={1,0} v@=s32[40,40] reshape(t@) ",
         "a@ = slice(v$), slice={[1:40], [0:40]} v@ = pad(a@, x), padding=0_1x0_0\n",
         "a@ = slice(v$), slice={[0:9], [0:40]} v@ = dynamic-update-slice(v$, a@, x, x)\n",
     };
@@ -206,6 +205,10 @@ Test(small_stack, refuses_text_that_nests_without_end)
         {MAIN "attributes {a = ", "{a = ", "1", "}", "}" BODY},
         {MAIN "attributes {a = dense<", "[", "1", "]", "> : tensor<1xi32>}{ stablehlo.unknown }"},
         {MAIN BODY " loc(", "callsite(unknown at ", "unknown", ")", ")"},
+        {MAIN "{",
+         "stablehlo.reduce(%x init: %x) across dimensions = [] : (tensor<i32>, tensor<i32>) -> "
+         "tensor<i32> reducer(%a@: tensor<i32>, %b@: tensor<i32>) {",
+         "", "}", "}"},
         {"", "module {", "", "}", ""},
     };
     for (int i = 0; i < COUNT_OF(texts); i++) {

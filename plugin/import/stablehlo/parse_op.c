@@ -75,6 +75,8 @@ void parse_region(Parser *parser, Draft *draft, Arguments arguments)
         parser_expect(parser, ":");
     }
 
+    /* Reading a region takes twice the stack that converting it does, and no calls come between. */
+    mlir_descend(mlir);
     mlir_descend(mlir);
     int outer_names = parser->shadowed.count;
     MlirRegion region = {++parser->region_depth, arguments.count,
@@ -93,6 +95,7 @@ void parse_region(Parser *parser, Draft *draft, Arguments arguments)
         *shadowed->symbol = shadowed->before;
     }
     parser->region_depth--;
+    mlir_ascend(mlir);
     mlir_ascend(mlir);
     VECTOR_PUSH(mlir->scratch, &draft->regions, region);
 }
