@@ -27,7 +27,7 @@ extern "C" {
 #endif
 
 #define XP_ABI_MAJOR 1
-#define XP_ABI_MINOR 0
+#define XP_ABI_MINOR 1
 
 /* Whether the struct behind `pointer` is there, is long enough for `member`, and has set it. */
 #define XP_HAS(pointer, member)                                                                \
@@ -406,7 +406,7 @@ typedef struct xp_ops_api {
 
 /* The launch kernel: compiling and running */
 
-#define XP_NO_OPS (-1)
+#define XP_NO_OPS (-1) /* since 1.1 */
 
 typedef struct xp_compile_args {
     size_t size;

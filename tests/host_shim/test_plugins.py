@@ -66,7 +66,7 @@ def broken(tmp_path, ours, build_plugin):
         tmp_path / "text.so": "not a shared library",
         tmp_path / "short.so": "cut short",
         build_plugin("other.so", "xp_get_plugin(void)", "other(void)"): "no xp_get_plugin",
-        build_plugin("later.so", "XP_ABI_MAJOR", "2"): "ABI version 2.0",
+        build_plugin("later.so", "XP_ABI_MAJOR", "2"): "ABI version 2.1",
         build_plugin("partial.so", ".execute = execute", ".execute = 0"): "has no execute",
     }
 
