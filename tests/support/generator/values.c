@@ -134,9 +134,10 @@ Value convert_value(Generator *g, Value value, ElementType type)
     if (type_is_float(type) && (type_table[type].specials == SPECIALS_NONE || !whole_limit(type)))
         value = coerce_value(g, value, NEED_BITS);
     /* A subnormal that may or may not have been flushed could round up to a normal number. */
-    if (type == TYPE_BF16 && type_is_float(type_of(value)) && type_bits(type_of(value)) >= 32 &&
+    ElementType part = type_real_part(type_of(value));
+    if (type == TYPE_BF16 && type_is_float(part) && type_bits(part) >= 32 &&
         value.facts.loose_nan && value.facts.domain == DOMAIN_ANY)
-        value.at = with_integer(g, HLO_ADD, value.at, 0);
+        value.at = with_integer(g, HLO_ADD, hlo_convert(g->builder, value.at, part), 0);
     Facts facts = value.facts.domain == DOMAIN_WHOLE ? facts_whole(type, value.facts.bound)
                                                      : facts_exact(type, value.facts);
     return (Value){hlo_convert(g->builder, value.at, type), facts};
