@@ -2,7 +2,10 @@
  *
  * Fusion may compute a value in several kernels, and each must give the same bits. So the choice is
  * made once, here, where all of a product's users are in sight, and code generators fuse nothing by
- * themselves. A product with a second user stays rounded, and so does one behind a barrier. */
+ * themselves. A product with a second user stays rounded, and so does one behind a barrier.
+ *
+ * So does one in an exponent. In exp(x * scale - top), `top` is often that very product, rounded by
+ * an earlier pass over the data, and at a masked -1e30 the rounding error alone would overflow. */
 #include "passes/match.h"
 #include "passes/passes.h"
 #include "passes/sweep.h"
@@ -78,6 +81,8 @@ static Status fuse_in(Arena *scratch, HloComputation *computation, bool *out_cha
         const HloInstruction *user = computation->instructions.at[i];
         if (user->op == HLO_ADD || user->op == HLO_SUBTRACT)
             choices[i] = choose_product(user, uses);
+        else if (user->op == HLO_EXP || user->op == HLO_EXP2)
+            choices[user->operands[0]->id] = FUSES_NEITHER;
         else if (user->op == HLO_REDUCE && mark_terms(user, uses))
             *out_changed = true;
     }

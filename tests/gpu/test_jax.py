@@ -141,3 +141,13 @@ def test_running_out_of_memory_fails_only_that_call():
     with pytest.raises(jax.errors.JaxRuntimeError, match="RESOURCE_EXHAUSTED"):
         jnp.ones((1 << 19, 1 << 19)).block_until_ready()
     assert jnp.ones(3).sum() == 3
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_long_sums_are_accurate(dtype):
+    with jax.enable_x64(True):
+        for shape in [(300_000,), (500, 5000)]:
+            x = np.full(shape, 0.1, dtype)
+            want = float(np.longdouble(x.flat[0]) * shape[0])
+            for got in jax.jit(lambda x: (x.sum(0), x.cumsum(0)[-1]))(x):
+                np.testing.assert_allclose(got, want, rtol=4 * np.finfo(dtype).eps)

@@ -17,6 +17,12 @@ def test_softmax_of_a_scaled_row_that_is_all_masked():
     np.testing.assert_allclose(y[1], 1 / 128, rtol=1e-6)
 
 
+def test_softmax_whose_maximum_comes_from_an_earlier_program():
+    x = np.full((4, 128), -1e30, np.float32)
+    top = jax.jit(lambda x: (x * 32**-0.5).max(1, keepdims=True))(x)
+    np.testing.assert_array_equal(jax.jit(lambda x, top: jnp.exp(x * 32**-0.5 - top))(x, top), 1)
+
+
 def test_barrier_keeps_a_product_rounded():
     a, b = normal(0, 100), normal(1, 100)
     assert not jax.jit(lambda a, b, c: lax.optimization_barrier(a * b) - c)(a, b, a * b).any()
