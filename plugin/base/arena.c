@@ -35,7 +35,7 @@ typedef struct Deferred {
 
 struct Arena {
     char *free, *end; /* the unused part of the current chunk */
-    size_t chunk_size;
+    size_t chunk_size, total_size;
     Chunk *chunks;
     Deferred *deferred;
     Arena *first_child, *next_sibling;
@@ -107,6 +107,14 @@ void arena_destroy(Arena *arena)
     memory_free(arena);
 }
 
+size_t arena_size(const Arena *arena)
+{
+    size_t size = arena->total_size;
+    for (const Arena *child = arena->first_child; child; child = child->next_sibling)
+        size += arena_size(child);
+    return size;
+}
+
 static size_t padding_for(const char *address, size_t alignment)
 {
     return -(uintptr_t)address & (alignment - 1);
@@ -120,6 +128,7 @@ static char *add_chunk(Arena *arena, size_t size)
         leave_out_of_memory();
     chunk->next = arena->chunks;
     arena->chunks = chunk;
+    arena->total_size += size;
     char *start = (char *)(chunk + 1);
     ASAN_POISON_MEMORY_REGION(start, MEMORY_ALIGNMENT + size);
     return start + padding_for(start, MEMORY_ALIGNMENT);

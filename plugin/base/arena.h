@@ -19,6 +19,8 @@ Status arena_create(Arena **out_arena);
 Arena *arena_create_child(Arena *parent);
 /* Destroys the children, runs the deferred calls (newest first) and frees. NULL is allowed. */
 void arena_destroy(Arena *arena);
+/* How many bytes it and its children have taken from the heap. */
+size_t arena_size(const Arena *arena);
 
 /* Returns `body(context)`, or RESOURCE_EXHAUSTED if an arena ran out of memory inside it. Every
  * way into code that allocates from an arena passes through here. Guards nest. */

@@ -16,3 +16,5 @@ void *memory_allocate_zeroed(size_t count, size_t size);
 void *memory_allocate_aligned(size_t size);
 void *memory_reallocate(void *block, size_t size);
 void memory_free(void *block);
+/* Asks the heap to return its free pages to the system, which it seldom does unasked. */
+void memory_trim(void);

@@ -14,7 +14,7 @@ enum { OPTIONS_PATH_SIZE = 1024 };
 typedef struct {
     int threads;          /* 0: as many as CPU affinity and the cgroup allow */
     int devices;          /* how many CPU devices there are */
-    int64_t memory_limit; /* bytes for each device; 0: all that the machine has */
+    int64_t memory_limit; /* bytes for each device; 0: what the machine and the cgroup allow */
     Isa isa;
     Engine engine;
     bool verify;                    /* run the verifier after every pass */

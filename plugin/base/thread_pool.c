@@ -4,18 +4,16 @@
  * does the share of a worker that is asleep, descheduled or was never started. */
 #include "base/thread_pool.h"
 
-#include <limits.h>
-#include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "base/cpu_count.h"
 #include "base/float_mode.h"
+#include "base/fork.h"
+#include "base/futex.h"
 #include "base/integer.h"
 #include "base/memory.h"
 #include "base/thread.h"
@@ -25,13 +23,14 @@ enum {
     SPIN_NANOSECONDS = 300 * 1000,
     SPINS_PER_YIELD = 512,
     MAX_UNITS = 1 << 29,
-    SLEEPING = 1, /* the low bit of a futex word: someone waits on it */
+    PIECES_PER_THREAD = 4, /* of a loop that finds the pool busy */
+    SLEEPING = 1,          /* the low bit of a futex word: someone waits on it */
 };
 
 typedef struct {
     RangeTask *task;
     void *context;
-    int64_t count, unit;
+    int64_t begin, end, unit;
 } Loop;
 
 /* One cache line tells a worker both that there is work and what it is. */
@@ -57,28 +56,6 @@ struct ThreadPool {
     _Alignas(MEMORY_ALIGNMENT) atomic_uint unfinished; /* units << 1; the caller sleeps on this */
     Share shares[];
 };
-
-static atomic_uint generation = 1;
-
-static void count_fork(void)
-{
-    generation++;
-}
-
-static void watch_forks(void)
-{
-    pthread_atfork(NULL, NULL, count_fork);
-}
-
-static void futex_wait(atomic_uint *word, unsigned expected)
-{
-    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, expected, NULL, NULL, 0);
-}
-
-static void futex_wake(atomic_uint *word)
-{
-    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
-}
 
 typedef struct {
     unsigned spins;
@@ -121,8 +98,8 @@ static unsigned drain(Share *share, bool from_back, int worker)
             continue;
         int64_t first = (uint32_t)(from_back ? left >> 32 : units), end = first + (int64_t)taken;
         const Loop *loop = &share->loop;
-        loop->task(loop->context, first * loop->unit, min_int(end * loop->unit, loop->count),
-                   worker);
+        loop->task(loop->context, loop->begin + first * loop->unit,
+                   min_int(loop->begin + end * loop->unit, loop->end), worker);
         done += taken;
         units = left;
     }
@@ -163,7 +140,7 @@ static void *work(void *argument)
         } else if (!spin(&patience)) {
             unsigned alarm = atomic_fetch_or(&pool->alarm, SLEEPING) | SLEEPING;
             if (!pool->stopping && !unit_count(share->units))
-                futex_wait(&pool->alarm, alarm);
+                futex_wait(&pool->alarm, alarm, FUTEX_FOREVER);
             patience = (Patience){0};
         }
     }
@@ -184,7 +161,7 @@ static void start_workers(ThreadPool *pool)
 {
     for (int i = 0; i < pool->size; i++)
         pool->shares[i].units = 0; /* a fork may have cut a loop short */
-    pool->started_in = generation;
+    pool->started_in = fork_generation();
     for (pool->started = 0; pool->started + 1 < pool->size; pool->started++) {
         Share *share = &pool->shares[pool->started + 1];
         if (thread_start(&share->thread, work, share) != 0)
@@ -194,7 +171,8 @@ static void start_workers(ThreadPool *pool)
 
 static void deal(ThreadPool *pool, Loop loop)
 {
-    uint64_t units = divide_up(loop.count, loop.unit), shares = min_int(pool->size, units);
+    uint64_t units = divide_up(loop.end - loop.begin, loop.unit),
+             shares = min_int(pool->size, units);
     atomic_store_explicit(&pool->unfinished, units << 1, memory_order_relaxed);
     for (uint64_t i = shares, end = units; i-- > 0;) {
         uint64_t first = (units * i + shares - 1) / shares;
@@ -212,7 +190,7 @@ static void await_claims(ThreadPool *pool)
             continue;
         unsigned unfinished = atomic_fetch_or(&pool->unfinished, SLEEPING) | SLEEPING;
         if (unfinished > SLEEPING)
-            futex_wait(&pool->unfinished, unfinished);
+            futex_wait(&pool->unfinished, unfinished, FUTEX_FOREVER);
     }
 }
 
@@ -222,19 +200,26 @@ void thread_pool_run(ThreadPool *pool, int64_t count, int64_t grain, RangeTask *
         return;
     if (pool && pool->whole && atomic_load_explicit(pool->users, memory_order_relaxed) <= 1)
         pool = pool->whole;
-    unsigned now = generation;
-    if (!pool || pool->size == 1 || count <= grain ||
-        atomic_exchange(&pool->taken_in, now) == now) {
+    if (!pool || pool->size == 1 || count <= grain) {
         task(context, 0, count, 0);
         return;
     }
-    if (pool->started_in != now)
-        start_workers(pool);
-
-    int64_t unit = max_int(grain, 1);
+    int64_t begin = 0, unit = max_int(grain, 1);
     if (count > MAX_UNITS)
         unit *= divide_up(divide_up(count, unit), MAX_UNITS);
-    deal(pool, (Loop){task, context, count, unit});
+
+    /* While another loop has the workers, this one goes on alone, and asks again between pieces. */
+    unsigned now = fork_generation();
+    while (atomic_exchange(&pool->taken_in, now) == now) {
+        int64_t piece = round_up(divide_up(count, (int64_t)PIECES_PER_THREAD * pool->size), unit);
+        task(context, begin, min_int(begin + piece, count), 0);
+        begin += piece;
+        if (begin >= count)
+            return;
+    }
+    if (pool->started_in != now)
+        start_workers(pool);
+    deal(pool, (Loop){task, context, begin, count, unit});
     wake_workers(pool);
     take_part(pool, 0);
     await_claims(pool);
@@ -243,9 +228,7 @@ void thread_pool_run(ThreadPool *pool, int64_t count, int64_t grain, RangeTask *
 
 Status thread_pool_create(int thread_count, ThreadPool **out_pool)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
-
+    fork_watch();
     int size = thread_count > 0 ? thread_count : cpu_count_available();
     size_t bytes = sizeof(ThreadPool) + (size_t)size * sizeof(Share);
     ThreadPool *pool = memory_allocate_aligned(bytes);
@@ -261,7 +244,7 @@ Status thread_pool_create(int thread_count, ThreadPool **out_pool)
 
 void thread_pool_destroy(ThreadPool *pool)
 {
-    if (pool && pool->started_in == generation) {
+    if (pool && pool->started_in == fork_generation()) {
         pool->stopping = true;
         wake_workers(pool);
         for (int i = 1; i <= pool->started; i++)

@@ -21,7 +21,7 @@ void thread_pool_share(ThreadPool *part, ThreadPool *whole, const atomic_int *us
 typedef void RangeTask(void *context, int64_t begin, int64_t end, int worker);
 
 /* Covers [0, count) with ranges that start at multiples of `grain`, and returns when all are done.
- * The caller works too, and does it all if one grain is enough, `pool` is NULL or the workers are
+ * The caller works too, and alone if one grain is enough, `pool` is NULL or while the workers are
  * busy, so any thread may call this at any time. Workers flush subnormals. */
 void thread_pool_run(ThreadPool *pool, int64_t count, int64_t grain, RangeTask *task,
                      void *context);

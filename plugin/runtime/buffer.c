@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <string.h>
 
+#include "base/fork.h"
 #include "base/integer.h"
 #include "base/memory.h"
 #include "runtime/shape_label.h"
@@ -62,7 +63,6 @@ static Status create(Storage *storage, Shape shape, Event *ready, Buffer **out_b
         .shape = {shape.type, shape.rank, .dims = buffer->dims},
         .ready = event_retain(ready),
         .references = 1,
-        .lock = ATOMIC_FLAG_INIT,
         .storage = storage,
     };
     for (int d = 0; d < shape.rank; d++)
@@ -156,13 +156,14 @@ void buffer_release(Buffer *buffer)
 /* It is held for a few instructions at a time, and every argument of every run takes it. */
 static void lock(Buffer *buffer)
 {
-    while (atomic_flag_test_and_set_explicit(&buffer->lock, memory_order_acquire))
+    unsigned now = fork_generation();
+    while (atomic_exchange_explicit(&buffer->locked_in, now, memory_order_acquire) == now)
         sched_yield();
 }
 
 static void unlock(Buffer *buffer)
 {
-    atomic_flag_clear_explicit(&buffer->lock, memory_order_release);
+    atomic_store_explicit(&buffer->locked_in, 0, memory_order_release);
 }
 
 static Status deleted(void)

@@ -30,9 +30,9 @@ typedef struct Buffer {
     /* The rest is private to the runtime. */
     struct Buffer **sizes; /* of a bounded shape: an s32 scalar for each bounded dimension */
     atomic_int references;
-    atomic_flag lock;
-    Storage *storage; /* NULL once deleted */
-    Storage *viewed;  /* held while there are outside views */
+    atomic_uint locked_in; /* the generation of the process whose thread has the lock, or zero */
+    Storage *storage;      /* NULL once deleted */
+    Storage *viewed;       /* held while there are outside views */
     int view_count;
     int64_t dims[];
 } Buffer;

@@ -2,27 +2,20 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <sys/sysinfo.h>
 
 #include "base/integer.h"
 #include "base/memory.h"
 #include "runtime/host_memory.h"
+#include "runtime/memory_budget.h"
 #include "runtime/page_pool.h"
 #include "runtime/platform.h"
 #include "runtime/stream.h"
 
 enum {
     POOLED_SIZE = 64 << 10, /* below this, the C library reuses memory well enough */
+    SLACK_SIZE = 256 << 10, /* less freed memory than this is not worth a thread's attention */
     COPY_GRAIN = 512 << 10,
 };
-
-int64_t device_machine_memory(void)
-{
-    struct sysinfo machine;
-    if (sysinfo(&machine) != 0)
-        return INT64_MAX / 4;
-    return (int64_t)(machine.totalram + machine.totalswap) * machine.mem_unit;
-}
 
 Status device_open(Device *device, Platform *platform, int ordinal)
 {
@@ -34,20 +27,20 @@ Status device_open(Device *device, Platform *platform, int ordinal)
         .accelerator = platform->accelerator,
         .memory_limit = limit                   ? limit
                         : platform->accelerator ? INT64_MAX / 4
-                                                : device_machine_memory(),
+                                                : memory_budget_total(),
         .infeed = FEED_EMPTY("infeed"),
         .outfeed = FEED_EMPTY("outfeed"),
-        .lock = PTHREAD_MUTEX_INITIALIZER,
     };
+    fork_lock_create(&device->lock);
     if (device->accelerator)
         TRY(device->accelerator->open(device));
-    return stream_create(device, &device->stream);
+    return scheduler_create(&device->scheduler);
 }
 
 void device_close(Device *device)
 {
-    stream_destroy(device->stream);
-    device->stream = NULL;
+    if (device->scheduler)
+        scheduler_close(device->scheduler);
     feed_clear(&device->outfeed);
 }
 
@@ -58,6 +51,8 @@ void device_dispose(Device *device)
     feed_clear(&device->outfeed);
     if (device->card)
         device->accelerator->dispose(device);
+    scheduler_release(device->scheduler);
+    fork_lock_destroy(&device->lock);
 }
 
 /* Aligning by hand keeps to the C library's fast path. The byte before the data tells how far. */
@@ -71,17 +66,23 @@ static void *allocate_small(int64_t size)
     return data;
 }
 
-static void *allocate_on_host(int64_t size)
+static void *allocate_on_host(const Device *device, int64_t size)
 {
-    return size < POOLED_SIZE ? allocate_small(size) : page_pool_take(size);
+    if (size >= POOLED_SIZE)
+        return page_pool_take(size, device->platform->pool);
+    /* Below the peak, the heap has the memory already. */
+    bool grows = atomic_load(&device->used_size) > atomic_load(&device->heap_peak);
+    return !grows || page_pool_make_room(size) ? allocate_small(size) : NULL;
 }
 
-static void free_on_host(void *data, int64_t size)
+static void free_on_host(const Device *device, void *data, int64_t size)
 {
-    if (size < POOLED_SIZE)
+    if (size < POOLED_SIZE) {
         memory_free((unsigned char *)data - ((unsigned char *)data)[-1]);
-    else
-        page_pool_give(data, size);
+        return;
+    }
+    page_pool_give(data, size);
+    janitor_call(&device->platform->janitor);
 }
 
 static void raise_to(_Atomic int64_t *record, int64_t value)
@@ -93,16 +94,26 @@ static void raise_to(_Atomic int64_t *record, int64_t value)
 
 static Status exhausted(const Device *device, int64_t size)
 {
+    if (size <= device_room(device))
+        return status_error(CODE_RESOURCE_EXHAUSTED,
+                            "Out of memory allocating %" PRId64 " bytes: %" PRId64
+                            " are in use here, and others have the rest of the %" PRId64,
+                            size, atomic_load(&device->used_size),
+                            device->accelerator ? device->memory_limit : memory_budget_total());
     return status_error(CODE_RESOURCE_EXHAUSTED,
                         "Out of memory allocating %" PRId64 " bytes: %" PRId64
                         " are in use, and the limit is %" PRId64,
                         size, atomic_load(&device->used_size), device->memory_limit);
 }
 
+int64_t device_room(const Device *device)
+{
+    return device->memory_limit - atomic_load(&device->used_size);
+}
+
 Status device_check_room(const Device *device, int64_t size)
 {
-    bool fits = size <= device->memory_limit - atomic_load(&device->used_size);
-    return fits ? STATUS_OK : exhausted(device, size);
+    return size <= device_room(device) ? STATUS_OK : exhausted(device, size);
 }
 
 Status device_allocate(Device *device, int64_t size, void **out_data)
@@ -114,13 +125,15 @@ Status device_allocate(Device *device, int64_t size, void **out_data)
     if (used <= device->memory_limit && device->accelerator)
         status = device->accelerator->allocate(device, size, &data);
     else if (used <= device->memory_limit)
-        data = allocate_on_host(size);
+        data = allocate_on_host(device, size);
     if (!data) {
         atomic_fetch_sub(&device->used_size, size);
         return status_failed(status) ? status : exhausted(device, size);
     }
     atomic_fetch_add(&device->allocation_count, 1);
     raise_to(&device->peak_size, used);
+    raise_to(&device->recent_peak, used);
+    raise_to(&device->heap_peak, used);
     raise_to(&device->largest_size, size);
     *out_data = data;
     return STATUS_OK;
@@ -133,15 +146,42 @@ void device_free(Device *device, void *data, int64_t size)
     if (device->accelerator)
         device->accelerator->free(device, data, size);
     else
-        free_on_host(data, size);
-    atomic_fetch_sub(&device->used_size, size);
+        free_on_host(device, data, size);
+    int64_t used = atomic_fetch_sub(&device->used_size, size) - size;
+    if (device->accelerator)
+        atomic_store_explicit(&device->sweep_count, 0, memory_order_relaxed);
+    if (device->accelerator || atomic_load(&device->heap_peak) - used >= SLACK_SIZE)
+        janitor_call(&device->platform->janitor);
+}
+
+/* Freeing waits for the whole card, so it is done only while no program runs. */
+static bool sweep_card(Device *device)
+{
+    pthread_mutex_lock(&device->lock.mutex);
+    bool is_busy = device->activities;
+    pthread_mutex_unlock(&device->lock.mutex);
+    if (atomic_fetch_add(&device->sweep_count, 1) > 0 && !is_busy)
+        device->accelerator->trim(device);
+    return device->accelerator->pooled_size(device) > 0;
+}
+
+bool device_sweep(Device *device, bool *wants_heap_trimmed)
+{
+    int64_t used = atomic_load(&device->used_size);
+    int64_t wanted = max_int(atomic_exchange(&device->recent_peak, used), used);
+    if (atomic_load(&device->heap_peak) - wanted >= SLACK_SIZE) {
+        atomic_store(&device->heap_peak, wanted);
+        *wants_heap_trimmed = true;
+    }
+    bool card_has_more = device->accelerator && sweep_card(device);
+    return card_has_more || atomic_load(&device->heap_peak) - used >= SLACK_SIZE;
 }
 
 Status device_allocate_staging(Device *device, int64_t size, void **out_data)
 {
     if (!device->accelerator)
         return device_allocate(device, size, out_data);
-    *out_data = allocate_on_host(size);
+    *out_data = allocate_on_host(device, size);
     return *out_data ? STATUS_OK : status_out_of_memory();
 }
 
@@ -150,7 +190,7 @@ void device_free_staging(Device *device, void *data, int64_t size)
     if (!device->accelerator)
         device_free(device, data, size);
     else if (data)
-        free_on_host(data, size);
+        free_on_host(device, data, size);
 }
 
 typedef struct {
@@ -230,35 +270,36 @@ void device_clear_memory_stats(Device *device)
 
 void device_add_activity(Device *device, Activity *activity)
 {
-    pthread_mutex_lock(&device->lock);
+    pthread_mutex_lock(&device->lock.mutex);
+    activity->generation = fork_generation();
     activity->next = device->activities;
     activity->link = &device->activities;
     if (activity->next)
         activity->next->link = &activity->next;
     device->activities = activity;
-    pthread_mutex_unlock(&device->lock);
+    pthread_mutex_unlock(&device->lock.mutex);
 }
 
 void device_remove_activity(Device *device, Activity *activity)
 {
-    pthread_mutex_lock(&device->lock);
+    pthread_mutex_lock(&device->lock.mutex);
     *activity->link = activity->next;
     if (activity->next)
         activity->next->link = activity->link;
-    pthread_mutex_unlock(&device->lock);
+    pthread_mutex_unlock(&device->lock.mutex);
 }
 
 int device_cancel(Device *device, const void *tag)
 {
     int count = 0;
-    pthread_mutex_lock(&device->lock);
+    pthread_mutex_lock(&device->lock.mutex);
     for (Activity *activity = device->activities; activity; activity = activity->next) {
-        if (!tag || activity->tag == tag) {
+        if ((!tag || activity->tag == tag) && activity->generation == fork_generation()) {
             atomic_store(&activity->cancelled, true);
             count++;
         }
     }
-    pthread_mutex_unlock(&device->lock);
+    pthread_mutex_unlock(&device->lock.mutex);
     feed_wake(&device->infeed);
     return count;
 }
@@ -267,9 +308,10 @@ Status device_reset(Device *device)
 {
     device_cancel(device, NULL);
     TRY(stream_recover_all(device));
+    scheduler_drain(device->scheduler);
     feed_clear(&device->infeed);
     feed_clear(&device->outfeed);
-    page_pool_trim(0);
+    page_pool_trim();
     if (device->accelerator)
         device->accelerator->trim(device);
     return STATUS_OK;

@@ -1,9 +1,10 @@
 #include "runtime/event.h"
 
 #include <sched.h>
-#include <semaphore.h>
 #include <stdatomic.h>
 
+#include "base/fork.h"
+#include "base/futex.h"
 #include "base/memory.h"
 #include "runtime/clock.h"
 
@@ -13,6 +14,8 @@ enum { SPIN_TIME = 50 * MICROSECOND };
 struct Event {
     atomic_int references;
     atomic_bool is_claimed;
+    atomic_uint generation;         /* of the process that promised it, or zero */
+    atomic_uint has_sleepers;       /* they sleep on this */
     EventWatcher *_Atomic watchers; /* newest first; &closed once complete */
     Status status;
     int64_t time;
@@ -38,6 +41,13 @@ Status event_create(Event **out_event)
     if (!*out_event)
         return status_out_of_memory();
     **out_event = (Event){.references = 1};
+    return STATUS_OK;
+}
+
+Status event_promise(Event **out_event)
+{
+    TRY(event_create(out_event));
+    atomic_init(&(*out_event)->generation, fork_generation());
     return STATUS_OK;
 }
 
@@ -69,12 +79,8 @@ void event_release(Event *event)
     }
 }
 
-bool event_complete(Event *event, Status status)
+static void announce(Event *event, Status status)
 {
-    if (atomic_exchange(&event->is_claimed, true)) {
-        status_free(status);
-        return false;
-    }
     event->status = status;
     event->time = clock_now();
 
@@ -86,20 +92,48 @@ bool event_complete(Event *event, Status status)
         at->next = oldest;
         oldest = at;
     }
+    if (atomic_load(&event->has_sleepers) && atomic_exchange(&event->has_sleepers, 0))
+        futex_wake(&event->has_sleepers);
     for (EventWatcher *at = oldest, *next; at; at = next) {
         next = at->next;
         at->notify(at, status);
     }
     event_release(event);
+}
+
+bool event_complete(Event *event, Status status)
+{
+    if (atomic_exchange(&event->is_claimed, true)) {
+        status_free(status);
+        return false;
+    }
+    announce(event, status);
     return true;
 }
 
-bool event_is_ready(const Event *event)
+/* The parent's thread may have claimed the event already, so the generation settles who fails it.
+ */
+static void fail_if_orphaned(Event *event)
 {
+    unsigned promised = atomic_load_explicit(&event->generation, memory_order_relaxed);
+    if (promised == 0 || promised == fork_generation() ||
+        !atomic_compare_exchange_strong(&event->generation, &promised, fork_generation()))
+        return;
+    atomic_store(&event->is_claimed, true);
+    announce(event, status_error(CODE_FAILED_PRECONDITION,
+                                 "the process forked while this was being computed, and only the "
+                                 "parent gets the result: wait for it before forking"));
+}
+
+bool event_is_ready(Event *event)
+{
+    if (atomic_load(&event->watchers) == &closed)
+        return true;
+    fail_if_orphaned(event);
     return atomic_load(&event->watchers) == &closed;
 }
 
-bool event_succeeded(const Event *event)
+bool event_succeeded(Event *event)
 {
     return event_is_ready(event) && !status_failed(borrow_status(event));
 }
@@ -111,7 +145,7 @@ int64_t event_time(const Event *event)
 
 void event_watch(Event *event, EventWatcher *watcher)
 {
-    EventWatcher *newest = atomic_load(&event->watchers);
+    EventWatcher *newest = event_is_ready(event) ? &closed : atomic_load(&event->watchers);
     while (newest != &closed) {
         watcher->next = newest;
         if (atomic_compare_exchange_weak(&event->watchers, &newest, watcher))
@@ -120,34 +154,20 @@ void event_watch(Event *event, EventWatcher *watcher)
     watcher->notify(watcher, borrow_status(event));
 }
 
-typedef struct {
-    EventWatcher watcher;
-    sem_t woken;
-} Sleeper;
-
-static void wake(EventWatcher *watcher, Status status)
-{
-    (void)status;
-    sem_post(&((Sleeper *)watcher)->woken);
-}
-
-static void await_completion(Event *event)
+bool event_wait_for(Event *event, int64_t nanoseconds)
 {
     for (int64_t deadline = clock_now() + SPIN_TIME; clock_now() < deadline; sched_yield())
         if (event_is_ready(event))
-            return;
-
-    Sleeper sleeper = {{wake}};
-    sem_init(&sleeper.woken, 0, 0);
-    event_watch(event, &sleeper.watcher);
-    while (sem_wait(&sleeper.woken) != 0)
-        continue;
-    sem_destroy(&sleeper.woken);
+            return true;
+    atomic_store(&event->has_sleepers, 1);
+    if (!event_is_ready(event))
+        futex_wait(&event->has_sleepers, 1, nanoseconds);
+    return event_is_ready(event);
 }
 
 Status event_wait(Event *event)
 {
-    if (!event_is_ready(event))
-        await_completion(event);
+    while (!event_is_ready(event))
+        event_wait_for(event, FUTEX_FOREVER);
     return status_copy(borrow_status(event));
 }

@@ -9,6 +9,9 @@ typedef struct Event Event;
 
 /* The caller holds the one reference. */
 Status event_create(Event **out_event);
+/* The same, for work on one of the plugin's threads. A child of fork() does not have that thread,
+ * so there the event fails as soon as it is looked at, unless it was complete. */
+Status event_promise(Event **out_event);
 /* An event that is already complete. It consumes `status`, and success costs nothing. */
 Event *event_completed(Status status);
 Event *event_retain(Event *event);
@@ -18,11 +21,13 @@ void event_release(Event *event);
 /* Consumes `status` and calls the watchers. Only the first completion counts, and returns true. */
 bool event_complete(Event *event, Status status);
 
-bool event_is_ready(const Event *event);
+bool event_is_ready(Event *event);
 /* Whether it is complete, and without failure. */
-bool event_succeeded(const Event *event);
+bool event_succeeded(Event *event);
 /* Blocks until the event is complete, and returns a copy of its status. */
 Status event_wait(Event *event);
+/* Blocks for at most about `nanoseconds`, and returns whether the event is complete. */
+bool event_wait_for(Event *event, int64_t nanoseconds);
 /* When a complete event from event_create() was completed, by clock_now(). Two make a timer. */
 int64_t event_time(const Event *event);
 

@@ -79,7 +79,9 @@ void executable_release(Executable *executable)
     if (!executable || atomic_fetch_sub(&executable->references, 1) != 1)
         return;
     Platform *platform = executable->platform;
+    int64_t size = (int64_t)arena_size(executable->arena);
     arena_destroy(executable->arena);
+    janitor_count_litter(&platform->janitor, size);
     platform_release(platform);
 }
 

@@ -51,6 +51,7 @@ typedef struct Executable {
     const MemoryKind *parameter_kinds, *result_kinds;
     const bool *is_donated; /* by parameter */
     bool has_bounded_shapes, has_collectives;
+    bool has_effects;   /* other than its collectives */
     int64_t fresh_size; /* what a run allocates, if it can take over all that is donated */
     Table host_sites;
     _Atomic int64_t usual_time;
@@ -82,12 +83,13 @@ static inline void channels_release(const Channels *channels)
 /* All zeros is a good default. The channels' context must outlast the run. */
 typedef struct {
     /* Runs in this stream's order, and fails the stream if it fails. With none, a short program
-     * whose arguments are ready runs on the calling thread, and any other on the device's stream.
-     */
+     * whose arguments are ready runs on the calling thread, and the device's scheduler takes any
+     * other. */
     Stream *stream;
     /* Runs on the calling thread whatever its length, and returns its status. */
     bool is_synchronous;
-    int queue_limit; /* if not zero, first waits until the stream has fewer tasks than this */
+    int queue_limit; /* for scheduler_reserve() */
+    Event *after;    /* or NULL; a scheduled run starts once this is complete, even if it failed */
     IntList lent;    /* arguments that the caller keeps, though the program would take them */
     bool lends_all;
     const void *tag; /* for device_cancel() */

@@ -131,6 +131,7 @@ Status host_call_link(Executable *executable)
             if (hlo_op_is(instruction->op, IS_COLLECTIVE))
                 TRY(collective_link(executable->arena, module, instruction, &site->collective));
             executable->has_collectives |= site->collective != NULL;
+            executable->has_effects |= !site->collective && hlo_has_effect(instruction);
             table_insert(executable->arena, &executable->host_sites, site_key(instruction), site);
         }
     }

@@ -4,6 +4,8 @@
 
 #include "base/integer.h"
 #include "base/memory.h"
+#include "runtime/memory_budget.h"
+#include "runtime/page_pool.h"
 
 typedef struct HostBlock {
     struct HostBlock *next;
@@ -31,12 +33,12 @@ static Status add_block(Device *device, void *data, int64_t size, bool is_ours)
     if (!block)
         return status_out_of_memory();
     *block = (HostBlock){.data = data, .size = (uintptr_t)max_int(size, 1), .is_ours = is_ours};
-    pthread_mutex_lock(&device->lock);
+    pthread_mutex_lock(&device->lock.mutex);
     HostBlock **link = find_overlap(device, data, block->size);
     bool is_new = !*link;
     if (is_new)
         *link = block;
-    pthread_mutex_unlock(&device->lock);
+    pthread_mutex_unlock(&device->lock.mutex);
     if (is_new)
         return STATUS_OK;
     memory_free(block);
@@ -55,7 +57,7 @@ static void drop_block(HostBlock **link)
 static Status remove_block(Device *device, void *data, bool is_ours)
 {
     Status status = STATUS_OK;
-    pthread_mutex_lock(&device->lock);
+    pthread_mutex_lock(&device->lock.mutex);
     HostBlock **link = find_overlap(device, data, 1);
     if (!*link || (*link)->data != data || (*link)->is_ours != is_ours)
         status = status_error(CODE_NOT_FOUND, "no host memory was %s at that address",
@@ -64,7 +66,7 @@ static Status remove_block(Device *device, void *data, bool is_ours)
         status = status_error(CODE_FAILED_PRECONDITION, "a buffer still lies over the host memory");
     else
         drop_block(link);
-    pthread_mutex_unlock(&device->lock);
+    pthread_mutex_unlock(&device->lock.mutex);
     return status;
 }
 
@@ -78,7 +80,9 @@ static Status check_size(int64_t size)
 Status host_memory_allocate(Device *device, int64_t size, void **out_data)
 {
     TRY(check_size(size));
-    void *data = size <= device_machine_memory() ? memory_allocate_aligned((size_t)size) : NULL;
+    void *data = size <= memory_budget_total() && page_pool_make_room(size)
+                     ? memory_allocate_aligned((size_t)size)
+                     : NULL;
     if (!data)
         return status_error(CODE_RESOURCE_EXHAUSTED,
                             "Out of memory allocating %" PRId64 " bytes on the host", size);
@@ -118,12 +122,12 @@ Status host_memory_map(Device *device, void *data, Shape shape, Buffer **out_buf
         return status_error(CODE_UNIMPLEMENTED,
                             "a buffer of this device cannot lie in host memory");
     uintptr_t size = (uintptr_t)shape_byte_size(shape);
-    pthread_mutex_lock(&device->lock);
+    pthread_mutex_lock(&device->lock.mutex);
     HostBlock *block = *find_overlap(device, data, 1);
     bool fits = block && size <= block->size - (uintptr_t)((char *)data - block->data);
     if (fits)
         block->buffer_count++;
-    pthread_mutex_unlock(&device->lock);
+    pthread_mutex_unlock(&device->lock.mutex);
     if (!fits)
         return status_error(CODE_FAILED_PRECONDITION,
                             "the %" PRIuPTR " bytes do not lie in one block of registered memory",

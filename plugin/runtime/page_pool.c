@@ -7,8 +7,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/fork.h"
 #include "base/integer.h"
 #include "runtime/clock.h"
+#include "runtime/memory_budget.h"
 
 /* ThreadSanitizer does not follow mremap(), and would take moved pages for shared ones. */
 #if defined(__SANITIZE_THREAD__)
@@ -17,7 +19,7 @@ enum { CAN_STRETCH = false };
 enum { CAN_STRETCH = true };
 #endif
 
-enum { MAX_EXTENTS = 256 };
+enum { MAX_EXTENTS = 256, TOUCH_GRAIN = 2 << 20 /* a huge page */ };
 
 typedef struct {
     char *start;
@@ -26,32 +28,29 @@ typedef struct {
 } Extent;
 
 static struct {
-    pthread_mutex_t lock;
+    ForkLock lock;
     int count;
     Extent extents[MAX_EXTENTS];
     int64_t idle_size, used_size, peak_used_size;
-} pool = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    int64_t least_idle_size; /* since the last sweep */
+} pool;
 
-static void hold_for_fork(void)
+static void create_lock(void)
 {
-    pthread_mutex_lock(&pool.lock);
-}
-
-static void unlock(void)
-{
-    pthread_mutex_unlock(&pool.lock);
-}
-
-static void watch_forks(void)
-{
-    pthread_atfork(hold_for_fork, unlock, unlock);
+    fork_lock_create(&pool.lock);
 }
 
 static void lock(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
-    pthread_mutex_lock(&pool.lock);
+    pthread_once(&once, create_lock);
+    pthread_mutex_lock(&pool.lock.mutex);
+}
+
+static void unlock(void)
+{
+    pool.least_idle_size = min_int(pool.least_idle_size, pool.idle_size);
+    pthread_mutex_unlock(&pool.lock.mutex);
 }
 
 static Extent remove_extent(int index)
@@ -68,20 +67,30 @@ static void unmap_extent(int index)
     munmap(extent.start, (size_t)extent.size);
 }
 
-static void unmap_oldest(void)
+static int find_oldest(void)
 {
     int oldest = 0;
     for (int i = 1; i < pool.count; i++)
         if (pool.extents[i].idle_since < pool.extents[oldest].idle_since)
             oldest = i;
-    unmap_extent(oldest);
+    return oldest;
 }
 
-static void unmap_idle_since(int64_t time)
+/* Blocks are cut from an extent's start, so its end has lain idle the longest. */
+static void unmap_down_to(int64_t idle_size)
 {
-    for (int i = pool.count - 1; i >= 0; i--)
-        if (pool.extents[i].idle_since <= time)
-            unmap_extent(i);
+    while (pool.idle_size > idle_size) {
+        int index = find_oldest();
+        Extent *oldest = &pool.extents[index];
+        int64_t excess = pool.idle_size - idle_size;
+        if (oldest->size <= excess) {
+            unmap_extent(index);
+            continue;
+        }
+        oldest->size -= excess;
+        pool.idle_size -= excess;
+        munmap(oldest->start + oldest->size, (size_t)excess);
+    }
 }
 
 static void *take_best_fit(int64_t size)
@@ -110,6 +119,8 @@ static void *stretch_largest(int64_t size)
         if (pool.extents[i].size > pool.extents[largest].size)
             largest = i;
     Extent extent = pool.extents[largest];
+    if (!memory_budget_admit(size - extent.size))
+        return NULL;
     /* This fails if the extent spans mappings that the kernel keeps apart. */
     void *block = mremap(extent.start, (size_t)extent.size, (size_t)size, MREMAP_MAYMOVE);
     if (block == MAP_FAILED)
@@ -120,6 +131,8 @@ static void *stretch_largest(int64_t size)
 
 static void *map_fresh(int64_t size)
 {
+    if (!memory_budget_admit(size))
+        return NULL;
     void *block =
         mmap(NULL, (size_t)size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (block == MAP_FAILED)
@@ -135,26 +148,36 @@ static void *grow(int64_t size)
     /* Some slack lets a repeated pattern of sizes settle, however it fragments the pool. */
     int64_t peak = max_int(pool.peak_used_size, pool.used_size + size);
     while (pool.count > 0 && pool.used_size + size + pool.idle_size > peak + peak / 4)
-        unmap_oldest();
+        unmap_extent(find_oldest());
 
     block = block ? block : map_fresh(size);
     if (block)
         return block;
-    unmap_idle_since(INT64_MAX);
+    unmap_down_to(0);
     return map_fresh(size);
 }
 
-void *page_pool_take(int64_t size)
+static void touch_pages(void *block, int64_t begin, int64_t end, int worker)
+{
+    (void)worker;
+    for (int64_t at = begin, step = getpagesize(); at < end; at += step)
+        ((volatile char *)block)[at] = 0;
+}
+
+void *page_pool_take(int64_t size, ThreadPool *threads)
 {
     size = round_up(size, getpagesize());
     lock();
     void *block = take_best_fit(size);
+    bool must_touch = !block && memory_budget_must_touch(pool.used_size + size);
     block = block ? block : grow(size);
     if (block) {
         pool.used_size += size;
         pool.peak_used_size = max_int(pool.peak_used_size, pool.used_size);
     }
     unlock();
+    if (block && must_touch)
+        thread_pool_run(threads, size, TOUCH_GRAIN, touch_pages, block);
     return block;
 }
 
@@ -163,7 +186,6 @@ void page_pool_give(void *block, int64_t size)
     Extent given = {block, round_up(size, getpagesize()), clock_now()};
     lock();
     pool.used_size -= given.size;
-    unmap_idle_since(given.idle_since - PAGE_POOL_PATIENCE);
     for (int i = pool.count - 1; i >= 0; i--) {
         Extent other = pool.extents[i];
         bool is_before = other.start + other.size == given.start;
@@ -174,19 +196,40 @@ void page_pool_give(void *block, int64_t size)
         }
     }
     if (pool.count == MAX_EXTENTS)
-        unmap_oldest();
+        unmap_extent(find_oldest());
     pool.extents[pool.count++] = given;
     pool.idle_size += given.size;
     unlock();
 }
 
-void page_pool_trim(int64_t age)
+static void shrink_by(int64_t size)
 {
-    lock();
-    unmap_idle_since(clock_now() - age);
+    unmap_down_to(pool.idle_size - size);
+    pool.least_idle_size = pool.idle_size;
     if (pool.count == 0)
         pool.peak_used_size = pool.used_size;
+}
+
+void page_pool_sweep(void)
+{
+    lock();
+    shrink_by(pool.least_idle_size);
     unlock();
+}
+
+void page_pool_trim(void)
+{
+    lock();
+    shrink_by(pool.idle_size);
+    unlock();
+}
+
+bool page_pool_make_room(int64_t size)
+{
+    if (memory_budget_admit(size))
+        return true;
+    page_pool_trim();
+    return memory_budget_admit(size);
 }
 
 int64_t page_pool_idle_size(void)

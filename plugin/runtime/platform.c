@@ -44,6 +44,8 @@ Status platform_create_with(const Accelerator *accelerator, const Options *optio
     };
     platform->options.device = accelerator ? DEVICE_GPU : DEVICE_CPU;
 
+    janitor_open(&platform->janitor, platform);
+
     Status status = populate(platform);
     if (status_failed(status)) {
         platform_destroy(platform);
@@ -59,8 +61,8 @@ void platform_destroy(Platform *platform)
         return;
     /* Other processes may count on the runs in flight. */
     for (int i = 0; platform->job && i < platform->device_count; i++)
-        status_free(stream_synchronize(platform->devices[i].stream));
-    /* One device's stream may be waiting for a program on another. */
+        scheduler_drain(platform->devices[i].scheduler);
+    /* One device's task may be waiting for a program on another. */
     for (int i = 0; i < platform->device_count; i++)
         device_cancel(&platform->devices[i], NULL);
     for (int i = 0; i < platform->device_count; i++)
@@ -84,6 +86,7 @@ void platform_release(Platform *platform)
 {
     if (atomic_fetch_sub(&platform->references, 1) != 1)
         return;
+    janitor_close(&platform->janitor);
     for (int i = 0; i < platform->device_count; i++)
         device_dispose(&platform->devices[i]);
     custom_call_clear(&platform->targets);
@@ -92,5 +95,5 @@ void platform_release(Platform *platform)
         thread_pool_destroy(platform->pool);
     memory_free(platform->devices);
     memory_free(platform);
-    page_pool_trim(0);
+    page_pool_trim();
 }

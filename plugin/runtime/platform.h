@@ -5,6 +5,7 @@
 #include "base/thread_pool.h"
 #include "runtime/custom_call.h"
 #include "runtime/device.h"
+#include "runtime/janitor.h"
 
 /* Its members do not change after creation. */
 struct Platform {
@@ -15,6 +16,7 @@ struct Platform {
     int device_count;
     Device *devices;
     CustomCallRegistry targets; /* they come before the process's */
+    Janitor janitor;
     struct Fleet *fleet;
     struct Job *job; /* NULL in a job of one process; the host sets it before any other use */
     atomic_long references;
@@ -25,7 +27,7 @@ Status platform_create(const Options *options, Platform **out_platform);
 /* Of all the devices that `accelerator` finds, or for NULL the same as the above. */
 Status platform_create_with(const Accelerator *accelerator, const Options *options,
                             Platform **out_platform);
-/* Cancels the programs in flight, waits for the devices' own streams, and gives up the creator's
+/* Cancels the programs in flight, waits for the devices' schedulers, and gives up the creator's
  * reference. What else was made on the platform may be released later, but runs nothing more. */
 void platform_destroy(Platform *platform);
 

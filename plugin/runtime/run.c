@@ -8,23 +8,28 @@
 #include "runtime/trace.h"
 
 enum {
-    /* Handing a run to a stream and waking its caller afterwards takes some tens of microseconds.
-     * A program that takes less than this loses more by that than its caller could gain. */
+    /* Handing a run to another thread and waking its caller afterwards takes some tens of
+     * microseconds. A program that takes less than this loses more by that than its caller could
+     * gain. */
     SHORT_TIME = MILLISECOND,
     UNTIMED_WORK = 20000, /* so little that it is not worth a look at the clock */
+    LIGHT_SHARE = 8, /* a run is light if this many like it would fit in the memory that is free */
 };
 
 typedef struct {
-    StreamTask task;
+    union {
+        ScheduledTask scheduled;
+        StreamTask streamed;
+    };
     HostContext host;
     Executable *executable;
     Activity activity;
     Profile *profile;
-    bool fails_stream;
     Event *done; /* NULL for a run on the calling thread */
 
     int awaited_count;
-    Event **awaited;
+    Event **awaited; /* the arguments that are not ready, and then `after` */
+    Event *after;
     Storage **storages; /* the parameters', and then the results' */
     char **allocations;
     void *room[];
@@ -51,7 +56,7 @@ static Run *create_run(const RunRequest *request)
     const Plan *plan = &request->executable->plan;
     const RunOptions *options = request->options;
     size_t leaf_count = (size_t)plan->parameter_count + (size_t)plan->result_count;
-    size_t room = (size_t)plan->parameter_count + 2 * leaf_count + EXTRA_ALLOCATIONS;
+    size_t room = (size_t)plan->parameter_count + 1 + 2 * leaf_count + EXTRA_ALLOCATIONS;
     Run *run = memory_allocate(sizeof *run + room * sizeof(void *));
     if (!run)
         return NULL;
@@ -61,25 +66,25 @@ static Run *create_run(const RunRequest *request)
         .executable = request->executable,
         .activity.tag = options->tag,
         .profile = profile_retain(options->profile),
-        .fails_stream = options->stream,
+        .after = event_retain(options->after),
         .storages = (Storage **)run->room,
         .awaited = (Event **)run->room + leaf_count,
-        .allocations = (char **)run->room + leaf_count + plan->parameter_count,
+        .allocations = (char **)run->room + leaf_count + plan->parameter_count + 1,
     };
     for (size_t i = 0; i < leaf_count; i++)
         run->storages[i] = NULL;
     return run;
 }
 
-static void destroy_run(Run *run)
+static void empty_run(Run *run)
 {
     const Plan *plan = &run->executable->plan;
     for (int i = 0; i < plan->parameter_count + plan->result_count; i++)
         storage_release(run->storages[i]);
     for (int i = 0; i < run->awaited_count; i++)
         event_release(run->awaited[i]);
+    event_release(run->after);
     profile_release(run->profile);
-    memory_free(run);
 }
 
 static bool is_given_up(const RunRequest *request, int parameter)
@@ -212,80 +217,118 @@ static Status run_here(Run *run)
     if (is_cancellable)
         device_remove_activity(run->host.device, &run->activity);
     channels_release(&run->host.channels);
-    destroy_run(run);
+    empty_run(run);
+    memory_free(run);
     return status;
+}
+
+/* Whoever hears that the run is done finds its memory free, and its arguments unshared. */
+static Status conclude(Run *run, Status status)
+{
+    status = leave_crew(run, status);
+    device_remove_activity(run->host.device, &run->activity);
+    channels_release(&run->host.channels);
+    empty_run(run);
+    executable_release(run->executable);
+    return status;
+}
+
+static Status run_scheduled(ScheduledTask *task)
+{
+    Run *run = (Run *)task;
+    return conclude(run, perform(run));
 }
 
 static Status run_on_stream(StreamTask *task, Status failure)
 {
     Run *run = (Run *)task;
-    Status status = leave_crew(run, status_failed(failure) ? status_copy(failure) : perform(run));
-    Status for_stream = run->fails_stream ? status_copy(status) : STATUS_OK;
-    Executable *executable = run->executable;
-    Event *done = run->done;
-
-    /* Whoever hears that the run is done finds its memory free, and its arguments unshared. */
-    device_remove_activity(run->host.device, &run->activity);
-    channels_release(&run->host.channels);
-    destroy_run(run);
-    executable_release(executable);
-    event_complete(done, status);
-    event_release(done);
-    return for_stream;
+    Status status = conclude(run, status_failed(failure) ? status_copy(failure) : perform(run));
+    event_complete(run->done, status_copy(status));
+    event_release(run->done);
+    memory_free(run);
+    return status;
 }
 
 static bool belongs_here(const Run *run, const RunOptions *options, bool has_shared_donation)
 {
-    if (options->stream)
+    if (options->stream || run->executable->has_collectives)
         return false;
-    /* A callback that waited for a stream might be waiting for the program that called it. */
+    /* What a callback starts is part of the callback, and so are its effects. */
     if (options->is_synchronous || stream_current() || host_call_is_active())
         return true;
     if (run->executable->plan.may_block || run->awaited_count > 0)
         return false;
-    /* Behind the readers that are on the stream, the donation will need no copy. */
-    Stream *stream = run->host.device->stream;
-    if (has_shared_donation && stream && !stream_is_idle(stream))
+    /* Behind the readers that this thread has started, the donation will need no copy. */
+    if (has_shared_donation && !scheduler_is_idle(run->host.device->scheduler))
         return false;
     return atomic_load_explicit(&run->executable->usual_time, memory_order_relaxed) < SHORT_TIME;
 }
 
-/* Does all that can fail before the run starts. `*out_stream` stays NULL for a run made here. */
-static Status prepare(Run *run, RunRequest *request, Stream **out_stream)
+static Status reserve_turn(Run *run, const RunOptions *options)
 {
-    const RunOptions *options = request->options;
-    bool has_shared_donation = false;
-    TRY(acquire_arguments(run, request));
-    TRY(check_donations(run, request, &has_shared_donation));
-    if (!belongs_here(run, options, has_shared_donation)) {
-        *out_stream = options->stream ? options->stream : request->device->stream;
-        TRY(stream_start(*out_stream));
-        if (options->queue_limit > 0)
-            stream_throttle(*out_stream, options->queue_limit);
-        TRY(event_create(&request->done));
-        run->done = request->done;
-    }
+    const Executable *executable = run->executable;
+    Device *device = run->host.device;
+    run->awaited[run->awaited_count] = run->after;
+    run->scheduled = (ScheduledTask){
+        .run = run_scheduled,
+        .done = run->done,
+        .awaited = run->awaited,
+        .awaited_count = run->awaited_count + (run->after != NULL),
+        .orders = (executable->has_effects ? ORDER_EFFECTS : 0) |
+                  (executable->has_collectives ? ORDER_COLLECTIVES : 0),
+        .kind = executable,
+        .is_unbounded = executable->plan.may_block,
+        .is_light = executable->fresh_size <= device_room(device) / LIGHT_SHARE,
+    };
+    return scheduler_reserve(device->scheduler, &run->scheduled, options->queue_limit);
+}
+
+static Status prepare_results(Run *run, const RunRequest *request)
+{
     Status room = device_check_room(request->device, run->executable->fresh_size);
     if (status_failed(room))
         return status_annotate(room, "%s", run->executable->module->name);
     return promise_results(run, request);
 }
 
-static Status launch(Run *run, RunRequest *request, Stream *stream)
+/* Does all that can fail before the run starts. */
+static Status prepare(Run *run, RunRequest *request)
+{
+    const RunOptions *options = request->options;
+    bool has_shared_donation = false;
+    TRY(acquire_arguments(run, request));
+    TRY(check_donations(run, request, &has_shared_donation));
+    if (belongs_here(run, options, has_shared_donation))
+        return prepare_results(run, request);
+
+    TRY(event_promise(&request->done));
+    run->done = request->done;
+    TRY(options->stream ? stream_start(options->stream) : reserve_turn(run, options));
+    Status status = prepare_results(run, request);
+    if (status_failed(status) && !options->stream)
+        scheduler_withdraw(&run->scheduled);
+    return status;
+}
+
+static Status launch(Run *run, RunRequest *request)
 {
     request->has_started = true;
     for (int i = 0; i < run->executable->plan.parameter_count; i++)
         if (is_given_up(request, i))
             buffer_delete(request->arguments[i]);
-    if (!stream) {
+    if (!run->done) {
         request->done = event_completed(STATUS_OK);
         return run_here(run);
     }
     executable_retain(run->executable);
     event_retain(run->done);
     device_add_activity(request->device, &run->activity);
-    run->task.run = run_on_stream;
-    stream_add(stream, &run->task);
+    if (request->options->stream) {
+        run->streamed.run = run_on_stream;
+        stream_add(request->options->stream, &run->streamed);
+    } else {
+        scheduler_add(&run->scheduled);
+    }
     return STATUS_OK;
 }
 
@@ -298,12 +341,13 @@ Status run_start(RunRequest *request)
     if (!run)
         return status_out_of_memory();
 
-    Stream *stream = NULL;
-    Status status = prepare(run, request, &stream);
-    if (status_failed(status))
-        destroy_run(run);
-    else
-        status = launch(run, request, stream);
+    Status status = prepare(run, request);
+    if (status_failed(status)) {
+        empty_run(run);
+        memory_free(run);
+    } else {
+        status = launch(run, request);
+    }
 
     for (int i = 0; status_failed(status) && i < result_count; i++) {
         buffer_release(request->results[i]);

@@ -2,7 +2,7 @@
  * program in flight, a transfer, an outside view. So it is never freed under a reader, and a
  * program may take it over exactly when that program holds the only reference.
  *
- * The memory is allocated when its address is first needed. Programs that wait on a stream thus
+ * The memory is allocated when its address is first needed. Programs that wait their turn thus
  * take none, and each reuses what the one before it has freed. */
 #pragma once
 

@@ -1,13 +1,12 @@
 #include "runtime/stream.h"
 
-#include <errno.h>
 #include <sched.h>
 #include <string.h>
 
+#include "base/fork.h"
 #include "base/memory.h"
 #include "base/thread.h"
 #include "runtime/clock.h"
-#include "runtime/page_pool.h"
 #include "runtime/platform.h"
 
 /* A host that waits for each result sends the next task about this soon. Staying awake for it
@@ -20,7 +19,7 @@ struct Stream {
     Status failure;  /* only its thread touches this */
 
     pthread_mutex_t lock;
-    pthread_cond_t has_work, made_progress;
+    pthread_cond_t has_work;
     StreamTask *first, *last;
     atomic_int unfinished_count;
     bool is_closing, is_abandoned;
@@ -32,23 +31,9 @@ struct Stream {
 static THREAD_LOCAL Stream *current;
 
 /* A child of fork() inherits streams, but not their threads. */
-static atomic_uint process_generation = 1;
-static pthread_mutex_t start_lock = PTHREAD_MUTEX_INITIALIZER;
-
-static void enter_child(void)
-{
-    process_generation++;
-    start_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-}
-
-static void watch_forks(void)
-{
-    pthread_atfork(NULL, NULL, enter_child);
-}
-
 static bool has_thread(const Stream *stream)
 {
-    return atomic_load(&stream->generation) == atomic_load(&process_generation);
+    return atomic_load(&stream->generation) == fork_generation();
 }
 
 Status stream_create(Device *device, Stream **out_stream)
@@ -58,10 +43,10 @@ Status stream_create(Device *device, Stream **out_stream)
         return status_out_of_memory();
     stream->device = device;
     platform_retain(device->platform);
-    pthread_mutex_lock(&device->lock);
+    pthread_mutex_lock(&device->lock.mutex);
     stream->sibling = device->streams;
     device->streams = stream;
-    pthread_mutex_unlock(&device->lock);
+    pthread_mutex_unlock(&device->lock.mutex);
     *out_stream = stream;
     return STATUS_OK;
 }
@@ -74,22 +59,6 @@ static void free_stream(Stream *stream)
     platform_release(platform);
 }
 
-/* Sleeps with the lock held. A long rest is the moment to give unused pages back. */
-static void rest(Stream *stream, bool *has_trimmed)
-{
-    if (*has_trimmed) {
-        pthread_cond_wait(&stream->has_work, &stream->lock);
-        return;
-    }
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += PAGE_POOL_PATIENCE / SECOND + 1;
-    if (pthread_cond_timedwait(&stream->has_work, &stream->lock, &deadline) == ETIMEDOUT) {
-        page_pool_trim(PAGE_POOL_PATIENCE);
-        *has_trimmed = true;
-    }
-}
-
 /* Returns NULL when the stream is closing and has no more. */
 static StreamTask *next_task(Stream *stream)
 {
@@ -98,8 +67,8 @@ static StreamTask *next_task(Stream *stream)
         sched_yield();
 
     pthread_mutex_lock(&stream->lock);
-    for (bool has_trimmed = false; !stream->first && !stream->is_closing;)
-        rest(stream, &has_trimmed);
+    while (!stream->first && !stream->is_closing)
+        pthread_cond_wait(&stream->has_work, &stream->lock);
     StreamTask *task = stream->first;
     if (task)
         stream->first = task->next;
@@ -117,10 +86,7 @@ static void *serve(void *argument)
         else
             stream->failure = status;
 
-        pthread_mutex_lock(&stream->lock);
         stream->unfinished_count--;
-        pthread_cond_broadcast(&stream->made_progress);
-        pthread_mutex_unlock(&stream->lock);
     }
     if (stream->is_abandoned)
         free_stream(stream);
@@ -131,7 +97,6 @@ static Status start_thread(Stream *stream)
 {
     pthread_mutex_init(&stream->lock, NULL);
     pthread_cond_init(&stream->has_work, NULL);
-    pthread_cond_init(&stream->made_progress, NULL);
     stream->first = NULL;
     stream->unfinished_count = 0;
 
@@ -139,21 +104,17 @@ static Status start_thread(Stream *stream)
     if (error)
         return status_error(CODE_RESOURCE_EXHAUSTED, "cannot start a thread: %s", strerror(error));
     pthread_setname_np(stream->thread, "xla-exec-stream");
-    atomic_store(&stream->generation, atomic_load(&process_generation));
+    atomic_store(&stream->generation, fork_generation());
     return STATUS_OK;
 }
 
 Status stream_start(Stream *stream)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (!stream)
-        return status_error(CODE_FAILED_PRECONDITION, "the device has been shut down");
     if (has_thread(stream))
         return STATUS_OK;
-    pthread_once(&once, watch_forks);
-    pthread_mutex_lock(&start_lock);
+    pthread_mutex_lock(&stream->device->lock.mutex);
     Status status = has_thread(stream) ? STATUS_OK : start_thread(stream);
-    pthread_mutex_unlock(&start_lock);
+    pthread_mutex_unlock(&stream->device->lock.mutex);
     return status;
 }
 
@@ -171,12 +132,12 @@ void stream_add(Stream *stream, StreamTask *task)
 
 static void leave_device(Stream *stream)
 {
-    pthread_mutex_lock(&stream->device->lock);
+    pthread_mutex_lock(&stream->device->lock.mutex);
     Stream **link = &stream->device->streams;
     while (*link != stream)
         link = &(*link)->sibling;
     *link = stream->sibling;
-    pthread_mutex_unlock(&stream->device->lock);
+    pthread_mutex_unlock(&stream->device->lock.mutex);
 }
 
 void stream_destroy(Stream *stream)
@@ -207,21 +168,6 @@ Device *stream_device(const Stream *stream)
 Stream *stream_current(void)
 {
     return current;
-}
-
-bool stream_is_idle(Stream *stream)
-{
-    return !has_thread(stream) || atomic_load(&stream->unfinished_count) == 0;
-}
-
-void stream_throttle(Stream *stream, int count)
-{
-    if (!has_thread(stream) || atomic_load(&stream->unfinished_count) < count)
-        return;
-    pthread_mutex_lock(&stream->lock);
-    while (stream->unfinished_count >= count)
-        pthread_cond_wait(&stream->made_progress, &stream->lock);
-    pthread_mutex_unlock(&stream->lock);
 }
 
 typedef enum { CHORE_WAIT, CHORE_RECORD, CHORE_RECOVER } ChoreKind;
@@ -266,7 +212,7 @@ static Status add_chore(Stream *stream, Chore prototype)
 
 static Status record(Stream *stream, Chore chore, Event **out_event)
 {
-    TRY(event_create(&chore.event));
+    TRY(event_promise(&chore.event));
     Status status = add_chore(stream, chore);
     if (status_failed(status))
         event_release(chore.event);
@@ -337,9 +283,9 @@ static Status wait_for_all(Device *device, ChoreKind kind)
     if (current && current->device == device)
         return refuse_deadlock();
     Event **events;
-    pthread_mutex_lock(&device->lock);
+    pthread_mutex_lock(&device->lock.mutex);
     Status status = record_all(device, kind, &events);
-    pthread_mutex_unlock(&device->lock);
+    pthread_mutex_unlock(&device->lock.mutex);
     for (Event **event = events; event && *event; event++) {
         Status outcome = event_wait(*event);
         if (status_failed(status))

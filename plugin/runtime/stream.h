@@ -19,7 +19,7 @@ Status stream_create(Device *device, Stream **out_stream);
 void stream_destroy(Stream *stream);
 Device *stream_device(const Stream *stream);
 
-/* None of these five blocks. */
+/* None of these four blocks. */
 Status stream_recover(Stream *stream);
 /* The event completes when all earlier work has. The caller releases it. */
 Status stream_record(Stream *stream, Event **out_event);
@@ -27,15 +27,12 @@ Status stream_record(Stream *stream, Event **out_event);
 Status stream_wait_event(Stream *stream, Event *event);
 /* Holds later work back until the work that is now on `other` is done. */
 Status stream_wait_stream(Stream *stream, Stream *other);
-bool stream_is_idle(Stream *stream);
 
 /* Blocks until all earlier work is done. */
 Status stream_synchronize(Stream *stream);
 /* The same for every stream of a device. The second recovers them, and so reports no failure. */
 Status stream_synchronize_all(Device *device);
 Status stream_recover_all(Device *device);
-/* Blocks until fewer than `count` tasks are unfinished. */
-void stream_throttle(Stream *stream, int count);
 
 /* Makes sure that the stream has its thread. After that, adding a task cannot fail. */
 Status stream_start(Stream *stream);

@@ -122,7 +122,7 @@ static Status start_download(Buffer *buffer, Storage *storage, void *data, const
                              Event **out_done)
 {
     Download *download = memory_allocate(sizeof *download);
-    if (!download || status_failed(event_create(out_done))) {
+    if (!download || status_failed(event_promise(out_done))) {
         memory_free(download);
         return status_out_of_memory();
     }
@@ -167,12 +167,14 @@ typedef struct {
 } End;
 
 typedef struct {
-    StreamTask task;
+    union {
+        ScheduledTask scheduled;
+        StreamTask streamed;
+    };
     End target, source;
     int64_t size;
     int pattern_size; /* if not zero, the pattern is the source */
     char pattern[MAX_PATTERN_SIZE];
-    Event *done; /* if not NULL, it hears of a failure, and the stream does not */
 } Move;
 
 static Status open_end(End *end, Buffer *buffer, int64_t offset, int64_t size)
@@ -233,18 +235,14 @@ static Status move_bytes(const Move *move)
     return STATUS_OK;
 }
 
-/* Lets go of all that the move holds, and passes `status` to whoever should hear it. */
+/* Lets go of all that the move holds, and passes `status` on. */
 static Status conclude(Move *move, Status status)
 {
     storage_release(move->target.storage);
     storage_release(move->source.storage);
     event_release(move->target.ready);
     event_release(move->source.ready);
-    if (!move->done)
-        return status;
-    event_complete(move->done, status);
-    event_release(move->done);
-    return STATUS_OK;
+    return status;
 }
 
 static Status run_move(StreamTask *task, Status failure)
@@ -270,8 +268,8 @@ static Status submit(Stream *stream, Move *move, Status status)
     if (!queued)
         return conclude(move, status_out_of_memory());
     *queued = *move;
-    queued->task.run = run_move;
-    stream_add(stream, &queued->task);
+    queued->streamed.run = run_move;
+    stream_add(stream, &queued->streamed);
     return STATUS_OK;
 }
 
@@ -325,12 +323,39 @@ static Status share_sizes(Buffer *copy, const Buffer *source)
     return STATUS_OK;
 }
 
+static Status run_scheduled_move(ScheduledTask *task)
+{
+    Move *move = (Move *)task;
+    return conclude(move, move_bytes(move));
+}
+
+static Status schedule(Device *device, Move *move, Event *done)
+{
+    Move *queued = memory_allocate(sizeof *queued);
+    if (!queued)
+        return conclude(move, status_out_of_memory());
+    *queued = *move;
+    queued->scheduled = (ScheduledTask){.run = run_scheduled_move,
+                                        .done = done,
+                                        .awaited = &queued->source.ready,
+                                        .awaited_count = 1,
+                                        .is_light = true};
+    Status status = scheduler_reserve(device->scheduler, &queued->scheduled, 0);
+    if (status_failed(status)) {
+        memory_free(queued);
+        return conclude(move, status);
+    }
+    event_retain(done);
+    scheduler_add(&queued->scheduled);
+    return STATUS_OK;
+}
+
 Status transfer_between(Buffer *source, Device *device, Buffer **out_buffer)
 {
-    bool is_deferred = !event_succeeded(source->ready) && device->stream && !stream_current();
+    bool is_deferred = !event_succeeded(source->ready);
     Event *ready = event_completed(STATUS_OK);
     if (is_deferred)
-        TRY(event_create(&ready));
+        TRY(event_promise(&ready));
 
     Buffer *copy = NULL;
     Move move = {.size = shape_byte_size(source->shape)};
@@ -339,11 +364,10 @@ Status transfer_between(Buffer *source, Device *device, Buffer **out_buffer)
         status = share_sizes(copy, source);
     if (!status_failed(status))
         status = open_end(&move.source, source, 0, move.size);
-    if (!status_failed(status)) {
+    if (!status_failed(status))
         move.target.storage = storage_retain(copy->storage);
-        move.done = is_deferred ? event_retain(ready) : NULL;
-    }
-    status = submit(is_deferred ? device->stream : NULL, &move, status);
+    status = is_deferred && !status_failed(status) ? schedule(device, &move, ready)
+                                                   : submit(NULL, &move, status);
     event_release(ready);
     if (status_failed(status))
         buffer_release(copy);

@@ -1,4 +1,4 @@
-"""All our use of JAX's private interfaces.
+"""Our use of JAX's private interfaces, but for its waits, which are in jax_waits.py.
 
 JAX grants donation, callbacks, linear algebra and more to the platforms that it knows by name.
 Each function here gets one of them back for ours, and leaves the other platforms as they were.
@@ -10,7 +10,6 @@ import functools
 import importlib.util
 import os
 import re
-import sys
 import weakref
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
@@ -37,7 +36,9 @@ from jax._src.lax.control_flow import conditionals
 from jax._src.lib import _profiler, xla_client
 from jax._src.numpy import array_constructors
 
+from xla_exec import jax_waits
 from xla_exec.jax_plugin import GPU_PLATFORM, PLATFORM, PLATFORMS
+from xla_exec.patching import Disguise, wrap
 from xla_exec.plugin import Plugin, load_plugin
 
 # XLA:CPU's own rules for these suit us less than the portable ones. Unrolled, threefry fuses into
@@ -54,35 +55,6 @@ CPU_NAMES = ("cpu", "Host")
 
 # Each custom call that was registered for cpu: its handlers, and whether they are typed.
 _cpu_targets: dict[str, tuple[Any, bool]] = {}
-
-
-class _Disguise:
-    """Stands for an object, but for the attributes that it is given."""
-
-    def __init__(self, original: Any, **attributes: Any) -> None:
-        self.__dict__.update(attributes, _original=original)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._original, name)
-
-
-def _wrap(owner: Any, name: str) -> Callable[[Callable[..., Any]], None]:
-    """Replaces `owner.name` with a function that gets the original as its first argument."""
-
-    def install(replacement: Callable[..., Any]) -> None:
-        original = getattr(owner, name)
-
-        @functools.wraps(original)
-        def wrapper(*args: Any, **kwargs: Any) -> Any:
-            return replacement(original, *args, **kwargs)
-
-        setattr(owner, name, wrapper)
-        # Other modules of JAX may already hold the function under the same name.
-        for module_name, module in list(sys.modules.items()):
-            if module_name.startswith("jax.") and vars(module).get(name) is original:
-                setattr(module, name, wrapper)
-
-    return install
 
 
 class _CpuRules(Mapping[Any, Any]):
@@ -153,7 +125,7 @@ def _follow_cpu(platform: str) -> None:
         if platform in exported.platforms:
             return exported
         names = tuple(platform if name == "cpu" else name for name in exported.platforms)
-        return _Disguise(exported, platforms=names)
+        return Disguise(exported, platforms=names)
 
     _adapt_parameter(platform, conditionals.platform_index_p, "platforms", join_cpu)
     _adapt_parameter(platform, conditionals.cond_p, "branches_platforms", join_cpu)
@@ -187,11 +159,11 @@ def _call_on_pieces(
 
 
 def _enable_callbacks() -> None:
-    @_wrap(callback, "emit_python_callback")
+    @wrap(callback, "emit_python_callback")
     def _(original: Any, ctx: Any, *args: Any, **kwargs: Any) -> Any:
         if tuple(ctx.module_context.platforms) in ((PLATFORM,), (GPU_PLATFORM,)):
             # JAX's route for TPUs is made of send and recv, which any PJRT plugin can serve.
-            ctx = _Disguise(ctx, module_context=_Disguise(ctx.module_context, platforms=("tpu",)))
+            ctx = Disguise(ctx, module_context=Disguise(ctx.module_context, platforms=("tpu",)))
             is_divided = getattr(ctx.module_context.axis_context, "num_devices", 1) > 1
             if kwargs.pop("partitioned", False) and is_divided:
                 return _call_on_pieces(original, ctx, *args, **kwargs)
@@ -206,12 +178,12 @@ def _inspect_shardings(plugin: Plugin) -> None:
         re.M,
     )
 
-    @_wrap(xla_client, "encode_inspect_sharding_callback")
+    @wrap(xla_client, "encode_inspect_sharding_callback")
     def _(original: Any, asker: Any) -> Any:
         askers[key := original(asker)] = asker
         return key
 
-    @_wrap(compiler, "compile_or_get_cached")
+    @wrap(compiler, "compile_or_get_cached")
     def _(original: Any, backend: Any, *args: Any, **kwargs: Any) -> Any:
         loaded = original(backend, *args, **kwargs)
         if askers and backend.platform in PLATFORMS:
@@ -231,10 +203,10 @@ def _ignore_partitioning_rules(platform: str) -> None:
 
 
 def _enable_persistent_cache() -> None:
-    @_wrap(compilation_cache, "is_cache_used")
+    @wrap(compilation_cache, "is_cache_used")
     def _(original: Any, backend: Any) -> Any:
         is_ours = backend.platform in PLATFORMS
-        return original(_Disguise(backend, platform="cpu") if is_ours else backend)
+        return original(Disguise(backend, platform="cpu") if is_ours else backend)
 
 
 def _is_ours(x: Any) -> bool:
@@ -256,11 +228,11 @@ def _default_device() -> Any:
 def _share_memory() -> None:
     """jaxlib's DLPack knows only its own platforms, so arrays pass through a view on cpu."""
 
-    @_wrap(array.ArrayImpl, "__dlpack_device__")
+    @wrap(array.ArrayImpl, "__dlpack_device__")
     def _(original: Any, x: Any) -> Any:
         return (dlpack.DLDeviceType.kDLCPU, 0) if _is_ours(x) else original(x)
 
-    @_wrap(dlpack, "to_dlpack")
+    @wrap(dlpack, "to_dlpack")
     def _(original: Any, x: Any, *args: Any, **kwargs: Any) -> Any:
         if _is_ours(x):
             kwargs["src_device"] = xla_bridge.local_devices(backend="cpu")[0]
@@ -270,35 +242,35 @@ def _share_memory() -> None:
     def is_import_to_us(device: Any, source: Any) -> bool:
         return (source.platform, (device or _default_device()).platform) == ("cpu", PLATFORM)
 
-    @_wrap(dlpack, "_check_device")
+    @wrap(dlpack, "_check_device")
     def _(original: Any, device: Any, source: Any, copy: Any) -> Any:
         return original(None if is_import_to_us(device, source) else device, source, copy)
 
-    @_wrap(dlpack, "_place_array")
+    @wrap(dlpack, "_place_array")
     def _(original: Any, x: Any, device: Any, source: Any, copy: Any, *wanted_format: Any) -> Any:
         if is_import_to_us(device, source):
             x, device = _view_on(device or _default_device(), x), None
         return original(x, device, source, copy, *wanted_format)
 
-    @_wrap(array_constructors, "_get_platform")
+    @wrap(array_constructors, "_get_platform")
     def _(original: Any, device: Any) -> Any:
         # jnp.asarray asks this to learn whether it can do without a copy.
         return "cpu" if (name := original(device)) == PLATFORM else name
 
 
 def _describe_programs(plugin: Plugin) -> None:
-    @_wrap(stages.Executable, "as_text")
+    @wrap(stages.Executable, "as_text")
     def _(original: Any, executable: Any) -> Any:
         loaded = executable.xla_extension_executable()
         is_ours = loaded.client.platform in PLATFORMS
         return (is_ours and plugin.program_text(loaded.fingerprint)) or original(executable)
 
-    @_wrap(pxla.MeshComputation, "cost_analysis")
+    @wrap(pxla.MeshComputation, "cost_analysis")
     def _(original: Any, computation: Any) -> Any:
         # Before a compile, the analysis is the same for every platform.
         if computation.compile_args["backend"].platform in PLATFORMS:
             arguments = {**computation.compile_args, "backend": xla_bridge.get_backend("cpu")}
-            computation = _Disguise(computation, compile_args=arguments)
+            computation = Disguise(computation, compile_args=arguments)
         return original(computation)
 
 
@@ -324,7 +296,7 @@ def _overhear_cpu_registrations() -> None:
     for name, description in xla_client._custom_type_id.get("Host", []):
         xla_client.register_custom_type(name, description, PLATFORM)
 
-    @_wrap(xla_client, "register_custom_call_target")
+    @wrap(xla_client, "register_custom_call_target")
     def _(
         original: Any,
         name: str,
@@ -338,7 +310,7 @@ def _overhear_cpu_registrations() -> None:
         if platform in CPU_NAMES:
             _cpu_targets[name] = (fn, api_version == 1)
 
-    @_wrap(xla_client, "register_custom_type")
+    @wrap(xla_client, "register_custom_type")
     def _(original: Any, type_name: str, type_id: Any, platform: str = "cpu") -> None:
         original(type_name, type_id, platform)
         if platform in CPU_NAMES:
@@ -421,6 +393,7 @@ def _connect() -> None:
     _describe_programs(plugin)
     _inspect_shardings(plugin)
     _enable_ffi(plugin)
+    jax_waits.install(plugin)
 
 
 @functools.cache

@@ -1,5 +1,6 @@
 """Finds libxla_exec.so, checks it, and reaches the controls that PJRT has no word for."""
 
+import atexit
 import ctypes
 import functools
 import os
@@ -19,6 +20,7 @@ CONTROLS_MAJOR_VERSION = 1
 
 _Resolver = ctypes.CFUNCTYPE(None, ctypes.c_char_p)
 _TextReceiver = ctypes.CFUNCTYPE(None, ctypes.c_char_p)
+_Question = ctypes.CFUNCTYPE(ctypes.c_int)
 
 
 class _Extension(ctypes.Structure):
@@ -32,6 +34,10 @@ class _Api(ctypes.Structure):
         ("version_header", ctypes.c_size_t * 2),
         ("major", ctypes.c_int),
     )
+
+
+class _InterruptSource(ctypes.Structure):
+    _fields_ = (("is_locked", _Question), ("take", _Question), ("restore", ctypes.c_void_p))
 
 
 class _Controls(ctypes.Structure):
@@ -49,6 +55,11 @@ class _Controls(ctypes.Structure):
         ("count_work", ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)),
         ("prepare_tensorflow", ctypes.CFUNCTYPE(None, ctypes.c_size_t, _TextReceiver)),
         ("refuse_package", ctypes.CFUNCTYPE(ctypes.c_char_p, ctypes.c_char_p)),
+        ("set_interrupt_source", ctypes.CFUNCTYPE(None, ctypes.POINTER(_InterruptSource))),
+        ("wait_was_abandoned", ctypes.CFUNCTYPE(ctypes.c_bool)),
+        ("leave_behind", ctypes.CFUNCTYPE(ctypes.c_bool)),
+        ("await_effects", ctypes.CFUNCTYPE(ctypes.c_bool)),
+        ("fail_inherited", ctypes.CFUNCTYPE(None)),
     )
 
 
@@ -106,6 +117,38 @@ class Plugin:
 
     def cancel(self) -> int:
         return int(self._controls.cancel())
+
+    def report_interrupts(self) -> None:
+        """Lets Ctrl-C end the main thread's waits inside the plugin."""
+        # None of the three runs Python code, in which KeyboardInterrupt would be raised and lost.
+        api = ctypes.pythonapi
+        self._interrupt_source = _InterruptSource(
+            is_locked=ctypes.cast(api.PyGILState_Check, _Question),
+            take=_Question(api.PyOS_InterruptOccurred),
+            restore=ctypes.cast(api.PyErr_SetInterrupt, ctypes.c_void_p),
+        )
+        self._controls.set_interrupt_source(self._interrupt_source)
+        atexit.register(self._controls.set_interrupt_source, None)
+
+    def wait_was_abandoned(self) -> bool:
+        """Whether Ctrl-C has ended this thread's wait for a view of an array, since last asked."""
+        return bool(self._controls.wait_was_abandoned())
+
+    def leave_behind(self) -> bool:
+        """This thread's programs in flight go on, but hold up none that do not use their results.
+
+        Returns whether any of them has effects.
+        """
+        return bool(self._controls.leave_behind())
+
+    def await_effects(self) -> None:
+        """Waits for this thread's programs that have effects. A signal's handler may interrupt."""
+        while not self._controls.await_effects():
+            pass
+
+    def fail_inherited(self) -> None:
+        """For a child of fork(): ends the waits that the parent had begun for its programs."""
+        self._controls.fail_inherited()
 
     def set_resolver(self, resolve: Callable[[str], None]) -> None:
         """Has the compiler call `resolve` with the name of each custom call that it lacks."""

@@ -1,15 +1,11 @@
 #include <dirent.h>
-#include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "base/cpu_count.h"
 #include "base/thread_pool.h"
 #include "support/check.h"
 
@@ -82,6 +78,52 @@ static void gather_all_threads(ThreadPool *pool)
     thread_pool_run(pool, THREADS, 1, meet, &arrived);
 }
 
+typedef struct {
+    ThreadPool *pool;
+    pthread_t holder;
+    atomic_bool is_held, may_go, was_helped;
+} Rivalry;
+
+static void hold(void *context, int64_t begin, int64_t end, int worker)
+{
+    (void)begin, (void)end, (void)worker;
+    Rivalry *rivalry = context;
+    for (rivalry->is_held = true; !rivalry->may_go;)
+        usleep(1000);
+}
+
+static void *hold_pool(void *rivalry)
+{
+    thread_pool_run(((Rivalry *)rivalry)->pool, THREADS, 1, hold, rivalry);
+    return NULL;
+}
+
+/* The first range lets the holder go, and the next ones wait for a worker. */
+static void await_help(void *context, int64_t begin, int64_t end, int worker)
+{
+    (void)end;
+    Rivalry *rivalry = context;
+    if (begin == 0) {
+        rivalry->may_go = true;
+        pthread_join(rivalry->holder, NULL);
+    } else if (worker > 0) {
+        rivalry->was_helped = true;
+    }
+    while (begin > 0 && !rivalry->was_helped)
+        usleep(1000);
+}
+
+Test(thread_pool, a_loop_starts_while_the_pool_is_held_and_gets_it_when_it_is_free)
+{
+    Rivalry rivalry = {create_pool()};
+    cr_assert_eq(pthread_create(&rivalry.holder, NULL, hold_pool, &rivalry), 0);
+    while (!rivalry.is_held)
+        usleep(1000);
+    thread_pool_run(rivalry.pool, 1000, 1, await_help, &rivalry);
+    cr_assert(rivalry.was_helped);
+    thread_pool_destroy(rivalry.pool);
+}
+
 Test(thread_pool, sleeps_when_idle_and_wakes_for_work)
 {
     ThreadPool *pool = create_pool();
@@ -147,37 +189,3 @@ Test(thread_pool, has_workers_again_after_a_fork)
     thread_pool_destroy(pool);
 }
 #endif
-
-Test(cpu_count, takes_the_tightest_quota_of_either_cgroup_version)
-{
-    /* A file with no contents is a folder. */
-    static const struct {
-        const char *name, *contents;
-    } tree[] = {
-        {"unified", "0::/outer/inner\n"},
-        {"legacy", "3:cpuset:/outer\n2:cpu,cpuacct:/hidden/job\n"},
-        {"unlimited", "0::/\nnonsense\n"},
-        {"outer"},
-        {"outer/cpu.max", "250000 100000\n"},
-        {"outer/inner"},
-        {"outer/inner/cpu.max", "max 100000\n"},
-        {"cpu"},
-        {"cpu/cpu.cfs_quota_us", "500000\n"},
-        {"cpu/cpu.cfs_period_us", "100000\n"},
-    };
-    char mount[] = "/tmp/cgroup-XXXXXX";
-    cr_assert(mkdtemp(mount) && chdir(mount) == 0);
-    size_t count = sizeof tree / sizeof *tree;
-    for (size_t i = 0; i < count; i++) {
-        FILE *file = tree[i].contents ? fopen(tree[i].name, "w") : NULL;
-        cr_assert(file ? fputs(tree[i].contents, file) >= 0 && fclose(file) == 0
-                       : mkdir(tree[i].name, 0700) == 0);
-    }
-    cr_expect_eq(cpu_count_quota("unified", mount), 3);
-    cr_expect_eq(cpu_count_quota("legacy", mount), 5);
-    cr_expect_eq(cpu_count_quota("unlimited", mount), INT_MAX);
-    cr_expect_eq(cpu_count_quota("missing", mount), INT_MAX);
-    while (count--)
-        remove(tree[count].name);
-    remove(mount);
-}

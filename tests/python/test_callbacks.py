@@ -79,6 +79,56 @@ def test_a_callback_that_raises_fails_only_its_own_call():
         assert function(1.0) == 2
 
 
+def failing_if_negative(kind, seen):
+    def check(x):
+        if x < 0:
+            raise ValueError("a negative number")
+        seen.append(int(x))
+
+    callbacks = {
+        "ordered io": lambda x: io_callback(check, None, x, ordered=True),
+        "io": lambda x: io_callback(check, None, x),
+        "ordered debug": lambda x: jax.debug.callback(check, x, ordered=True),
+        "debug": lambda x: jax.debug.callback(check, x),
+    }
+    return jax.jit(lambda x: (callbacks[kind](x), x + 1)[1])
+
+
+EFFECTS = pytest.mark.parametrize("kind", ["ordered io", "io", "ordered debug", "debug"])
+
+
+@EFFECTS
+@pytest.mark.parametrize("wait", [jax.block_until_ready, np.asarray, float])
+def test_an_effect_that_raises_is_reported_once(kind, wait):
+    seen = []
+    function = failing_if_negative(kind, seen)
+    with pytest.raises(jax.errors.JaxRuntimeError, match="a negative number"):
+        wait(function(-1.0))
+    jax.effects_barrier()
+    assert function(1.0) == 2
+    assert seen == [1]
+
+
+@EFFECTS
+def test_the_calls_behind_an_effect_that_raises_go_on_in_order(kind):
+    seen = []
+    function = failing_if_negative(kind, seen)
+    results = [function(x) for x in (1.0, -1.0, 2.0, -1.0, -1.0, 3.0)]
+    jax.effects_barrier()
+    assert seen == [1, 2, 3]
+    assert results[2] == 3
+    with pytest.raises(jax.errors.JaxRuntimeError, match="a negative number"):
+        results[1].block_until_ready()
+
+
+@EFFECTS
+def test_the_barrier_reports_a_last_failure_that_nobody_has_seen(kind):
+    failing_if_negative(kind, [])(-1.0)
+    with pytest.raises(jax.errors.JaxRuntimeError, match="a negative number"):
+        jax.effects_barrier()
+    jax.effects_barrier()
+
+
 def test_checkify_reports_the_first_fault():
     def function(x, i):
         checkify.check(i >= 0, "{} is negative", i)

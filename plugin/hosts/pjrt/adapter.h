@@ -114,5 +114,11 @@ void pjrt_list_program(PjrtExecutable *program);
 void pjrt_unlist_program(PjrtExecutable *program);
 void pjrt_count_run(void);
 
-/* Cancels the programs in flight on every client, and returns how many there were. */
-int pjrt_cancel_all(void);
+/* For a host that is about to wait for `event` in a way that Ctrl-C cannot end, as Python's buffer
+ * protocol does. Waits in its place if it can be interrupted, and fails only then. */
+Status pjrt_await_interruptibly(Event *event);
+/* Whether, since the last call, this thread has gone on from such a wait without its event. */
+bool pjrt_wait_was_abandoned(void);
+
+/* Calls `visit` with each device of every client. It must not wait for a program. */
+void pjrt_visit_devices(void (*visit)(Device *device, void *context), void *context);

@@ -318,6 +318,8 @@ Status pjrt_buffer_address(PjrtGetObject *args)
 
 Status pjrt_buffer_open_view(PjrtObject *args)
 {
+    const Buffer *buffer = args->object;
+    TRY(pjrt_await_interruptibly(buffer->ready));
     return buffer_open_view(args->object);
 }
 

@@ -19,6 +19,23 @@ typedef struct PjrtAttachment {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static PjrtClient *clients;
 
+static void hold_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+static void release_lock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+/* The holder takes the runtime's locks, so fork() must take this one first, by asking last. */
+static void watch_forks(void)
+{
+    fork_watch();
+    pthread_atfork(hold_lock, release_lock, release_lock);
+}
+
 static void *get_attachment(void *object, const void *key)
 {
     pthread_mutex_lock(&lock);
@@ -145,6 +162,8 @@ static Status create_client(void *context)
 
 Status pjrt_client_create(PjrtCreateClient *args)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
     Creation creation = {.args = args};
     TRY(arena_create(&creation.arena));
     Status status = arena_guard(create_client, &creation);
@@ -177,15 +196,13 @@ Status pjrt_client_destroy(PjrtObject *args)
     return STATUS_OK;
 }
 
-int pjrt_cancel_all(void)
+void pjrt_visit_devices(void (*visit)(Device *device, void *context), void *context)
 {
-    int count = 0;
     pthread_mutex_lock(&lock);
     for (const PjrtClient *client = clients; client; client = client->next)
         for (int i = 0; i < client->platform->device_count; i++)
-            count += device_cancel(&client->platform->devices[i], NULL);
+            visit(&client->platform->devices[i], context);
     pthread_mutex_unlock(&lock);
-    return count;
 }
 
 Status pjrt_client_name(PjrtGetList *args)

@@ -115,10 +115,67 @@ static const char *refuse_package(const char *version)
     return version && strverscmp(version, oldest) >= 0 ? NULL : oldest;
 }
 
+static void cancel_device(Device *device, void *count)
+{
+    *(int *)count += device_cancel(device, NULL);
+}
+
+static int cancel(void)
+{
+    int count = 0;
+    pjrt_visit_devices(cancel_device, &count);
+    return count;
+}
+
+static void find_effect(Device *device, void *context)
+{
+    Event **effect = context;
+    *effect = *effect ? *effect : scheduler_last_effect(device->scheduler);
+}
+
+static bool leave_behind(void)
+{
+    Event *effect = NULL;
+    pjrt_visit_devices(find_effect, &effect);
+    bool has_effects = effect;
+    event_release(effect);
+    scheduler_leave_behind(true);
+    return has_effects;
+}
+
+static bool await_effects(void)
+{
+    Event *effect = NULL;
+    pjrt_visit_devices(find_effect, &effect);
+    if (!effect)
+        return true;
+    event_wait_for(effect, INTERRUPT_INTERVAL);
+    event_release(effect);
+    return false;
+}
+
+static void take_inherited(Device *device, void *context)
+{
+    Event **inherited = context;
+    *inherited = *inherited ? *inherited : scheduler_take_inherited(device->scheduler);
+}
+
+static void fail_inherited(void)
+{
+    for (;;) {
+        Event *inherited = NULL;
+        pjrt_visit_devices(take_inherited, &inherited);
+        if (!inherited)
+            return;
+        status_free(event_wait(inherited)); /* which fails it, as a promise that cannot be kept */
+        event_release(inherited);
+    }
+}
+
 const PjrtControls pjrt_controls = {
     .header = {sizeof pjrt_controls, PJRT_EXTENSION_CONTROLS, NULL},
     .major_version = PJRT_CONTROLS_MAJOR_VERSION,
-    .cancel = pjrt_cancel_all,
+    .cancel = cancel,
     .set_resolver = custom_call_set_resolver,
     .register_target = register_target,
     .register_type = register_type,
@@ -126,4 +183,9 @@ const PjrtControls pjrt_controls = {
     .count_work = count_work,
     .prepare_tensorflow = prepare_tensorflow,
     .refuse_package = refuse_package,
+    .set_interrupt_source = interrupt_set_source,
+    .wait_was_abandoned = pjrt_wait_was_abandoned,
+    .leave_behind = leave_behind,
+    .await_effects = await_effects,
+    .fail_inherited = fail_inherited,
 };

@@ -4,6 +4,7 @@
 
 #include "hosts/pjrt/api.h"
 #include "runtime/ffi/ffi.h"
+#include "runtime/interrupt.h"
 
 enum { PJRT_EXTENSION_CONTROLS = 0x78656365, PJRT_CONTROLS_MAJOR_VERSION = 1 };
 
@@ -25,6 +26,17 @@ typedef struct {
     void (*prepare_tensorflow)(size_t shape_size, void (*receive)(const char *text));
     /* Takes the version of the package. Returns NULL, or the oldest that this plugin works with. */
     const char *(*refuse_package)(const char *version);
+    /* interrupt_set_source(). */
+    void (*set_interrupt_source)(const InterruptSource *source);
+    /* pjrt_wait_was_abandoned(). */
+    bool (*wait_was_abandoned)(void);
+    /* The calling thread's later programs will not wait for its earlier ones, but for their data.
+     * True if one of those has effects. */
+    bool (*leave_behind)(void);
+    /* Waits a moment for the calling thread's programs with effects. True if there were none. */
+    bool (*await_effects)(void);
+    /* For a child of fork(): tells whoever watches a program of the parent's that it has failed. */
+    void (*fail_inherited)(void);
 } PjrtControls;
 
 extern const PjrtControls pjrt_controls;

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "hosts/pjrt/adapter.h"
+#include "runtime/interrupt.h"
 
 struct PjrtError {
     const PjrtErrorMethods *methods;
@@ -122,6 +123,31 @@ Status pjrt_event_is_ready(PjrtGetFlag *args)
 Status pjrt_event_await(PjrtObject *args)
 {
     return event_wait(args->object);
+}
+
+static THREAD_LOCAL Event *interrupted;
+
+Status pjrt_await_interruptibly(Event *event)
+{
+    if (event_is_ready(event) || !interrupt_is_possible())
+        return STATUS_OK;
+    while (!event_wait_for(event, INTERRUPT_INTERVAL)) {
+        if (interrupt_is_pending() && interrupt_acknowledge()) {
+            scheduler_leave_behind(false);
+            event_release(interrupted);
+            interrupted = event_retain(event);
+            return status_error(CODE_CANCELLED, "the wait for the array was interrupted");
+        }
+    }
+    return STATUS_OK;
+}
+
+bool pjrt_wait_was_abandoned(void)
+{
+    bool is_abandoned = interrupted && !event_is_ready(interrupted);
+    event_release(interrupted);
+    interrupted = NULL;
+    return is_abandoned;
 }
 
 typedef struct {

@@ -5,17 +5,20 @@
 
 #include "runtime/collectives/crew.h"
 
+/* What the members on one device hand on to each other. */
 typedef struct {
+    atomic_bool is_taken; /* by a member, which alone touches the pool and its size */
     ThreadPool *pool;
     int size;
-} ThreadShare;
+    Event *last_afar; /* or NULL; the latest run that other processes take part in */
+} Berth;
 
 struct Fleet {
-    /* Crews that share devices must lie in the same order on all their streams. */
+    /* Messages do not say which run they belong to, so runs that span processes go one by one, in
+     * the order in which they got this lock. */
     pthread_mutex_t launch_lock;
-    sem_t turns; /* one for each of the platform's threads; a member computes while it holds one */
     int device_count;
-    ThreadShare shares[]; /* by ordinal; only the device's own stream touches one */
+    Berth berths[]; /* by ordinal */
 };
 
 typedef enum {
@@ -34,6 +37,7 @@ struct Member {
     int place;
     _Atomic MemberState state;
     bool has_turn, is_alone;
+    Berth *berth; /* if it has taken its device's */
     ThreadPool *pool;
     atomic_bool *cancelled; /* its run's, while that lasts */
     const Collective *awaited;
@@ -43,12 +47,12 @@ struct Member {
 
 struct Crew {
     Platform *platform;
-    bool is_nested; /* a callback launched it, and the devices' streams may be waiting for that */
     bool is_awaited_afar; /* other processes depend on it */
     int member_count;
     Party *parties;        /* by place */
     Member **by_place;     /* NULL in another process */
     atomic_int busy_count; /* members that could use a thread */
+    sem_t turns; /* one for each of the platform's threads; a member computes while it holds one */
     atomic_int references;
 
     pthread_mutex_t lock; /* around these, and the members' states and flags */

@@ -8,11 +8,10 @@ Status fleet_create(const Platform *platform, Fleet **out_fleet)
 {
     int count = platform->options.devices;
     Fleet *fleet = *out_fleet =
-        memory_allocate_zeroed(1, sizeof *fleet + (size_t)count * sizeof(ThreadShare));
+        memory_allocate_zeroed(1, sizeof *fleet + (size_t)count * sizeof(Berth));
     if (!fleet)
         return status_out_of_memory();
     pthread_mutex_init(&fleet->launch_lock, NULL);
-    sem_init(&fleet->turns, 0, (unsigned)thread_pool_size(platform->pool));
     fleet->device_count = count;
     return STATUS_OK;
 }
@@ -21,9 +20,10 @@ void fleet_destroy(Fleet *fleet)
 {
     if (!fleet)
         return;
-    for (int i = 0; i < fleet->device_count; i++)
-        thread_pool_destroy(fleet->shares[i].pool);
-    sem_destroy(&fleet->turns);
+    for (int i = 0; i < fleet->device_count; i++) {
+        thread_pool_destroy(fleet->berths[i].pool);
+        event_release(fleet->berths[i].last_afar);
+    }
     pthread_mutex_destroy(&fleet->launch_lock);
     memory_free(fleet);
 }
@@ -49,12 +49,12 @@ static Crew *create_crew(const Executable *executable, const int *device_ids, in
     if (!crew)
         return NULL;
     crew->platform = platform;
-    crew->is_nested = stream_current() || host_call_is_active();
     crew->is_awaited_afar = member_count < place_count && executable->has_collectives;
     crew->parties = (Party *)(crew->members + member_count);
     crew->by_place = (Member **)(crew->parties + place_count);
     crew->busy_count = member_count;
     crew->references = member_count + 1;
+    sem_init(&crew->turns, 0, (unsigned)thread_pool_size(platform->pool));
     pthread_mutex_init(&crew->lock, NULL);
     for (int place = 0; place < place_count; place++) {
         int id = device_ids[place];
@@ -72,9 +72,16 @@ void crew_release(Crew *crew)
         return;
     for (int i = 0; i < crew->member_count; i++)
         pthread_cond_destroy(&crew->members[i].wake);
+    sem_destroy(&crew->turns);
     pthread_mutex_destroy(&crew->lock);
     status_free(crew->failure);
     memory_free(crew);
+}
+
+/* One that a callback launches cannot wait for the run that it is part of. */
+static bool needs_order(const Crew *crew)
+{
+    return crew->is_awaited_afar && !host_call_is_active();
 }
 
 static Status start_member(Executable *executable, Member *member, int argument_count, CrewRun *run)
@@ -85,17 +92,20 @@ static Status start_member(Executable *executable, Member *member, int argument_
     run->options.replica = (uint32_t)(member->place / partition_count);
     run->options.partition = (uint32_t)(member->place % partition_count);
     run->options.stream = NULL;
-    if (member->crew->is_nested && executable->has_collectives) {
-        Status status = stream_create(device, &run->options.stream);
-        if (status_failed(status)) {
-            channels_release(&run->options.channels);
-            return status;
-        }
-    }
     if (run->options.partition > 0 && executable->follower)
         executable = executable->follower;
-    return executable_run(executable, device, argument_count, run->arguments, &run->options,
-                          run->results, run->done);
+    if (!needs_order(member->crew))
+        return executable_run(executable, device, argument_count, run->arguments, &run->options,
+                              run->results, run->done);
+
+    Berth *berth = &device->platform->fleet->berths[device->ordinal];
+    run->options.after = berth->last_afar;
+    TRY(executable_run(executable, device, argument_count, run->arguments, &run->options,
+                       run->results, &berth->last_afar));
+    event_release(run->options.after);
+    if (run->done)
+        *run->done = event_retain(berth->last_afar);
+    return STATUS_OK;
 }
 
 static void take_back(const Executable *executable, const CrewRun *run)
@@ -126,8 +136,6 @@ static Status start_members(Executable *executable, Crew *crew, int argument_cou
         if (i > started)
             channels_release(&runs[i].options.channels);
     }
-    for (int i = 0; i < crew->member_count && i <= started; i++)
-        stream_destroy(runs[i].options.stream);
     return status;
 }
 
@@ -145,11 +153,10 @@ Status crew_launch(Executable *executable, const int *device_ids, int argument_c
         return status_out_of_memory();
     }
 
-    bool needs_order = executable->has_collectives && !crew->is_nested;
-    if (needs_order)
+    if (needs_order(crew))
         pthread_mutex_lock(&platform->fleet->launch_lock);
     Status status = start_members(executable, crew, argument_count, runs);
-    if (needs_order)
+    if (needs_order(crew))
         pthread_mutex_unlock(&platform->fleet->launch_lock);
     crew_release(crew);
     return status;

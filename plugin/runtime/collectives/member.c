@@ -20,13 +20,13 @@ static int device_id(const Member *member)
 static void take_turn(Member *member)
 {
     while (!member->is_alone && !member->has_turn)
-        member->has_turn = sem_wait(&member->crew->platform->fleet->turns) == 0;
+        member->has_turn = sem_wait(&member->crew->turns) == 0;
 }
 
 static void give_up_turn(Member *member)
 {
     if (member->has_turn)
-        sem_post(&member->crew->platform->fleet->turns);
+        sem_post(&member->crew->turns);
     member->has_turn = false;
 }
 
@@ -35,18 +35,20 @@ static Status choose_pool(Member *member)
     Crew *crew = member->crew;
     Platform *platform = crew->platform;
     member->pool = platform->pool;
-    if (member->is_alone || crew->is_nested || crew->member_count == 1)
+    Berth *berth = &platform->fleet->berths[crew->parties[member->place].device->ordinal];
+    if (member->is_alone || crew->member_count == 1 || atomic_exchange(&berth->is_taken, true))
         return STATUS_OK;
-    ThreadShare *share = &platform->fleet->shares[crew->parties[member->place].device->ordinal];
+    member->berth = berth;
     int size = (int)max_int(thread_pool_size(platform->pool) / crew->member_count, 1);
-    if (share->size != size) {
-        thread_pool_destroy(share->pool);
-        *share = (ThreadShare){0};
-        TRY(thread_pool_create(size, &share->pool));
-        share->size = size;
+    if (berth->size != size) {
+        thread_pool_destroy(berth->pool);
+        berth->pool = NULL;
+        berth->size = 0;
+        TRY(thread_pool_create(size, &berth->pool));
+        berth->size = size;
     }
-    thread_pool_share(share->pool, platform->pool, &crew->busy_count);
-    member->pool = share->pool;
+    thread_pool_share(berth->pool, platform->pool, &crew->busy_count);
+    member->pool = berth->pool;
     return STATUS_OK;
 }
 
@@ -70,6 +72,8 @@ Status member_end(Member *member, Status status)
 {
     Crew *crew = member->crew;
     give_up_turn(member);
+    if (member->berth)
+        atomic_store(&member->berth->is_taken, false);
     crew->busy_count--;
     pthread_mutex_lock(&crew->lock);
     bool is_first_failure = status_failed(status) && !crew->failure;
