@@ -26,6 +26,7 @@ typedef struct Worker {
     struct Worker *next;
     struct Lane *lane;
     pthread_t thread;
+    ScheduledTask *finished; /* or NULL; it is yet to be freed */
 } Worker;
 
 typedef struct Lane {
@@ -34,16 +35,16 @@ typedef struct Lane {
     unsigned generation;
     uint64_t owner;
     ScheduledTask *first, *last;
-    int task_count, ready_count; /* the first includes reservations */
-    unsigned era;                /* of the newest task */
-    int era_count;               /* of the tasks of that era */
+    int ready_count;
+    unsigned era;  /* of the newest task */
+    int era_count; /* of the tasks of that era */
 
     Worker *workers;
     const Worker *closer; /* the worker in whose task the scheduler was closed, or NULL */
     int spinning_count, sleeping_count;
     bool has_standby; /* a worker is sleeping until a task may overtake */
-    atomic_uint call_count;
     pthread_cond_t has_work, made_progress;
+    _Alignas(MEMORY_ALIGNMENT) atomic_uint call_count; /* spinning workers watch this */
 } Lane;
 
 struct Scheduler {
@@ -148,6 +149,10 @@ static Status start_worker(Lane *lane)
 /* Sees to it that a worker will look at the lane. If no more can start, the busy ones will. */
 static void call_worker(Lane *lane)
 {
+    /* Whatever comes behind a running task must wait for it, or for the standby. */
+    const ScheduledTask *first = lane->first;
+    if (lane->has_standby && first->state == TASK_RUNNING && first->era == lane->era)
+        return;
     int64_t time;
     if (!find_next(lane, &time) && (time == NEVER || lane->has_standby))
         return;
@@ -159,11 +164,22 @@ static void call_worker(Lane *lane)
         status_free(start_worker(lane));
 }
 
-static void spin(Lane *lane)
+/* The heap is slow to take back another thread's block, so it is done while the lock is free. */
+static void bury(Worker *worker)
 {
+    if (worker->finished)
+        event_release(worker->finished->done);
+    memory_free(worker->finished);
+    worker->finished = NULL;
+}
+
+static void spin(Worker *worker)
+{
+    Lane *lane = worker->lane;
     unsigned call_count = lane->call_count;
     lane->spinning_count++;
     unlock(lane->scheduler);
+    bury(worker);
     for (int64_t end = clock_now() + SPIN_TIME;
          lane->call_count == call_count && clock_now() < end;)
         sched_yield();
@@ -174,8 +190,7 @@ static void spin(Lane *lane)
 static bool is_dismissed(const Worker *worker)
 {
     const Lane *lane = worker->lane;
-    return lane->scheduler->is_closed &&
-           (lane->task_count == 0 || (lane->closer && lane->closer != worker));
+    return lane->scheduler->is_closed && (!lane->first || (lane->closer && lane->closer != worker));
 }
 
 /* Returns NULL when the worker is to end. */
@@ -188,7 +203,7 @@ static ScheduledTask *await_task(Worker *worker)
         if (task)
             return task;
         if (!has_spun) {
-            spin(lane);
+            spin(worker);
             continue;
         }
         bool stands_by = time != NEVER && !lane->has_standby;
@@ -201,38 +216,38 @@ static ScheduledTask *await_task(Worker *worker)
     return NULL;
 }
 
-static void count_out(Lane *lane, const ScheduledTask *task)
+static void remove_task(Lane *lane, const ScheduledTask *task)
 {
-    lane->task_count--;
-    lane->era_count -= task->era == lane->era;
-    pthread_cond_broadcast(&lane->made_progress);
-    if (lane->scheduler->is_closed)
-        pthread_cond_broadcast(&lane->has_work);
-}
-
-static void perform(Lane *lane, ScheduledTask *task)
-{
-    task->state = TASK_RUNNING;
-    task->start_time = task->is_unbounded ? clock_now() : 0;
-    lane->ready_count--;
-    call_worker(lane);
-    unlock(lane->scheduler);
-
-    Status status = task->run(task);
-    /* The tasks that this makes ready need no other worker. */
-    atomic_store_explicit(&task->is_finishing, true, memory_order_relaxed);
-    event_complete(task->done, status);
-
-    lock(lane->scheduler);
     ScheduledTask *previous = NULL;
     for (ScheduledTask *at = lane->first; at != task; at = at->next)
         previous = at;
     *(previous ? &previous->next : &lane->first) = task->next;
     if (lane->last == task)
         lane->last = previous;
-    count_out(lane, task);
-    event_release(task->done);
-    memory_free(task);
+    lane->era_count -= task->era == lane->era;
+    pthread_cond_broadcast(&lane->made_progress);
+    if (lane->scheduler->is_closed)
+        pthread_cond_broadcast(&lane->has_work);
+}
+
+static void perform(Worker *worker, ScheduledTask *task)
+{
+    Lane *lane = worker->lane;
+    task->state = TASK_RUNNING;
+    task->start_time = task->is_unbounded ? clock_now() : 0;
+    lane->ready_count--;
+    call_worker(lane);
+    unlock(lane->scheduler);
+
+    bury(worker);
+    Status status = task->run(task);
+    /* The tasks that this makes ready need no other worker. */
+    atomic_store_explicit(&task->is_finishing, true, memory_order_relaxed);
+    event_complete(task->done, status);
+
+    lock(lane->scheduler);
+    remove_task(lane, task);
+    worker->finished = task;
 }
 
 static void *serve(void *argument)
@@ -243,9 +258,10 @@ static void *serve(void *argument)
     lock(lane->scheduler);
     lane->spinning_count--;
     for (ScheduledTask *task; (task = await_task(worker));)
-        perform(lane, task);
+        perform(worker, task);
     bool is_detached = lane->closer == worker;
     unlock(lane->scheduler);
+    bury(worker);
     if (is_detached)
         scheduler_release(lane->scheduler);
     return NULL;
@@ -266,9 +282,9 @@ static Lane *adopt_lane(Scheduler *scheduler)
     static _Atomic uint64_t last_identity;
     identity = identity ? identity : ++last_identity;
     Lane *lane = scheduler->lanes;
-    while (lane && !(lane->task_count == 0 && is_alive(lane)))
+    while (lane && (lane->first || !is_alive(lane)))
         lane = lane->next;
-    if (!lane && (lane = memory_allocate(sizeof *lane))) {
+    if (!lane && (lane = memory_allocate_aligned(sizeof *lane))) {
         *lane = (Lane){.next = scheduler->lanes,
                        .scheduler = scheduler,
                        .generation = fork_generation(),
@@ -287,10 +303,10 @@ static bool is_full(const Lane *lane, const ScheduledTask *task, int limit)
     if (lane->era_count <= limit)
         return false;
     const ScheduledTask *earlier = lane->first;
-    while (earlier && (earlier->state == TASK_WAITING || earlier->era != task->era) &&
+    while (earlier != task && (earlier->state == TASK_WAITING || earlier->era != task->era) &&
            !(earlier->orders & task->orders))
         earlier = earlier->next;
-    return earlier || task->awaited_count > 0;
+    return earlier != task || task->awaited_count > 0;
 }
 
 static void await_room(Lane *lane, const ScheduledTask *task, int limit)
@@ -322,7 +338,8 @@ static Status reserve(Scheduler *scheduler, ScheduledTask *task, int limit)
     task->lane = lane;
     task->era = era;
     task->effect_era = effect_era;
-    lane->task_count++;
+    *(lane->last ? &lane->last->next : &lane->first) = task;
+    lane->last = task;
     lane->era_count = lane->era == era ? lane->era_count + 1 : 1;
     lane->era = era;
     /* What a worker would wait for may be waiting for that worker. */
@@ -342,15 +359,8 @@ Status scheduler_reserve(Scheduler *scheduler, ScheduledTask *task, int limit)
 void scheduler_withdraw(ScheduledTask *task)
 {
     lock(task->lane->scheduler);
-    count_out(task->lane, task);
+    remove_task(task->lane, task);
     unlock(task->lane->scheduler);
-}
-
-static void make_ready(ScheduledTask *task)
-{
-    task->state = TASK_READY;
-    task->lane->ready_count++;
-    call_worker(task->lane);
 }
 
 /* Goes on to the next event that the task awaits. */
@@ -369,24 +379,16 @@ static void advance(EventWatcher *watcher, Status status)
     }
     Scheduler *scheduler = task->lane->scheduler;
     lock(scheduler);
-    make_ready(task);
+    task->state = TASK_READY;
+    task->lane->ready_count++;
+    call_worker(task->lane);
     unlock(scheduler);
 }
 
 void scheduler_add(ScheduledTask *task)
 {
-    Lane *lane = task->lane;
-    Scheduler *scheduler = lane->scheduler;
-    bool is_ready = task->awaited_count == 0;
     task->watcher.notify = advance;
-    lock(scheduler);
-    *(lane->last ? &lane->last->next : &lane->first) = task;
-    lane->last = task;
-    if (is_ready)
-        make_ready(task);
-    unlock(scheduler);
-    if (!is_ready)
-        advance(&task->watcher, STATUS_OK);
+    advance(&task->watcher, STATUS_OK);
 }
 
 void scheduler_leave_behind(bool with_effects)
@@ -423,7 +425,7 @@ void scheduler_drain(Scheduler *scheduler)
 {
     lock(scheduler);
     for (Lane *lane = scheduler->lanes; lane; lane = lane->next)
-        while (is_alive(lane) && lane->task_count > 0 && !(current && current->lane == lane))
+        while (is_alive(lane) && lane->first && !(current && current->lane == lane))
             sleep_until(lane, &lane->made_progress, NEVER);
     unlock(scheduler);
 }

@@ -114,6 +114,36 @@ def test_a_device_that_fails_ends_the_others_and_spares_the_next_run():
     assert_array_equal(total(np.ones(8, np.int32)), [8] * 8)
 
 
+def test_an_ordered_callback_that_raises_fails_only_its_own_sharded_call():
+    def check(x):
+        if x[0] < 0:
+            raise ValueError("a negative number")
+
+    total = jax.jit(lambda x: io_callback(check, None, x, ordered=True) or x.sum())
+    x = jax.device_put(np.ones(8), jax.NamedSharding(Mesh(jax.devices(), "i"), P("i")))
+    with pytest.raises(jax.errors.JaxRuntimeError, match="a negative number"):
+        total(-x).block_until_ready()
+    jax.effects_barrier()
+    total(-x)
+    assert total(x) == 8
+    jax.effects_barrier()
+
+
+def test_collectives_go_on_while_another_threads_devices_compute_for_ever(run_python):
+    script = """
+        from concurrent.futures import ThreadPoolExecutor
+        import jax, numpy as np
+        def spin(x):
+            return jax.lax.psum(jax.lax.while_loop(lambda x: x > 0, lambda x: x + 1, x), "i")
+        total = jax.pmap(spin, "i")
+        endless = total(np.ones(2, np.float32))
+        with ThreadPoolExecutor(1) as pool:
+            print(pool.submit(lambda: np.asarray(total(np.float32([-1, -2])))).result())
+        print(endless.is_ready())
+    """
+    assert run_python(script, XLA_EXEC_THREADS=2) == "[-3. -3.]\nFalse\n"
+
+
 def test_a_collective_that_one_device_skips_is_an_error():
     def stray(x):
         return lax.cond(lax.axis_index("column") == 2, lambda: x, lambda: lax.psum(x, "column"))

@@ -3,6 +3,8 @@
 import contextlib
 import ctypes
 import pickle
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import jax.numpy as jnp
@@ -68,6 +70,30 @@ def test_a_donation_gives_its_memory_to_the_result():
     assert x.is_deleted()
     assert y.unsafe_buffer_pointer() == address
     assert_array_equal(y, X * [[1], [0], [1]])
+
+
+def test_a_callback_may_wait_for_another_threads_program():
+    double = jax.jit(lambda x, n: lax.fori_loop(0, n, lambda _, x: 2 * x, x))
+    with ThreadPoolExecutor(1) as pool:
+
+        def delegate(x):
+            return pool.submit(lambda: np.asarray(double(np.array(x), 2))).result(60)
+
+        assert_array_equal(jax.jit(lambda x: jax.pure_callback(delegate, x, x + 1))(X), 4 * X + 4)
+
+
+def test_an_idle_card_gets_its_freed_memory_back():
+    def pooled():
+        stats = jax.devices()[0].memory_stats()
+        return stats["pool_bytes"] - stats["bytes_in_use"]
+
+    jax.device_put(np.ones(1 << 20, np.float32)).delete()
+    assert pooled() >= 4 << 20
+    for _ in range(600):
+        if pooled() == 0:
+            break
+        time.sleep(0.1)
+    assert pooled() == 0
 
 
 def test_loops_and_branches_follow_values_on_the_card():
