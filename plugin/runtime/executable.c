@@ -65,6 +65,8 @@ Status executable_link(Executable *executable)
     executable->usual_time = executable->plan.work / OPERATIONS_PER_NANOSECOND;
     executable->references = 1;
     platform_retain(executable->platform);
+    /* The compile is about to free its scratch, which grows as the executable does. */
+    janitor_count_litter(&executable->platform->janitor, (int64_t)arena_size(executable->arena));
     return STATUS_OK;
 }
 
