@@ -65,6 +65,8 @@ Status executable_link(Executable *executable)
     executable->usual_time = executable->plan.work / OPERATIONS_PER_NANOSECOND;
     executable->references = 1;
     platform_retain(executable->platform);
+    /* The compile is about to free its scratch, which grows as the executable does. */
+    janitor_count_litter(&executable->platform->janitor, (int64_t)arena_size(executable->arena));
     return STATUS_OK;
 }
 
@@ -79,7 +81,9 @@ void executable_release(Executable *executable)
     if (!executable || atomic_fetch_sub(&executable->references, 1) != 1)
         return;
     Platform *platform = executable->platform;
+    int64_t size = (int64_t)arena_size(executable->arena);
     arena_destroy(executable->arena);
+    janitor_count_litter(&platform->janitor, size);
     platform_release(platform);
 }
 

@@ -297,7 +297,9 @@ Status pjrt_buffer_view_address(PjrtGetObject *args)
 
 Status pjrt_buffer_open_view(PjrtObject *args)
 {
-    TRY(check_viewable(args->object));
+    const Buffer *buffer = args->object;
+    TRY(check_viewable(buffer));
+    TRY(pjrt_await_interruptibly(buffer->ready));
     return buffer_open_view(args->object);
 }
 
