@@ -10,7 +10,7 @@ AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden -fno-math-errno \
 
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md
+EXTRA_DIST = CHANGELOG.md LICENSE README.md
 PHONY =
 bin_PROGRAMS =
 check_LTLIBRARIES =
