@@ -39,8 +39,9 @@ static HloInstruction *any_operand(Web *web)
     return one_in(web->g, 4) ? recent_value(web) : positive_input(web);
 }
 
-static HloInstruction *reversed(Generator *g, HloInstruction *x, IntList dimensions)
+static HloInstruction *reversed(Generator *g, HloInstruction *x, int64_t dimension)
 {
+    IntList dimensions = list_append(g, (IntList){0}, dimension);
     return BUILD(g, HLO_REVERSE, OPERANDS(x), .attributes.dimensions = dimensions);
 }
 
@@ -79,7 +80,7 @@ static HloInstruction *next_value(Web *web)
     case HALF: return hlo_binary(builder, HLO_DIVIDE, x, hlo_fill_float(builder, x->shape, 2));
     case FUNCTION: return hlo_unary(builder, CHOOSE_FROM(g, functions), x);
     case CHOICE: return hlo_select(builder, hlo_compare(builder, COMPARE_LT, x, y), y, x);
-    case MOVE: return reversed(g, x, choose_subset(g, x->shape.rank));
+    case MOVE: return reversed(g, x, choose(g, x->shape.rank));
     case BARRIER: return BUILD(g, HLO_OPT_BARRIER, OPERANDS(x));
     default: break;
     }
@@ -138,9 +139,9 @@ static HloInstruction *meets_its_top(Generator *g, HloInstruction *x)
 /* The two reversals cannot cancel, and what lies between them is computed at another index. */
 static HloInstruction *survives_a_detour(Generator *g, HloInstruction *x)
 {
-    IntList dimensions = choose_subset(g, x->shape.rank);
-    HloInstruction *away = hlo_unary(g->builder, HLO_NEGATE, reversed(g, x, dimensions));
-    return equals(g, hlo_binary(g->builder, HLO_ADD, x, reversed(g, away, dimensions)), 0);
+    int64_t dimension = choose(g, x->shape.rank);
+    HloInstruction *away = hlo_unary(g->builder, HLO_NEGATE, reversed(g, x, dimension));
+    return equals(g, hlo_binary(g->builder, HLO_ADD, x, reversed(g, away, dimension)), 0);
 }
 
 /* A sum may take a product unrounded, but only one that has no other user. */
