@@ -29,7 +29,10 @@ include plugin/hlo/sources.am
 include plugin/import/sources.am
 include plugin/eval/sources.am
 include plugin/passes/sources.am
-include plugin/kernel/sources.am
+include plugin/kir/sources.am
+include plugin/emit/sources.am
+include plugin/plan/sources.am
+include plugin/fusion/sources.am
 include plugin/runtime/sources.am
 include plugin/cpu/sources.am
 include plugin/gpu/sources.am

@@ -1,8 +1,12 @@
-# Fails if an include points up the layers, or from one device into the other.
+# Fails if an include points up the layers or across one, or if a folder has grown too large.
+#
+# Folders that share a layer do not know
+# each other.
 
 BEGIN {
-    count = split("base;hlo;import eval;runtime kernel passes;cpu gpu;compiler;graph;hosts",
-                  layers, ";")
+    MOST_FILES = 25
+    count = split("base;hlo;eval kir;import passes emit plan;fusion;runtime;cpu gpu;" \
+                  "compiler;graph;hosts", layers, ";")
     for (level = 1; level <= count; level++) {
         split(layers[level], folders, " ")
         for (i in folders)
@@ -16,26 +20,30 @@ function refuse(reason) {
 }
 
 FNR == 1 {
+    folder = FILENAME
+    sub(/\/[^\/]*$/, "", folder)
+    if (++files_in[folder] == MOST_FILES + 1)
+        refuse(folder " holds more than " MOST_FILES " C files")
     split(FILENAME, path, "/")
     from = path[1] == "plugin" ? path[2] : path[1]
     if (path[1] == "plugin" && !(from in level_of))
         refuse(from " is in no layer")
 }
 
-/^# *include *["<]/ {
+/^# *include *["<]/ && from != "tests" {
     split($0, quoted, /["<>]/)
     split(quoted[2], included, "/")
     to = included[1]
     if (to == "..")
         refuse("an include must not climb out of its folder")
-    else if (!(to in level_of))
+    else if (!(to in level_of) || to == from)
         next
     else if (!(from in level_of))
         refuse(from " may see the plugin only through abi/")
     else if (level_of[to] > level_of[from])
         refuse(from " includes " to ", which lies above it")
-    else if (from to == "cpugpu" || from to == "gpucpu")
-        refuse("cpu and gpu must not know each other")
+    else if (level_of[to] == level_of[from])
+        refuse(from " and " to " must not know each other")
 }
 
 END { exit failed }

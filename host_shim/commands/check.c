@@ -2,7 +2,7 @@
  * for the op after which they first do. */
 #include <inttypes.h>
 
-#include "tool/compare.h"
+#include "arrays/compare.h"
 #include "tool/program.h"
 #include "tool/report.h"
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "tool/input.h"
+#include "arrays/input.h"
 
 static void release_registry(const void *api, void *registry)
 {

@@ -1,7 +1,7 @@
 /* The steps that the commands share, from PROGRAM [INPUT ...] to its results. */
 #pragma once
 
-#include "tool/input.h"
+#include "arrays/input.h"
 #include "tool/session.h"
 
 #define PROGRAM_OPERANDS "PROGRAM [INPUT ...]"

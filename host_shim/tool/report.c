@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "arrays/npy.h"
 #include "tool/command.h"
-#include "tool/npy.h"
 
 const char *report_size(Scope *scope, int64_t bytes)
 {

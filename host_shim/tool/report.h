@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "tool/array.h"
+#include "arrays/array.h"
 
 /* Such as "1.5 MiB" and "12.3 us". */
 const char *report_size(Scope *scope, int64_t bytes);

@@ -1,7 +1,7 @@
 /* The plugins and the device that a command line asks for, and the handles made on them. */
 #pragma once
 
-#include "tool/array.h"
+#include "arrays/array.h"
 #include "tool/command.h"
 
 #define PLUGIN_FLAGS                                                                  \

@@ -10,13 +10,13 @@
 #include <string.h>
 #include <time.h>
 
-#include "base/cpu_count.h"
 #include "base/float_mode.h"
-#include "base/fork.h"
-#include "base/futex.h"
 #include "base/integer.h"
 #include "base/memory.h"
-#include "base/thread.h"
+#include "base/os/cpu_count.h"
+#include "base/os/fork.h"
+#include "base/os/futex.h"
+#include "base/os/thread.h"
 
 enum {
     /* Long enough to bridge the serial steps of a program, and the gap to its next call. */
@@ -31,12 +31,13 @@ typedef struct {
     RangeTask *task;
     void *context;
     int64_t begin, end, unit;
-} Loop;
+} ParallelLoop;
 
 /* One cache line tells a worker both that there is work and what it is. */
 typedef struct {
     _Alignas(MEMORY_ALIGNMENT) _Atomic uint64_t units; /* unclaimed: first | end << 32 */
-    Loop loop; /* read only while holding a claim, which keeps the caller from replacing it */
+    ParallelLoop
+        loop; /* read only while holding a claim, which keeps the caller from replacing it */
     ThreadPool *pool;
     pthread_t thread;
 } Share;
@@ -97,7 +98,7 @@ static unsigned drain(Share *share, bool from_back, int worker)
         if (!atomic_compare_exchange_weak(&share->units, &units, left))
             continue;
         int64_t first = (uint32_t)(from_back ? left >> 32 : units), end = first + (int64_t)taken;
-        const Loop *loop = &share->loop;
+        const ParallelLoop *loop = &share->loop;
         loop->task(loop->context, loop->begin + first * loop->unit,
                    min_int(loop->begin + end * loop->unit, loop->end), worker);
         done += taken;
@@ -169,7 +170,7 @@ static void start_workers(ThreadPool *pool)
     }
 }
 
-static void deal(ThreadPool *pool, Loop loop)
+static void deal(ThreadPool *pool, ParallelLoop loop)
 {
     uint64_t units = divide_up(loop.end - loop.begin, loop.unit),
              shares = min_int(pool->size, units);
@@ -219,7 +220,7 @@ void thread_pool_run(ThreadPool *pool, int64_t count, int64_t grain, RangeTask *
     }
     if (pool->started_in != now)
         start_workers(pool);
-    deal(pool, (Loop){task, context, begin, count, unit});
+    deal(pool, (ParallelLoop){task, context, begin, count, unit});
     wake_workers(pool);
     take_part(pool, 0);
     await_claims(pool);

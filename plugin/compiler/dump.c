@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "hlo/printer.h"
+#include "hlo/print/printer.h"
 
 enum { LONGEST_NAME = 80 };
 

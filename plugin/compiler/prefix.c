@@ -1,6 +1,6 @@
 #include "compiler/prefix.h"
 
-#include "hlo/builder.h"
+#include "hlo/build/builder.h"
 
 typedef struct {
     HloBuilder builder;

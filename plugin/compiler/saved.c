@@ -19,7 +19,7 @@
 #include <xxhash.h>
 
 #include "base/memory.h"
-#include "runtime/clock.h"
+#include "base/os/clock.h"
 
 enum { FORMAT_VERSION = 1, NUMBER_SIZE = 8, HEADER_SIZE = 3 * NUMBER_SIZE };
 
@@ -174,9 +174,9 @@ typedef struct {
     const char *at;
     size_t left;
     bool is_faulty;
-} Reader;
+} SavedReader;
 
-static const char *take_bytes(Reader *reader, uint64_t size)
+static const char *take_bytes(SavedReader *reader, uint64_t size)
 {
     if (size > reader->left) {
         reader->is_faulty = true;
@@ -194,14 +194,14 @@ static uint64_t number_at(const char *bytes)
     return le64toh(number);
 }
 
-static uint64_t take_number(Reader *reader)
+static uint64_t take_number(SavedReader *reader)
 {
     const char *bytes = take_bytes(reader, NUMBER_SIZE);
     return bytes ? number_at(bytes) : 0;
 }
 
 /* A count of things that each take a number's room at least. */
-static int take_count(Reader *reader)
+static int take_count(SavedReader *reader)
 {
     uint64_t count = take_number(reader);
     if (count < INT_MAX / 2 && count <= reader->left / NUMBER_SIZE + 1)
@@ -210,7 +210,7 @@ static int take_count(Reader *reader)
     return 0;
 }
 
-static const void *take_string(Reader *reader, size_t *out_size)
+static const void *take_string(SavedReader *reader, size_t *out_size)
 {
     uint64_t size = take_number(reader);
     const char *bytes = take_bytes(reader, size);
@@ -218,14 +218,14 @@ static const void *take_string(Reader *reader, size_t *out_size)
     return bytes ? bytes : "";
 }
 
-static const char *take_word(Reader *reader)
+static const char *take_word(SavedReader *reader)
 {
     size_t size;
     const char *bytes = take_string(reader, &size);
     return arena_string(reader->arena, bytes, size);
 }
 
-static Shape take_shape(Reader *reader)
+static Shape take_shape(SavedReader *reader)
 {
     Shape shape = {0};
     const char *type = take_word(reader);
@@ -242,7 +242,7 @@ static Shape take_shape(Reader *reader)
     return shape;
 }
 
-static void take_recipe(Reader *reader, Recipe *recipe)
+static void take_recipe(SavedReader *reader, Recipe *recipe)
 {
     recipe->source.bytes = take_string(reader, &recipe->source.size);
     recipe->host_data = take_string(reader, &recipe->host_data_size);
@@ -299,8 +299,8 @@ Status saved_decode(Arena *arena, const ProgramSource *file, Recipe *out_recipe)
     *out_recipe = (Recipe){.source.file_name = file->file_name};
     Status status = check_envelope(file->bytes, file->size);
     if (!status_failed(status)) {
-        Reader reader = {arena, (const char *)file->bytes + HEADER_SIZE,
-                         file->size - HEADER_SIZE - NUMBER_SIZE};
+        SavedReader reader = {arena, (const char *)file->bytes + HEADER_SIZE,
+                              file->size - HEADER_SIZE - NUMBER_SIZE};
         take_recipe(&reader, out_recipe);
         if (reader.is_faulty || reader.left > 0)
             status = status_error(CODE_DATA_LOSS, "the saved executable is corrupt");

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/target.h"
-#include "kernel/ir_builder.h"
+#include "kir/builder.h"
 
 typedef void KernelCode(void *const *buffers, int64_t begin, int64_t end);
 

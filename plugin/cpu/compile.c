@@ -6,8 +6,8 @@
 #include "cpu/fused/kernels.h"
 #include "cpu/fused/loop_choice.h"
 #include "cpu/routine.h"
-#include "kernel/view.h"
-#include "runtime/control.h"
+#include "emit/view.h"
+#include "plan/control.h"
 
 /* A smaller dot does better as a reduction, which fuses and can be part of a loop's kernel. */
 static const FusionTarget fusion_target = {routine_multiplies, .smallest_dot = 4097,
@@ -19,7 +19,7 @@ typedef struct {
     KernelContext kernels;
     RoutineContext routines;
     const Operation **fusions; /* by the body's id */
-} Compiler;
+} CpuCompiler;
 
 /* Routines */
 
@@ -35,7 +35,7 @@ static Status run_routine(const Operation *operation, void **buffers, const Exec
     return STATUS_OK;
 }
 
-static Status lower_routine(Compiler *compiler, RoutinePlanner *plan,
+static Status lower_routine(CpuCompiler *compiler, RoutinePlanner *plan,
                             const HloInstruction *instruction, const Operation **out_operation)
 {
     RoutineCall *call = ARENA_NEW(compiler->planner.arena, RoutineCall);
@@ -64,7 +64,8 @@ static Status run_dot(const Operation *operation, void **buffers, const Executio
     return STATUS_OK;
 }
 
-static Status lower_dot(Compiler *compiler, const Fusion *fusion, const Operation **out_operation)
+static Status lower_dot(CpuCompiler *compiler, const Fusion *fusion,
+                        const Operation **out_operation)
 {
     Arena *arena = compiler->planner.arena;
     DotCall *call = ARENA_NEW(arena, DotCall);
@@ -98,7 +99,7 @@ static Status lower_dot(Compiler *compiler, const Fusion *fusion, const Operatio
     return STATUS_OK;
 }
 
-static Status lower_fusion(Compiler *compiler, const HloComputation *body,
+static Status lower_fusion(CpuCompiler *compiler, const HloComputation *body,
                            const Operation **out_operation)
 {
     const Operation **known = &compiler->fusions[body->id];
@@ -124,7 +125,7 @@ static RoutinePlanner *const routine_planners[HLO_OP_COUNT] = {
 static Status lower(Planner *planner, const HloInstruction *instruction,
                     const Operation **out_operation)
 {
-    Compiler *compiler = (Compiler *)planner;
+    CpuCompiler *compiler = (CpuCompiler *)planner;
     HloOp op = instruction->op;
     if (op == HLO_FUSION)
         return lower_fusion(compiler, instruction->callees[0], out_operation);
@@ -177,10 +178,10 @@ Status cpu_compile(HloModule *module, const CpuCompileOptions *options, Plan *ou
     Arena *arena = module->arena;
     const CpuTarget *target = ARENA_COPY(arena, &options->target, 1);
     CodeModule *code = code_module_create(arena, target, options->code_listing, options->perf_map);
-    Compiler compiler = {{arena, lower, options->memory_listing},
-                         {arena, target, code},
-                         {arena, target, code},
-                         ARENA_ARRAY(arena, const Operation *, module->next_computation_id)};
+    CpuCompiler compiler = {{arena, lower, options->memory_listing},
+                            {arena, target, code},
+                            {arena, target, code},
+                            ARENA_ARRAY(arena, const Operation *, module->next_computation_id)};
     TRY(frame_plan_entry(&compiler.planner, module, out_plan));
     return code_module_finish(code, &out_plan->code_size);
 }

@@ -3,7 +3,7 @@
 
 #include "cpu/target.h"
 #include "passes/pipeline.h"
-#include "runtime/plan.h"
+#include "plan/plan.h"
 
 typedef struct {
     CpuTarget target;

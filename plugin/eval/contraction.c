@@ -7,7 +7,7 @@
 typedef struct {
     uint64_t integer;
     long double real, imaginary;
-} Sum;
+} WideSum;
 
 /* The type that holds any element of the operands: s64, f64 or c128. */
 static ElementType wide_type(const EvalCall *call)
@@ -34,7 +34,7 @@ static void *widen(EvalCall *call, int operand, Walk *order, ElementType wide)
     return array;
 }
 
-static void sum_products(Sum *sum, ElementType wide, const void *lhs, const void *rhs,
+static void sum_products(WideSum *sum, ElementType wide, const void *lhs, const void *rhs,
                          int64_t count)
 {
     const double *a = lhs, *b = rhs;
@@ -55,7 +55,7 @@ static void sum_products(Sum *sum, ElementType wide, const void *lhs, const void
     sum->imaginary += imaginary;
 }
 
-static void sum_write(const Sum *sum, ElementType wide, EvalCall *call, int64_t offset)
+static void sum_write(const WideSum *sum, ElementType wide, EvalCall *call, int64_t offset)
 {
     ElementType type = call->instruction->shape.type;
     Number number = {.bits = sum->integer};
@@ -68,16 +68,16 @@ static void sum_write(const Sum *sum, ElementType wide, EvalCall *call, int64_t 
 typedef struct {
     void *numbers;
     int64_t batches, rows, depth;
-} Factor;
+} DotOperand;
 
-static Factor dot_factor(EvalCall *call, int operand, IntList batch, IntList contracting)
+static DotOperand dot_factor(EvalCall *call, int operand, IntList batch, IntList contracting)
 {
     Shape shape = eval_operand_shape(call, operand);
     DimSet bound = dim_set_of(batch) | dim_set_of(contracting);
     Walk order;
     walk_start(&order);
     walk_add_listed(&order, shape, batch);
-    Factor factor = {.batches = order.count};
+    DotOperand factor = {.batches = order.count};
     walk_add_others(&order, shape, bound);
     factor.rows = order.count / factor.batches;
     walk_add_listed(&order, shape, contracting);
@@ -90,12 +90,12 @@ void eval_dot(EvalCall *call)
 {
     const HloDot *dot = call->instruction->attributes.dot;
     ElementType wide = wide_type(call);
-    Factor lhs = dot_factor(call, 0, dot->lhs_batch, dot->lhs_contracting);
-    Factor rhs = dot_factor(call, 1, dot->rhs_batch, dot->rhs_contracting);
+    DotOperand lhs = dot_factor(call, 0, dot->lhs_batch, dot->lhs_contracting);
+    DotOperand rhs = dot_factor(call, 1, dot->rhs_batch, dot->rhs_contracting);
     for (int64_t row = 0; row < lhs.batches * lhs.rows; row++) {
         for (int64_t j = 0; j < rhs.rows; j++) {
             int64_t column = row / lhs.rows * rhs.rows + j;
-            Sum sum = {0};
+            WideSum sum = {0};
             sum_products(&sum, wide, eval_element(lhs.numbers, wide, row * lhs.depth),
                          eval_element(rhs.numbers, wide, column * lhs.depth), lhs.depth);
             sum_write(&sum, wide, call, row * rhs.rows + j);
@@ -162,7 +162,7 @@ void eval_convolution(EvalCall *call)
             int64_t batch =
                 feature / (features / numbers->batch_groups) * maps.dims[0] + maps.index[0];
             int64_t first = feature / (features / numbers->feature_groups) * kernel.features;
-            Sum sum = {0};
+            WideSum sum = {0};
             for (int64_t t = 0; t < kernel.spatial.count; t++) {
                 if (taps[t] < 0)
                     continue;

@@ -255,11 +255,11 @@ typedef struct {
     const HloInstruction *instruction;
     void *const *arguments, *const *results;
     Evaluator evaluator;
-} Request;
+} EvalRequest;
 
 static Status run_request(void *context)
 {
-    Request *request = context;
+    EvalRequest *request = context;
     Arena *arena = request->evaluator.arena;
     Table frames = {0};
     EvalFrame *frame = request->computation
@@ -268,7 +268,7 @@ static Status run_request(void *context)
     return apply_frame(&request->evaluator, frame, request->arguments, request->results);
 }
 
-static Status evaluate(Request request, const HostOps *host)
+static Status evaluate(EvalRequest request, const HostOps *host)
 {
     request.evaluator.host = host;
     TRY(arena_create(&request.evaluator.arena));
@@ -283,7 +283,7 @@ static Status evaluate(Request request, const HostOps *host)
 Status eval_computation(const HloComputation *computation, const HostOps *host,
                         void *const *arguments, void *const *results)
 {
-    return evaluate((Request){computation, NULL, arguments, results}, host);
+    return evaluate((EvalRequest){computation, NULL, arguments, results}, host);
 }
 
 Status eval_instruction(const HloInstruction *instruction, const HostOps *host,
@@ -296,5 +296,5 @@ Status eval_instruction(const HloInstruction *instruction, const HostOps *host,
         float_mode_restore(saved);
         return STATUS_OK;
     }
-    return evaluate((Request){NULL, instruction, operands, results}, host);
+    return evaluate((EvalRequest){NULL, instruction, operands, results}, host);
 }

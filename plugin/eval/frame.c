@@ -6,7 +6,7 @@
 typedef struct {
     int count;
     int *at;
-} Leaves;
+} LeafSlots;
 
 typedef struct {
     Arena *arena;
@@ -16,7 +16,7 @@ typedef struct {
     EvalValue *slots;
     int64_t *sizes;
     bool *used;
-} Planner;
+} FramePlanner;
 
 static bool only_renames(HloOp op)
 {
@@ -24,17 +24,17 @@ static bool only_renames(HloOp op)
            op == HLO_OPT_BARRIER || op == HLO_RESHAPE;
 }
 
-static Planner planner_create(Arena *arena, Table *frames, size_t slot_count)
+static FramePlanner planner_create(Arena *arena, Table *frames, size_t slot_count)
 {
-    return (Planner){.arena = arena,
-                     .frames = frames,
-                     .frame = ARENA_NEW(arena, EvalFrame),
-                     .slots = ARENA_ARRAY(arena, EvalValue, slot_count),
-                     .sizes = ARENA_ARRAY(arena, int64_t, slot_count),
-                     .used = ARENA_ARRAY(arena, bool, slot_count)};
+    return (FramePlanner){.arena = arena,
+                          .frames = frames,
+                          .frame = ARENA_NEW(arena, EvalFrame),
+                          .slots = ARENA_ARRAY(arena, EvalValue, slot_count),
+                          .sizes = ARENA_ARRAY(arena, int64_t, slot_count),
+                          .used = ARENA_ARRAY(arena, bool, slot_count)};
 }
 
-static void add_slots(Planner *planner, Shape shape)
+static void add_slots(FramePlanner *planner, Shape shape)
 {
     if (!shape_is_tuple(shape))
         planner->sizes[planner->slot_count++] = shape_byte_size(shape);
@@ -43,46 +43,47 @@ static void add_slots(Planner *planner, Shape shape)
             add_slots(planner, shape.elements[i]);
 }
 
-static EvalDefinition slots_since(const Planner *planner, int first)
+static EvalDefinition slots_since(const FramePlanner *planner, int first)
 {
     return (EvalDefinition){planner->slot_count - first, planner->slots + first,
                             planner->sizes + first, planner->used + first};
 }
 
-static Leaves leaves_since(const Planner *planner, int first)
+static LeafSlots leaves_since(const FramePlanner *planner, int first)
 {
     int count = planner->slot_count - first;
-    Leaves leaves = {count, ARENA_ARRAY(planner->arena, int, count)};
+    LeafSlots leaves = {count, ARENA_ARRAY(planner->arena, int, count)};
     for (int i = 0; i < count; i++)
         leaves.at[i] = first + i;
     return leaves;
 }
 
-static Leaves operand_leaves(Arena *arena, const HloInstruction *instruction, const Leaves *values)
+static LeafSlots operand_leaves(Arena *arena, const HloInstruction *instruction,
+                                const LeafSlots *values)
 {
     if (instruction->operand_count == 1)
         return values[instruction->operands[0]->id];
     size_t count = 0;
     for (int i = 0; i < instruction->operand_count; i++)
         count += values[instruction->operands[i]->id].count;
-    Leaves leaves = {0, ARENA_ARRAY(arena, int, count)};
+    LeafSlots leaves = {0, ARENA_ARRAY(arena, int, count)};
     for (int i = 0; i < instruction->operand_count; i++) {
-        Leaves operand = values[instruction->operands[i]->id];
+        LeafSlots operand = values[instruction->operands[i]->id];
         memcpy(leaves.at + leaves.count, operand.at, operand.count * sizeof(int));
         leaves.count += operand.count;
     }
     return leaves;
 }
 
-static Leaves renamed_leaves(const HloInstruction *instruction, Leaves operands)
+static LeafSlots renamed_leaves(const HloInstruction *instruction, LeafSlots operands)
 {
     if (instruction->op != HLO_GET_TUPLE_ELEMENT)
         return operands;
     operands.at += shape_first_leaf(instruction->operands[0]->shape, instruction->attributes.index);
-    return (Leaves){shape_leaf_count(instruction->shape), operands.at};
+    return (LeafSlots){shape_leaf_count(instruction->shape), operands.at};
 }
 
-static EvalUse *uses_of(Planner *planner, Leaves leaves)
+static EvalUse *uses_of(FramePlanner *planner, LeafSlots leaves)
 {
     EvalUse *uses = ARENA_ARRAY(planner->arena, EvalUse, leaves.count);
     for (int i = 0; i < leaves.count; i++)
@@ -90,7 +91,8 @@ static EvalUse *uses_of(Planner *planner, Leaves leaves)
     return uses;
 }
 
-static Leaves add_step(Planner *planner, const HloInstruction *instruction, Leaves operands)
+static LeafSlots add_step(FramePlanner *planner, const HloInstruction *instruction,
+                          LeafSlots operands)
 {
     Arena *arena = planner->arena;
     int first = planner->slot_count;
@@ -109,7 +111,7 @@ static Leaves add_step(Planner *planner, const HloInstruction *instruction, Leav
 }
 
 /* Uses are met from last to first. */
-static void mark_last_uses(Planner *planner, EvalUse *uses, int count)
+static void mark_last_uses(FramePlanner *planner, EvalUse *uses, int count)
 {
     for (int i = count - 1; i >= 0; i--) {
         bool *used = &planner->used[uses[i].slot - planner->slots];
@@ -118,7 +120,7 @@ static void mark_last_uses(Planner *planner, EvalUse *uses, int count)
     }
 }
 
-static EvalFrame *finish(Planner *planner, Leaves results)
+static EvalFrame *finish(FramePlanner *planner, LeafSlots results)
 {
     EvalFrame *frame = planner->frame;
     frame->result_count = results.count;
@@ -153,9 +155,9 @@ static EvalFrame *plan_computation(Arena *arena, Table *frames, const HloComputa
     for (int i = 0; i < instructions.count; i++)
         if (!only_renames(instructions.at[i]->op))
             slot_count += shape_leaf_count(instructions.at[i]->shape);
-    Planner planner = planner_create(arena, frames, slot_count);
+    FramePlanner planner = planner_create(arena, frames, slot_count);
 
-    Leaves *values = ARENA_ARRAY(arena, Leaves, instructions.count);
+    LeafSlots *values = ARENA_ARRAY(arena, LeafSlots, instructions.count);
     for (int i = 0; i < computation->parameters.count; i++) {
         int first = planner.slot_count;
         add_slots(&planner, computation->parameters.at[i]->shape);
@@ -166,7 +168,7 @@ static EvalFrame *plan_computation(Arena *arena, Table *frames, const HloComputa
         const HloInstruction *instruction = instructions.at[i];
         if (instruction->op == HLO_PARAMETER)
             continue;
-        Leaves operands = operand_leaves(arena, instruction, values);
+        LeafSlots operands = operand_leaves(arena, instruction, values);
         values[i] = only_renames(instruction->op) ? renamed_leaves(instruction, operands)
                                                   : add_step(&planner, instruction, operands);
     }
@@ -189,11 +191,11 @@ EvalFrame *eval_instruction_frame(Arena *arena, Table *frames, const HloInstruct
 {
     size_t slot_count =
         (size_t)shape_leaf_count(instruction->shape) + hlo_operand_leaf_count(instruction);
-    Planner planner = planner_create(arena, frames, slot_count);
+    FramePlanner planner = planner_create(arena, frames, slot_count);
     for (int i = 0; i < instruction->operand_count; i++)
         add_slots(&planner, instruction->operands[i]->shape);
     planner.frame->parameters = slots_since(&planner, 0);
-    Leaves operands = leaves_since(&planner, 0);
+    LeafSlots operands = leaves_since(&planner, 0);
     return finish(&planner, only_renames(instruction->op)
                                 ? renamed_leaves(instruction, operands)
                                 : add_step(&planner, instruction, operands));

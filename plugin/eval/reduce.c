@@ -13,7 +13,7 @@ typedef struct {
     /* A plain sum or product of floats is kept here instead, and rounded only when it is read. */
     enum { FOLD_CALLEE, FOLD_SUM, FOLD_PRODUCT } method;
     long double real, imaginary;
-} Fold;
+} RunningFold;
 
 static bool is_op_of_both_parameters(const HloComputation *reducer, HloOp op)
 {
@@ -24,9 +24,9 @@ static bool is_op_of_both_parameters(const HloComputation *reducer, HloOp op)
            root->operands[0]->op == HLO_PARAMETER && root->operands[1]->op == HLO_PARAMETER;
 }
 
-static Fold fold_create(EvalCall *call)
+static RunningFold fold_create(EvalCall *call)
 {
-    Fold fold = {call, call->instruction->operand_count / 2};
+    RunningFold fold = {call, call->instruction->operand_count / 2};
     Number *accumulators = ARENA_ARRAY(eval_scratch(call), Number, fold.count);
     fold.arguments = ARENA_ARRAY(eval_scratch(call), void *, 2 * (size_t)fold.count);
     for (int k = 0; k < fold.count; k++)
@@ -41,7 +41,7 @@ static Fold fold_create(EvalCall *call)
     return fold;
 }
 
-static void fold_begin(Fold *fold)
+static void fold_begin(RunningFold *fold)
 {
     void *const *initial = fold->call->operands + fold->count;
     if (fold->method != FOLD_CALLEE) {
@@ -55,7 +55,7 @@ static void fold_begin(Fold *fold)
         memcpy(fold->arguments[k], initial[k], type_size(eval_operand_shape(fold->call, k).type));
 }
 
-static void fold_take(Fold *fold, int64_t offset)
+static void fold_take(RunningFold *fold, int64_t offset)
 {
     EvalCall *call = fold->call;
     void **elements = fold->arguments + fold->count;
@@ -74,7 +74,7 @@ static void fold_take(Fold *fold, int64_t offset)
     }
 }
 
-static void fold_write(const Fold *fold, int64_t offset)
+static void fold_write(const RunningFold *fold, int64_t offset)
 {
     for (int k = 0; k < fold->count; k++) {
         ElementType type = eval_operand_shape(fold->call, k).type;
@@ -97,7 +97,7 @@ void eval_reduce(EvalCall *call)
     walk_start(&reduced);
     walk_add_listed(&reduced, input, dimensions);
 
-    Fold fold = fold_create(call);
+    RunningFold fold = fold_create(call);
     for (int64_t i = 0; i < kept.count; i++, walk_next(&kept)) {
         fold_begin(&fold);
         for (int64_t j = 0; j < reduced.count; j++, walk_next(&reduced))
@@ -116,7 +116,7 @@ void eval_cumulative(EvalCall *call)
     walk_start(&rows);
     walk_add_others(&rows, shape, (uint64_t)1 << dimension);
 
-    Fold fold = fold_create(call);
+    RunningFold fold = fold_create(call);
     for (int64_t i = 0; i < rows.count; i++, walk_next(&rows)) {
         fold_begin(&fold);
         for (int64_t j = 0; j < length; j++) {
@@ -144,7 +144,7 @@ void eval_reduce_window(EvalCall *call)
     walk_array(&windows, shape_is_tuple(shape) ? shape.elements[0] : shape);
     walk_taps(&taps, window);
 
-    Fold fold = fold_create(call);
+    RunningFold fold = fold_create(call);
     for (int64_t i = 0; i < windows.count; i++, walk_next(&windows)) {
         fold_begin(&fold);
         for (int64_t j = 0; j < taps.count; j++, walk_next(&taps)) {

@@ -10,22 +10,22 @@ typedef struct {
     void *elements;
     int64_t row_stride, column_stride;
     bool conjugated;
-} Matrix;
+} BatchMember;
 
-static Matrix matrix_of(Shape shape, void *array, int64_t batch, bool transposed)
+static BatchMember matrix_of(Shape shape, void *array, int64_t batch, bool transposed)
 {
     int64_t rows = shape.dims[shape.rank - 2], columns = shape.dims[shape.rank - 1];
-    return (Matrix){shape.type, eval_element(array, shape.type, batch * rows * columns),
-                    transposed ? 1 : columns, transposed ? columns : 1};
+    return (BatchMember){shape.type, eval_element(array, shape.type, batch * rows * columns),
+                         transposed ? 1 : columns, transposed ? columns : 1};
 }
 
-static void *matrix_element(const Matrix *matrix, int64_t row, int64_t column)
+static void *matrix_element(const BatchMember *matrix, int64_t row, int64_t column)
 {
     return eval_element(matrix->elements, matrix->type,
                         row * matrix->row_stride + column * matrix->column_stride);
 }
 
-static double complex matrix_get(const Matrix *matrix, int64_t row, int64_t column)
+static double complex matrix_get(const BatchMember *matrix, int64_t row, int64_t column)
 {
     double complex value = number_load_inexact(matrix->type, matrix_element(matrix, row, column));
     return matrix->conjugated ? conj(value) : value;
@@ -43,7 +43,7 @@ static double complex divide(ElementType type, double complex a, double complex 
 }
 
 /* Writes the lower triangle of `factor`. Returns whether the matrix is positive definite. */
-static bool factorize(const Matrix *a, int64_t n, double complex *factor)
+static bool factorize(const BatchMember *a, int64_t n, double complex *factor)
 {
     for (int64_t i = 0; i < n; i++) {
         for (int64_t j = 0; j <= i; j++) {
@@ -66,8 +66,8 @@ void eval_cholesky(EvalCall *call)
     int64_t n = shape.dims[shape.rank - 1];
     double complex *factor = ARENA_ARRAY(eval_scratch(call), double complex, n *n);
     for (int64_t batch = 0; batch < shape_element_count(shape) / (n * n); batch++) {
-        Matrix a = matrix_of(shape, call->operands[0], batch, upper);
-        Matrix result = matrix_of(shape, call->results[0], batch, upper);
+        BatchMember a = matrix_of(shape, call->operands[0], batch, upper);
+        BatchMember result = matrix_of(shape, call->results[0], batch, upper);
         bool definite = factorize(&a, n, factor);
         for (int64_t i = 0; i < n * n; i++)
             number_store_inexact(shape.type, matrix_element(&result, i / n, i % n),
@@ -76,8 +76,8 @@ void eval_cholesky(EvalCall *call)
 }
 
 /* Solves a x = b for one column of b. */
-static void substitute(const Matrix *a, int64_t n, bool lower, bool unit_diagonal, const Matrix *b,
-                       int64_t column, double complex *x)
+static void substitute(const BatchMember *a, int64_t n, bool lower, bool unit_diagonal,
+                       const BatchMember *b, int64_t column, double complex *x)
 {
     for (int64_t step = 0; step < n; step++) {
         int64_t i = lower ? step : n - 1 - step;
@@ -97,9 +97,9 @@ void eval_triangular_solve(EvalCall *call)
     int64_t n = a_shape.dims[a_shape.rank - 1], columns = shape.dims[shape.rank - 1 - right];
     double complex *x = ARENA_ARRAY(eval_scratch(call), double complex, n);
     for (int64_t batch = 0; batch < shape_element_count(a_shape) / (n * n); batch++) {
-        Matrix a = matrix_of(a_shape, call->operands[0], batch, transposed);
-        Matrix b = matrix_of(shape, call->operands[1], batch, right);
-        Matrix result = matrix_of(shape, call->results[0], batch, right);
+        BatchMember a = matrix_of(a_shape, call->operands[0], batch, transposed);
+        BatchMember b = matrix_of(shape, call->operands[1], batch, right);
+        BatchMember result = matrix_of(shape, call->results[0], batch, right);
         a.conjugated = options.transpose == TRANSPOSE_ADJOINT;
         for (int64_t column = 0; column < columns; column++) {
             substitute(&a, n, options.lower != transposed, options.unit_diagonal, &b, column, x);

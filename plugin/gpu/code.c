@@ -50,25 +50,25 @@ static void print_kernel(Text *text, const KernelSource *kernel)
 typedef struct {
     int64_t cost;
     int kernel;
-} Job;
+} KernelCost;
 
 static int compare_jobs(const void *left, const void *right)
 {
-    const Job *a = left, *b = right;
+    const KernelCost *a = left, *b = right;
     return a->cost == b->cost ? a->kernel - b->kernel : a->cost > b->cost ? -1 : 1;
 }
 
 /* The kernels, longest first. */
-static const Job *list_jobs(Arena *arena, const Generator *generator)
+static const KernelCost *list_jobs(Arena *arena, const Generator *generator)
 {
-    Job *jobs = ARENA_ARRAY(arena, Job, generator->kernels.count);
+    KernelCost *jobs = ARENA_ARRAY(arena, KernelCost, generator->kernels.count);
     for (int i = 0; i < generator->kernels.count; i++)
-        jobs[i] = (Job){KERNEL_COST + (int64_t)strlen(generator->kernels.at[i]->text), i};
+        jobs[i] = (KernelCost){KERNEL_COST + (int64_t)strlen(generator->kernels.at[i]->text), i};
     qsort(jobs, (size_t)generator->kernels.count, sizeof *jobs, compare_jobs);
     return jobs;
 }
 
-static int64_t count_modules(const Generator *generator, const Job *jobs, int threads)
+static int64_t count_modules(const Generator *generator, const KernelCost *jobs, int threads)
 {
     int64_t total = 0;
     for (int i = 0; i < generator->kernels.count; i++)
@@ -78,7 +78,7 @@ static int64_t count_modules(const Generator *generator, const Job *jobs, int th
 }
 
 /* Each kernel goes to the module that has least so far. */
-static Code deal(const Generator *generator, const Job *jobs, int count)
+static Code deal(const Generator *generator, const KernelCost *jobs, int count)
 {
     int *homes = ARENA_ARRAY(generator->arena, int, generator->kernels.count);
     int64_t loads[MOST_MODULES] = {0};
@@ -185,7 +185,7 @@ Status code_compile(const Generator *generator, const GpuCompileOptions *options
 
     Arena *scratch = arena_create_child(generator->arena);
     uint64_t build = hash_bytes(0, PACKAGE_STRING, sizeof PACKAGE_STRING);
-    const Job *jobs = list_jobs(scratch, generator);
+    const KernelCost *jobs = list_jobs(scratch, generator);
     ImageHeader header = {
         hash_bytes(build, source.characters, source.length), arch,
         count_modules(generator, jobs, thread_pool_size(options->platform->pool))};

@@ -6,8 +6,8 @@
 #include "gpu/expand.h"
 #include "gpu/gpu.h"
 #include "gpu/kernels/loop.h"
-#include "gpu/matmul.h"
 #include "gpu/program.h"
+#include "gpu/routines/matmul.h"
 #include "passes/passes.h"
 #include "passes/spmd/steps.h"
 
@@ -20,11 +20,11 @@ typedef struct {
     Generator generator;
     const Operation **fusions; /* by the body's id */
     const int64_t *trips;      /* of each loop, by its body's id */
-} Compiler;
+} GpuCompiler;
 
 /* Lowering */
 
-static RoutinePlanner *const routine_planners[HLO_OP_COUNT] = {
+static GpuRoutinePlanner *const routine_planners[HLO_OP_COUNT] = {
     [HLO_CHOLESKY] = gpu_plan_cholesky,
     [HLO_CONCATENATE] = gpu_plan_concatenate,
     [HLO_CONVOLUTION] = gpu_plan_convolution,
@@ -34,7 +34,7 @@ static RoutinePlanner *const routine_planners[HLO_OP_COUNT] = {
     [HLO_TRIANGULAR_SOLVE] = gpu_plan_triangular_solve,
 };
 
-static Status lower_routine(Compiler *compiler, const HloInstruction *instruction,
+static Status lower_routine(GpuCompiler *compiler, const HloInstruction *instruction,
                             const Operation **out_operation)
 {
     const Operation **known =
@@ -51,7 +51,7 @@ static Status lower_routine(Compiler *compiler, const HloInstruction *instructio
 static Status lower(Planner *planner, const HloInstruction *instruction,
                     const Operation **out_operation)
 {
-    Compiler *compiler = (Compiler *)planner;
+    GpuCompiler *compiler = (GpuCompiler *)planner;
     if (routine_planners[instruction->op])
         return lower_routine(compiler, instruction, out_operation);
     if (instruction->op == HLO_WHILE &&
@@ -120,13 +120,13 @@ Status gpu_compile(HloModule *module, const GpuCompileOptions *options, Plan *ou
     const int64_t *trips = count_trips(module);
     TRY(passes_run(module, fusion, COUNT_OF(fusion), options->observer));
 
-    Compiler compiler = {{arena, lower, options->memory_listing},
-                         {arena, module, options->code_listing},
-                         ARENA_ARRAY(arena, const Operation *, module->next_computation_id),
-                         trips};
+    GpuCompiler compiler = {{arena, lower, options->memory_listing},
+                            {arena, module, options->code_listing},
+                            ARENA_ARRAY(arena, const Operation *, module->next_computation_id),
+                            trips};
     Generator *generator = &compiler.generator;
     TRY(frame_plan_entry(&compiler.planner, module, out_plan));
-    const Schedule *entry = schedule_create(generator, (const Frame *)out_plan->root);
+    const StreamSchedule *entry = schedule_create(generator, (const Frame *)out_plan->root);
     if (options->memory_listing)
         schedule_print(options->memory_listing, module->entry->name, entry);
 

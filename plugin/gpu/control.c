@@ -4,15 +4,15 @@
 #include "base/integer.h"
 #include "base/memory.h"
 #include "gpu/schedule.h"
-#include "passes/match.h"
-#include "passes/range.h"
-#include "passes/region.h"
-#include "runtime/control.h"
+#include "hlo/analysis/match.h"
+#include "hlo/analysis/range.h"
+#include "hlo/analysis/region.h"
+#include "plan/control.h"
 
-static const Schedule *schedule_frame(Generator *generator, Planner *planner, const Frame *frame,
-                                      const HloComputation *computation)
+static const StreamSchedule *schedule_frame(Generator *generator, Planner *planner,
+                                            const Frame *frame, const HloComputation *computation)
 {
-    const Schedule *schedule = schedule_create(generator, frame);
+    const StreamSchedule *schedule = schedule_create(generator, frame);
     if (planner->listing)
         schedule_print(planner->listing, computation->name, schedule);
     return schedule;
@@ -48,7 +48,7 @@ int64_t gpu_count_trips(const HloInstruction *loop)
 typedef struct {
     Operation operation;
     const Loop *plan;
-    const Schedule *condition, *body;
+    const StreamSchedule *condition, *body;
     int64_t trips;
 } GpuLoop;
 
@@ -108,7 +108,7 @@ Status gpu_plan_loop(Generator *generator, Planner *planner, const HloInstructio
 typedef struct {
     Operation operation;
     const Branches *plan;
-    const Schedule **schedules;
+    const StreamSchedule **schedules;
 } GpuBranches;
 
 static Status run_branches(const Operation *operation, void **buffers, const Execution *execution)
@@ -137,9 +137,9 @@ Status gpu_plan_branches(Generator *generator, Planner *planner, const HloInstru
     TRY(control_plan_branches(planner, conditional, out_operation));
     const Branches *plan = (const Branches *)*out_operation;
     GpuBranches *planned = ARENA_NEW(generator->arena, GpuBranches);
-    *planned =
-        (GpuBranches){plan->operation, plan,
-                      ARENA_ARRAY(generator->arena, const Schedule *, conditional->callee_count)};
+    *planned = (GpuBranches){
+        plan->operation, plan,
+        ARENA_ARRAY(generator->arena, const StreamSchedule *, conditional->callee_count)};
     planned->operation.run = run_branches;
     for (int i = 0; i < conditional->callee_count; i++)
         planned->schedules[i] =
@@ -156,14 +156,15 @@ typedef struct {
     int operand_count, count; /* leaves: of the operands, and in all */
     Shape *shapes;
     int64_t staging_size; /* a table of pointers, and then the arrays */
-} HostCall;
+} StagedHostCall;
 
-static int64_t table_size(const HostCall *call)
+static int64_t table_size(const StagedHostCall *call)
 {
     return round_up(call->count * (int64_t)sizeof(void *) + 1, MEMORY_ALIGNMENT);
 }
 
-static Status call_through(const HostCall *call, void **buffers, void **staged, const GpuRun *run)
+static Status call_through(const StagedHostCall *call, void **buffers, void **staged,
+                           const GpuRun *run)
 {
     char *next = (char *)staged + table_size(call);
     for (int i = 0; i < call->count; i++) {
@@ -183,7 +184,7 @@ static Status call_through(const HostCall *call, void **buffers, void **staged, 
 
 static Status run_host_call(const Operation *operation, void **buffers, const Execution *execution)
 {
-    const HostCall *call = (const HostCall *)operation;
+    const StagedHostCall *call = (const StagedHostCall *)operation;
     void *staging;
     TRY(device_allocate_staging(execution->device, call->staging_size, &staging));
     Status status = call_through(call, buffers, staging, (const GpuRun *)execution);
@@ -194,7 +195,7 @@ static Status run_host_call(const Operation *operation, void **buffers, const Ex
 /* The runtime moves the arrays from card to card, once the work before has made them. */
 static Status run_meeting(const Operation *operation, void **buffers, const Execution *execution)
 {
-    const HostCall *call = (const HostCall *)operation;
+    const StagedHostCall *call = (const StagedHostCall *)operation;
     TRY(CUDA(cuStreamSynchronize, run_stream((const GpuRun *)execution)));
     return execution->host->call(execution->host->context, call->instruction, buffers,
                                  buffers + call->operand_count);
@@ -202,10 +203,11 @@ static Status run_meeting(const Operation *operation, void **buffers, const Exec
 
 const Operation *gpu_plan_host_call(Arena *arena, const HloInstruction *instruction)
 {
-    HostCall *call = ARENA_NEW(arena, HostCall);
+    StagedHostCall *call = ARENA_NEW(arena, StagedHostCall);
     bool only_moves =
         hlo_op_is(instruction->op, IS_COLLECTIVE) && instruction->op != HLO_ALL_REDUCE;
-    *call = (HostCall){{only_moves ? run_meeting : run_host_call, .may_block = true}, instruction};
+    *call = (StagedHostCall){{only_moves ? run_meeting : run_host_call, .may_block = true},
+                             instruction};
     for (int i = 0; i < instruction->operand_count; i++)
         call->operand_count += shape_leaf_count(instruction->operands[i]->shape);
     call->count = call->operand_count + shape_leaf_count(instruction->shape);

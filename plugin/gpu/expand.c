@@ -1,9 +1,9 @@
 #include "gpu/expand.h"
 
 #include "base/integer.h"
+#include "hlo/build/phrases.h"
+#include "hlo/build/sweep.h"
 #include "hlo/collective.h"
-#include "passes/emit.h"
-#include "passes/sweep.h"
 
 /* Top-k */
 
@@ -26,7 +26,7 @@ static HloInstruction *expand_top_k(HloBuilder *builder, HloInstruction *top_k)
     HloInstruction *values = top_k->operands[0];
     ElementType index_type = top_k->shape.elements[1].type;
     int last = values->shape.rank - 1;
-    HloInstruction *arrays[] = {values, emit_iota(builder, index_type, hlo_dims(values), last)};
+    HloInstruction *arrays[] = {values, build_iota(builder, index_type, hlo_dims(values), last)};
     HloComputation *ranking = create_ranking(builder->computation->module, values->shape.type,
                                              index_type, top_k->attributes.top_k.largest);
     HloInstruction *sort =
@@ -34,8 +34,8 @@ static HloInstruction *expand_top_k(HloBuilder *builder, HloInstruction *top_k)
                                             .operands = arrays, .callees = &ranking,
                                             .attributes.dimension = last});
     for (int i = 0; i < 2; i++)
-        arrays[i] = emit_slice_along(builder, hlo_tuple_element(builder, sort, i), last, 0,
-                                     top_k->attributes.top_k.k);
+        arrays[i] = build_slice_along(builder, hlo_tuple_element(builder, sort, i), last, 0,
+                                      top_k->attributes.top_k.k);
     return hlo_tuple(builder, 2, arrays);
 }
 
@@ -66,7 +66,7 @@ static HloInstruction *expand_all_reduce(HloBuilder *builder, HloInstruction *re
                                INT_LIST(shape_element_count(reduce->operands[i]->shape)));
     HloInstruction *all = hlo_concatenate(builder, count, parts, 0);
     int64_t share = divide_up(all->shape.dims[0], size);
-    all = hlo_pad(builder, all, emit_zeros(builder, shape_scalar(all->shape.type)),
+    all = hlo_pad(builder, all, build_zeros(builder, shape_scalar(all->shape.type)),
                   &(HloPadDimension){.high = share * size - all->shape.dims[0]});
     HloInstruction *own =
         hlo_collective(builder, HLO_REDUCE_SCATTER, all, collective,
@@ -74,11 +74,11 @@ static HloInstruction *expand_all_reduce(HloBuilder *builder, HloInstruction *re
     all = hlo_collective(builder, HLO_ALL_GATHER, own, collective, all->shape, NULL);
     for (int64_t i = 0, start = 0; i < count; i++) {
         int64_t limit = start + parts[i]->shape.dims[0];
-        parts[i] = hlo_reshape(builder, emit_slice_along(builder, all, 0, start, limit),
+        parts[i] = hlo_reshape(builder, build_slice_along(builder, all, 0, start, limit),
                                hlo_dims(reduce->operands[i]));
         start = limit;
     }
-    return emit_results(builder, count, parts);
+    return build_results(builder, count, parts);
 }
 
 /* The sweep */

@@ -2,7 +2,7 @@
  * all-reduce into moves and local sums, and a large factorisation or solve into small ones. */
 #pragma once
 
-#include "hlo/builder.h"
+#include "hlo/build/builder.h"
 #include "passes/pipeline.h"
 
 PassFunction gpu_expand;

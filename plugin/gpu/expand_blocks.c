@@ -3,22 +3,22 @@
 #include "base/integer.h"
 #include "gpu/expand.h"
 #include "gpu/routine.h"
-#include "passes/emit.h"
-#include "passes/matrices.h"
+#include "hlo/build/matrices.h"
+#include "hlo/build/phrases.h"
 
 typedef struct {
     int64_t start, limit;
-} Span;
+} Interval;
 
-static void halve(int64_t order, int64_t leaf, Span halves[2])
+static void halve(int64_t order, int64_t leaf, Interval halves[2])
 {
     int64_t middle = round_up(order / 2, leaf);
-    halves[0] = (Span){0, middle};
-    halves[1] = (Span){middle, order};
+    halves[0] = (Interval){0, middle};
+    halves[1] = (Interval){middle, order};
 }
 
-static HloInstruction *block_of(HloBuilder *builder, HloInstruction *matrices, Span rows,
-                                Span columns)
+static HloInstruction *block_of(HloBuilder *builder, HloInstruction *matrices, Interval rows,
+                                Interval columns)
 {
     HloSliceDimension slice[] = {{0, matrices->shape.dims[0], 1},
                                  {rows.start, rows.limit, 1},
@@ -48,18 +48,18 @@ static HloInstruction *solve(HloBuilder *builder, HloInstruction *a, int64_t cor
     int along = options.left_side ? 1 : 2;
     int64_t order = b->shape.dims[along];
     if (order <= LARGEST_SOLVE) {
-        Span all = {corner, corner + order};
+        Interval all = {corner, corner + order};
         HloInstruction *operands[] = {block_of(builder, a, all, all), b};
         return hlo_build(builder,
                          (HloInstruction){HLO_TRIANGULAR_SOLVE, .operand_count = 2,
                                           .operands = operands, .attributes.triangular = options});
     }
-    Span halves[2];
+    Interval halves[2];
     HloInstruction *x[2];
     halve(order, LARGEST_SOLVE, halves);
     for (int i = 0; i < 2; i++) {
-        x[i] = emit_slice_along(builder, b, along, halves[i].start, halves[i].limit);
-        halves[i] = (Span){corner + halves[i].start, corner + halves[i].limit};
+        x[i] = build_slice_along(builder, b, along, halves[i].start, halves[i].limit);
+        halves[i] = (Interval){corner + halves[i].start, corner + halves[i].limit};
     }
     /* The stored block lies below the diagonal or above it. The half that it multiplies is first.
      */
@@ -82,7 +82,7 @@ static HloInstruction *factor_lower(HloBuilder *builder, HloInstruction *a)
     if (a->shape.dims[1] <= LARGEST_CHOLESKY)
         return hlo_build(builder, (HloInstruction){HLO_CHOLESKY, .operand_count = 1, .operands = &a,
                                                    .attributes.triangular.lower = true});
-    Span halves[2];
+    Interval halves[2];
     halve(a->shape.dims[1], LARGEST_CHOLESKY, halves);
     HloInstruction *top = factor_lower(builder, block_of(builder, a, halves[0], halves[0]));
     HloInstruction *side = solve(builder, top, 0, block_of(builder, a, halves[1], halves[0]),
@@ -90,7 +90,7 @@ static HloInstruction *factor_lower(HloBuilder *builder, HloInstruction *a)
     HloInstruction *rest = minus_product(builder, block_of(builder, a, halves[1], halves[1]), side,
                                          2, matrices_conjugate(builder, side), 2);
     HloPadDimension padding[3] = {[2].high = halves[1].limit - halves[1].start};
-    top = hlo_pad(builder, top, emit_zeros(builder, shape_scalar(a->shape.type)), padding);
+    top = hlo_pad(builder, top, build_zeros(builder, shape_scalar(a->shape.type)), padding);
     return join(builder, top, join(builder, side, factor_lower(builder, rest), 2), 1);
 }
 
@@ -109,7 +109,7 @@ HloInstruction *gpu_expand_cholesky(HloBuilder *builder, HloInstruction *cholesk
     HloInstruction *factor = factor_lower(builder, a);
 
     /* A block that is not positive definite gives NaN, which reaches the last one. */
-    Span last = {a->shape.dims[1] - 1, a->shape.dims[1]};
+    Interval last = {a->shape.dims[1] - 1, a->shape.dims[1]};
     HloInstruction *corner =
         hlo_reshape(builder, block_of(builder, factor, last, last), (IntList){1, a->shape.dims});
     HloInstruction *failed =

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "passes/pipeline.h"
-#include "runtime/description.h"
+#include "runtime/device/description.h"
 #include "runtime/executable.h"
 
 extern const Accelerator gpu_accelerator;

@@ -1,8 +1,8 @@
 /* The module loader: a host's own compiled code on a card, with its kernels and its globals. */
 #pragma once
 
-#include "runtime/buffer.h"
-#include "runtime/stream.h"
+#include "runtime/device/stream.h"
+#include "runtime/memory/buffer.h"
 
 /* One module, in either form or both. The cubin is tried first. A cubin of no bytes, and PTX that
  * is NULL or empty, count as absent. */

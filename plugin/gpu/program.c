@@ -5,10 +5,10 @@
 #include "gpu/kernels/access.h"
 
 /* What one run at a time may use. */
-typedef struct Instance {
-    struct Instance *next;
+typedef struct ProgramInstance {
+    struct ProgramInstance *next;
     Slot slots[];
-} Instance;
+} ProgramInstance;
 
 /* The program on one card. */
 typedef struct Residence {
@@ -16,7 +16,7 @@ typedef struct Residence {
     Device *device;
     CUmodule *modules;
     void *constants;
-    Instance *idle_instances;
+    ProgramInstance *idle_instances;
     CUfunction kernels[];
 } Residence;
 
@@ -29,18 +29,18 @@ typedef struct {
     Thunk thunk;
     Plan plan;
     Generator generator;
-    const Schedule *entry;
+    const StreamSchedule *entry;
     Code code;
     const char *library_folders;
     bool uses_graphs;
     Residences *residences;
-} Program;
+} GpuProgram;
 
 /* Residences. Their card's context is current. */
 
-static void destroy_residence(const Program *program, Residence *residence)
+static void destroy_residence(const GpuProgram *program, Residence *residence)
 {
-    for (Instance *instance = residence->idle_instances, *next; instance; instance = next) {
+    for (ProgramInstance *instance = residence->idle_instances, *next; instance; instance = next) {
         next = instance->next;
         for (Slot *slot = instance->slots; slot < instance->slots + program->generator.slot_count;
              slot++) {
@@ -58,7 +58,7 @@ static void destroy_residence(const Program *program, Residence *residence)
 
 static void destroy_program(void *object)
 {
-    const Program *program = object;
+    const GpuProgram *program = object;
     for (Residence *residence = program->residences->first, *next; residence; residence = next) {
         next = residence->next;
         bool is_current = cuda.cuCtxPushCurrent(residence->device->card->context) == CUDA_SUCCESS;
@@ -68,7 +68,7 @@ static void destroy_program(void *object)
     }
 }
 
-static Status move_in(const Program *program, Residence *residence, Queues *queues)
+static Status move_in(const GpuProgram *program, Residence *residence, Queues *queues)
 {
     const Generator *generator = &program->generator;
     for (Library library = 0; library < LIBRARY_COUNT; library++)
@@ -86,7 +86,7 @@ static Status move_in(const Program *program, Residence *residence, Queues *queu
                          program->plan.constants_size);
 }
 
-static Status find_residence(const Program *program, Device *device, Queues *queues,
+static Status find_residence(const GpuProgram *program, Device *device, Queues *queues,
                              Residence **out_residence)
 {
     Residence *residence = program->residences->first;
@@ -109,11 +109,11 @@ static Status find_residence(const Program *program, Device *device, Queues *que
     return status;
 }
 
-static Status take_instance(const Program *program, const GpuRun *run, Residence **out_residence,
-                            Instance **out_instance)
+static Status take_instance(const GpuProgram *program, const GpuRun *run, Residence **out_residence,
+                            ProgramInstance **out_instance)
 {
     TRY(find_residence(program, run->execution.device, run->queues, out_residence));
-    Instance *instance = (*out_residence)->idle_instances;
+    ProgramInstance *instance = (*out_residence)->idle_instances;
     if (instance)
         (*out_residence)->idle_instances = instance->next;
     else
@@ -125,13 +125,13 @@ static Status take_instance(const Program *program, const GpuRun *run, Residence
 
 /* Running */
 
-static int64_t parameter_size(const Program *program, int index)
+static int64_t parameter_size(const GpuProgram *program, int index)
 {
     return shape_byte_size(program->generator.module->entry->parameters.at[index]->shape);
 }
 
 /* Kernels count on aligned arrays. An argument that is a part of another may have to be copied. */
-static Status align_parameters(const Program *program, const GpuRun *run, char **table)
+static Status align_parameters(const GpuProgram *program, const GpuRun *run, char **table)
 {
     for (int i = 0; i < program->plan.parameter_count; i++) {
         int64_t size = parameter_size(program, i);
@@ -144,11 +144,11 @@ static Status align_parameters(const Program *program, const GpuRun *run, char *
     return STATUS_OK;
 }
 
-static Status run_entry(const Program *program, const Execution *execution, char **table)
+static Status run_entry(const GpuProgram *program, const Execution *execution, char **table)
 {
     GpuRun run = {*execution, .uses_graphs = program->uses_graphs};
     Residence *residence = NULL;
-    Instance *instance = NULL;
+    ProgramInstance *instance = NULL;
     TRY(card_enter(execution->device->card, &run.queues));
     pthread_mutex_lock(&program->residences->lock);
     Status status = take_instance(program, &run, &residence, &instance);
@@ -174,7 +174,7 @@ static Status run_entry(const Program *program, const Execution *execution, char
 
 static Status run_program(const Thunk *thunk, const Execution *execution)
 {
-    const Program *program = (const Program *)thunk;
+    const GpuProgram *program = (const GpuProgram *)thunk;
     size_t size = (program->plan.parameter_count + program->plan.result_count + EXTRA_ALLOCATIONS) *
                   sizeof(char *);
     char **table = memory_allocate(size);
@@ -189,19 +189,19 @@ static Status run_program(const Thunk *thunk, const Execution *execution)
     return status;
 }
 
-void program_install(const Generator *generator, const Schedule *entry, Code code,
+void program_install(const Generator *generator, const StreamSchedule *entry, Code code,
                      const Options *options, Plan *plan)
 {
     Arena *arena = generator->arena;
-    Program *program = ARENA_NEW(arena, Program);
-    *program = (Program){{run_program, NULL, plan->root->id},
-                         *plan,
-                         *generator,
-                         entry,
-                         code,
-                         arena_string(arena, options->cuda, strlen(options->cuda)),
-                         options->graphs,
-                         ARENA_NEW(arena, Residences)};
+    GpuProgram *program = ARENA_NEW(arena, GpuProgram);
+    *program = (GpuProgram){{run_program, NULL, plan->root->id},
+                            *plan,
+                            *generator,
+                            entry,
+                            code,
+                            arena_string(arena, options->cuda, strlen(options->cuda)),
+                            options->graphs,
+                            ARENA_NEW(arena, Residences)};
     *program->residences = (Residences){PTHREAD_MUTEX_INITIALIZER};
     arena_defer(arena, destroy_program, program);
     plan->root = &program->thunk;

@@ -21,7 +21,7 @@ static Status enqueue_with(const Command *command, void *const *buffers, const G
                            CUdeviceptr *values, CUdeviceptr **pointers)
 {
     for (int i = 0; i < command->arguments.count; i++) {
-        Argument argument = command->arguments.at[i];
+        KernelArgument argument = command->arguments.at[i];
         CUdeviceptr base = argument.buffer == NO_BUFFER ? 0 : (CUdeviceptr)buffers[argument.buffer];
         values[i] = base + (CUdeviceptr)argument.offset;
         pointers[i] = &values[i];
@@ -74,10 +74,10 @@ const GpuRoutine *routine_of(const Operation *operation)
     return operation->run == run_routine ? (const GpuRoutine *)operation : NULL;
 }
 
-Argument routine_scratch(GpuRoutine *routine, int64_t count, ElementType type)
+KernelArgument routine_scratch(GpuRoutine *routine, int64_t count, ElementType type)
 {
     /* The size stops growing where no card could allocate it. */
-    Argument room = {routine->operand_count + routine->result_count, routine->scratch_used};
+    KernelArgument room = {routine->operand_count + routine->result_count, routine->scratch_used};
     int64_t size =
         round_up(min_int(count, MAX_ELEMENT_COUNT / 16) * type_size(type), MEMORY_ALIGNMENT);
     routine->scratch_used = min_int(room.offset + size, MAX_ELEMENT_COUNT);

@@ -5,7 +5,7 @@
 
 #include "base/table.h"
 #include "gpu/cuda/card.h"
-#include "runtime/frame.h"
+#include "plan/frame.h"
 
 /* Something that an executable makes on the card when it is first run, such as a library's plan.
  * Runs that overlap have slots of their own. */
@@ -54,7 +54,7 @@ typedef struct {
 typedef struct {
     int buffer;
     int64_t offset;
-} Argument;
+} KernelArgument;
 
 enum { NO_BUFFER = -1 };
 
@@ -62,7 +62,7 @@ enum { NO_BUFFER = -1 };
 typedef struct Command {
     /* `arguments` points to the value of each, as the driver likes it. */
     Status (*enqueue)(const struct Command *command, const GpuRun *run, CUdeviceptr **arguments);
-    VECTOR(Argument) arguments;
+    VECTOR(KernelArgument) arguments;
 } Command;
 
 typedef struct Enclosure Enclosure;
@@ -83,24 +83,24 @@ void routine_add(GpuRoutine *routine, const Command *command);
 /* NULL for another kind of operation. */
 const GpuRoutine *routine_of(const Operation *operation);
 
-static inline Argument routine_result(const GpuRoutine *routine, int index)
+static inline KernelArgument routine_result(const GpuRoutine *routine, int index)
 {
-    return (Argument){routine->operand_count + index};
+    return (KernelArgument){routine->operand_count + index};
 }
 
 /* Room for `count` elements in the scratch block. */
-Argument routine_scratch(GpuRoutine *routine, int64_t count, ElementType type);
+KernelArgument routine_scratch(GpuRoutine *routine, int64_t count, ElementType type);
 
-static inline Argument argument_at(Argument array, int64_t index, ElementType type)
+static inline KernelArgument argument_at(KernelArgument array, int64_t index, ElementType type)
 {
-    return (Argument){array.buffer, array.offset + index * type_size(type)};
+    return (KernelArgument){array.buffer, array.offset + index * type_size(type)};
 }
 
 /* Each adds the commands for its op to a new routine. No array is empty. */
-typedef Status RoutinePlanner(GpuRoutine *routine, const HloInstruction *instruction);
+typedef Status GpuRoutinePlanner(GpuRoutine *routine, const HloInstruction *instruction);
 
-RoutinePlanner gpu_plan_fusion, gpu_plan_concatenate, gpu_plan_convolution, gpu_plan_fft;
-RoutinePlanner gpu_plan_sort, gpu_plan_cholesky, gpu_plan_triangular_solve;
+GpuRoutinePlanner gpu_plan_fusion, gpu_plan_concatenate, gpu_plan_convolution, gpu_plan_fft;
+GpuRoutinePlanner gpu_plan_sort, gpu_plan_cholesky, gpu_plan_triangular_solve;
 
 /* The largest matrices that the last two take. */
 enum { LARGEST_CHOLESKY = 32, LARGEST_SOLVE = 64 };

@@ -161,7 +161,7 @@ static Status time_step(const Step *step, const GpuRun *run)
     return status;
 }
 
-Status schedule_run(const Schedule *schedule, const GpuRun *run, char *const *allocations)
+Status schedule_run(const StreamSchedule *schedule, const GpuRun *run, char *const *allocations)
 {
     GpuRun inner = *run;
     inner.execution.allocations = allocations;

@@ -27,12 +27,12 @@ typedef struct {
 typedef struct {
     const Frame *frame;
     VECTOR(Stage) stages;
-} Schedule;
+} StreamSchedule;
 
 /* streams.c */
-const Schedule *schedule_create(Generator *generator, const Frame *frame);
-void schedule_print(Text *text, const char *name, const Schedule *schedule);
+const StreamSchedule *schedule_create(Generator *generator, const Frame *frame);
+void schedule_print(Text *text, const char *name, const StreamSchedule *schedule);
 
 /* Runs the frame on its own table of allocations. Its work may still be on the first stream when
  * this returns. With a listener, thunks run one at a time, and the card times each. */
-Status schedule_run(const Schedule *schedule, const GpuRun *run, char *const *allocations);
+Status schedule_run(const StreamSchedule *schedule, const GpuRun *run, char *const *allocations);

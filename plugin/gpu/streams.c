@@ -132,9 +132,9 @@ static Stage create_stage(Generator *generator, const Frame *frame, int first)
     return stage;
 }
 
-const Schedule *schedule_create(Generator *generator, const Frame *frame)
+const StreamSchedule *schedule_create(Generator *generator, const Frame *frame)
 {
-    Schedule *schedule = ARENA_NEW(generator->arena, Schedule);
+    StreamSchedule *schedule = ARENA_NEW(generator->arena, StreamSchedule);
     schedule->frame = frame;
     for (int next = 0; next < frame->steps.count;) {
         Stage stage = create_stage(generator, frame, next);
@@ -153,7 +153,7 @@ static void print_thunk(Text *text, const Task *task)
         text_print(text, " copy#%d", thunk->id);
 }
 
-void schedule_print(Text *text, const char *name, const Schedule *schedule)
+void schedule_print(Text *text, const char *name, const StreamSchedule *schedule)
 {
     for (int i = 0; i < schedule->stages.count; i++) {
         const Stage *stage = &schedule->stages.at[i];

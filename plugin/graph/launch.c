@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "graph/attribute.h"
+#include "graph/def/attribute.h"
 #include "graph/lower.h"
 #include "graph/specialize.h"
 
@@ -91,12 +91,12 @@ typedef struct {
     Tensor *results;
     LaunchInputs inputs;
     Specialization *program; /* with a reference to its executable */
-} Launch;
+} ClusterLaunch;
 
 /* The launcher is locked. */
 static Status choose_program(void *context)
 {
-    Launch *launch = context;
+    ClusterLaunch *launch = context;
     Launcher *launcher = launch->launcher;
     int *count = &launcher->facts.cached_count, place = 0;
     for (bool fits; place < *count; place++) {
@@ -121,7 +121,7 @@ static Status choose_program(void *context)
     return STATUS_OK;
 }
 
-static void hand_out(Launch *launch, Buffer *const *leaves, int leaf_count)
+static void hand_out(ClusterLaunch *launch, Buffer *const *leaves, int leaf_count)
 {
     const Specialization *program = launch->program;
     for (int i = 0; i < program->results.count; i++) {
@@ -139,7 +139,7 @@ static void hand_out(Launch *launch, Buffer *const *leaves, int leaf_count)
 /* The variables are locked. */
 static Status run_program(void *context)
 {
-    Launch *launch = context;
+    ClusterLaunch *launch = context;
     for (int i = 0; i < launch->inputs.count; i++) {
         LaunchInput *input = &launch->inputs.at[i];
         input->buffer = input->variable ? input->variable->value : launch->given[i].buffer;
@@ -176,7 +176,7 @@ static int compare_variables(const void *first, const void *second)
 /* Variables are locked in the order of their addresses, so that launches cannot deadlock. */
 static Status lock_and_run(void *context)
 {
-    Launch *launch = context;
+    ClusterLaunch *launch = context;
     LaunchInputs *inputs = &launch->inputs;
     inputs->at = ARENA_ARRAY(inputs->scratch, LaunchInput, inputs->count);
     LaunchInput **sorted = ARENA_ARRAY(inputs->scratch, LaunchInput *, inputs->count);
@@ -203,7 +203,8 @@ static Status lock_and_run(void *context)
 
 Status launcher_run(Launcher *launcher, Device *device, const Tensor *inputs, Tensor *out_results)
 {
-    Launch launch = {launcher, device, inputs, out_results, {.count = launcher->facts.input_count}};
+    ClusterLaunch launch = {
+        launcher, device, inputs, out_results, {.count = launcher->facts.input_count}};
     TRY(arena_create(&launch.inputs.scratch));
     Status status = arena_guard(lock_and_run, &launch);
     if (launch.program)

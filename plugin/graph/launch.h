@@ -5,7 +5,7 @@
  * and any other that an op needs to be compiled, such as a reshape's shape. */
 #pragma once
 
-#include "graph/graph.h"
+#include "graph/def/graph.h"
 #include "graph/variable.h"
 #include "runtime/platform.h"
 

@@ -1,6 +1,6 @@
 #include "graph/lower.h"
 
-#include "graph/graph_def.h"
+#include "graph/def/graph_def.h"
 #include "graph/ops/ops.h"
 
 /* Inlining must end, however the functions call each other. */
@@ -11,19 +11,19 @@ typedef struct {
     const char *name;
     Graph *graph;
     NodeList order;
-} Body;
+} FunctionBody;
 
 static bool body_has_name(const void *body, const void *name)
 {
-    return strcmp(((const Body *)body)->name, name) == 0;
+    return strcmp(((const FunctionBody *)body)->name, name) == 0;
 }
 
-static Status find_body(Lowering *lowering, const char *name, const Body **out_body)
+static Status find_body(GraphLowering *lowering, const char *name, const FunctionBody **out_body)
 {
     *out_body = table_find(&lowering->bodies, name_hash(name), body_has_name, name);
     if (*out_body)
         return STATUS_OK;
-    Body *body = ARENA_NEW(lowering->scratch, Body);
+    FunctionBody *body = ARENA_NEW(lowering->scratch, FunctionBody);
     body->name = name;
     TRY(function_read(lowering->scratch, lowering->owner, name, &body->graph));
     TRY(graph_order_or_fail(lowering->scratch, body->graph, &body->order));
@@ -32,7 +32,7 @@ static Status find_body(Lowering *lowering, const char *name, const Body **out_b
     return STATUS_OK;
 }
 
-static Status check_type(Arena *arena, Operand operand, DataType type)
+static Status check_type(Arena *arena, EdgeValue operand, DataType type)
 {
     DataType found =
         operand.resource ? DATA_RESOURCE : data_type_from_element(operand.array->shape.type);
@@ -45,7 +45,7 @@ static Status check_type(Arena *arena, Operand operand, DataType type)
 static Status prepare_input(NodeSite *site, int input)
 {
     const OpKernel *kernel = site->kernel;
-    Operand operand = site->operands.at[input];
+    EdgeValue operand = site->operands.at[input];
     bool is_variable = input < kernel->variable_count;
     REQUIRE(kernel->constraints[0].types & ONLY(RESOURCE) || is_variable == !operand.array,
             "must %sbe a resource", is_variable ? "" : "not ");
@@ -80,7 +80,7 @@ static Status run_kernel(NodeSite *site)
     return STATUS_OK;
 }
 
-static Status lower_node(Lowering *lowering, const Node *node, Operands inputs,
+static Status lower_node(GraphLowering *lowering, const Node *node, Operands inputs,
                          Operands *out_results)
 {
     static const OpKernel direct_call = {"", ANY_INPUTS, 0, {{"", VALUES}}, lower_call};
@@ -118,7 +118,7 @@ static Status gather_inputs(Arena *arena, const Node *node, const Operands *outp
 }
 
 /* The _Arg nodes stand first in a body, and the _Retval nodes last, both in order. */
-static Status lower_body(Lowering *lowering, const Body *body, Operands arguments,
+static Status lower_body(GraphLowering *lowering, const FunctionBody *body, Operands arguments,
                          Operands *out_results)
 {
     Arena *scratch = lowering->scratch;
@@ -132,7 +132,7 @@ static Status lower_body(Lowering *lowering, const Body *body, Operands argument
             TRY(lower_node(lowering, node, inputs, &outputs[node->id]));
             continue;
         }
-        Operand operand = inputs.count ? inputs.at[0] : arguments.at[node->id];
+        EdgeValue operand = inputs.count ? inputs.at[0] : arguments.at[node->id];
         TRY(status_annotate(check_type(scratch, operand, node_type(scratch, node, "T")),
                             "%s of the function %s", node->name, body->name));
         VECTOR_PUSH(scratch, inputs.count ? out_results : &outputs[node->id], operand);
@@ -140,10 +140,10 @@ static Status lower_body(Lowering *lowering, const Body *body, Operands argument
     return STATUS_OK;
 }
 
-Status lower_function(Lowering *lowering, const char *name, Operands arguments,
+Status lower_function(GraphLowering *lowering, const char *name, Operands arguments,
                       Operands *out_results)
 {
-    const Body *body;
+    const FunctionBody *body;
     TRY(find_body(lowering, name, &body));
     size_t count = graph_find_function(lowering->owner, name)->signature->n_inputs;
     REQUIRE((size_t)arguments.count == count, "the function %s takes %zu arguments, not %d", name,

@@ -1,8 +1,8 @@
 /* Lowers a function's body to HLO, node by node. Calls are inlined, and variables become values. */
 #pragma once
 
-#include "graph/graph.h"
-#include "hlo/builder.h"
+#include "graph/def/graph.h"
+#include "hlo/build/builder.h"
 
 /* A variable, as far as the nodes lowered so far have changed it. */
 typedef struct {
@@ -15,9 +15,9 @@ typedef struct {
 typedef struct {
     HloInstruction *array;
     Resource *resource;
-} Operand;
+} EdgeValue;
 
-typedef VECTOR(Operand) Operands;
+typedef VECTOR(EdgeValue) Operands;
 
 /* What a branch or a loop is given. */
 typedef struct {
@@ -40,16 +40,17 @@ typedef struct {
     Table bodies;        /* by name */
     int depth;
     int64_t node_count;
-} Lowering;
+} GraphLowering;
 
-Status lower_function(Lowering *lowering, const char *name, Operands arguments,
+Status lower_function(GraphLowering *lowering, const char *name, Operands arguments,
                       Operands *out_results);
 
 /* The value of an instruction of the current computation, now. Within a loop, that is its value
  * in the first round. */
-Status lower_evaluate(Lowering *lowering, HloInstruction *instruction, Literal *out_value);
+Status lower_evaluate(GraphLowering *lowering, HloInstruction *instruction, Literal *out_value);
 /* Lets lower_evaluate() follow the elements of a region's parameter to their sources outside. */
-void lower_enter_region(Lowering *lowering, const HloInstruction *parameter, RegionInput *input);
+void lower_enter_region(GraphLowering *lowering, const HloInstruction *parameter,
+                        RegionInput *input);
 
 /* One error that lists every op that has no kernel, or none for its types, among `nodes` and in the
  * functions that they call. */

@@ -4,19 +4,20 @@
 #include "graph/site.h"
 
 /* The leaves of an instruction's value, or NULL if that has not been worked out. */
-static void **known_leaves(const Lowering *lowering, const HloInstruction *instruction)
+static void **known_leaves(const GraphLowering *lowering, const HloInstruction *instruction)
 {
     return table_find(&lowering->known_values, (uintptr_t)instruction, NULL, NULL);
 }
 
-void lower_enter_region(Lowering *lowering, const HloInstruction *parameter, RegionInput *input)
+void lower_enter_region(GraphLowering *lowering, const HloInstruction *parameter,
+                        RegionInput *input)
 {
     table_insert(lowering->scratch, &lowering->region_inputs, (uintptr_t)parameter, input);
 }
 
 /* If `instruction` is an input of a branch or a loop, notes that it is needed and returns what it
  * is outside. Otherwise returns NULL. */
-static HloInstruction *source_outside(Lowering *lowering, const HloInstruction *instruction)
+static HloInstruction *source_outside(GraphLowering *lowering, const HloInstruction *instruction)
 {
     if (instruction->op != HLO_GET_TUPLE_ELEMENT)
         return NULL;
@@ -28,7 +29,8 @@ static HloInstruction *source_outside(Lowering *lowering, const HloInstruction *
     return input->tuple->operands[instruction->attributes.index];
 }
 
-static Status read_parameter(Lowering *lowering, const HloInstruction *parameter, void **out_data)
+static Status read_parameter(GraphLowering *lowering, const HloInstruction *parameter,
+                             void **out_data)
 {
     Literal value;
     TRY(lowering->read_parameter(lowering->context, (int)parameter->attributes.index, &value));
@@ -37,7 +39,7 @@ static Status read_parameter(Lowering *lowering, const HloInstruction *parameter
 }
 
 /* Its operands are known. */
-static Status compute(Lowering *lowering, const HloInstruction *instruction, void **results)
+static Status compute(GraphLowering *lowering, const HloInstruction *instruction, void **results)
 {
     Arena *scratch = lowering->scratch;
     if (instruction->op == HLO_PARAMETER)
@@ -65,7 +67,7 @@ static Status compute(Lowering *lowering, const HloInstruction *instruction, voi
     return eval_instruction(instruction, NULL, operands.at, results);
 }
 
-Status lower_evaluate(Lowering *lowering, HloInstruction *instruction, Literal *out_value)
+Status lower_evaluate(GraphLowering *lowering, HloInstruction *instruction, Literal *out_value)
 {
     HloInstructions pending = {0};
     VECTOR_PUSH(lowering->scratch, &pending, instruction);

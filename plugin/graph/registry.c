@@ -5,8 +5,8 @@
 #include "base/integer.h"
 #include "base/memory.h"
 #include "base/protobuf.h"
+#include "graph/def/outputs.h"
 #include "graph/ops/ops.h"
-#include "graph/outputs.h"
 
 static const OpKernel builtin_kernels[] = {
 #define OP(name, inputs, constants, attribute, types, lower, variant) \
@@ -22,14 +22,14 @@ static const struct {
     const char *spelling, *ops;
 } builtin_outputs[] = {
 #define OUTPUTS(spelling, ops) {spelling, ops},
-#include "graph/outputs.def"
+#include "graph/def/outputs.def"
 #undef OUTPUTS
 };
 
 typedef struct {
     const char *name, *outputs;
     OpKernel kernel; /* without `lower`, the op is only declared */
-} Entry;
+} RegisteredOp;
 
 struct OpRegistry {
     Arena *arena;
@@ -46,19 +46,19 @@ static char *copy_string(Arena *arena, const char *string)
 
 static bool entry_has_name(const void *entry, const void *name)
 {
-    return strcmp(((const Entry *)entry)->name, name) == 0;
+    return strcmp(((const RegisteredOp *)entry)->name, name) == 0;
 }
 
-static Entry *find_entry(const OpRegistry *registry, const char *name)
+static RegisteredOp *find_entry(const OpRegistry *registry, const char *name)
 {
     return table_find(&registry->entries, name_hash(name), entry_has_name, name);
 }
 
-static Entry *make_entry(OpRegistry *registry, const char *name)
+static RegisteredOp *make_entry(OpRegistry *registry, const char *name)
 {
-    Entry *entry = find_entry(registry, name);
+    RegisteredOp *entry = find_entry(registry, name);
     if (!entry) {
-        entry = ARENA_NEW(registry->arena, Entry);
+        entry = ARENA_NEW(registry->arena, RegisteredOp);
         entry->name = copy_string(registry->arena, name);
         table_insert(registry->arena, &registry->entries, name_hash(name), entry);
     }
@@ -78,7 +78,7 @@ static bool backend_admits(const OpBackend *backend, OpKernel *kernel)
 
 static void add_kernel(OpRegistry *registry, OpKernel kernel)
 {
-    Entry *entry = make_entry(registry, kernel.name);
+    RegisteredOp *entry = make_entry(registry, kernel.name);
     if (!kernel.outputs)
         kernel.outputs = entry->outputs ? entry->outputs : "";
     kernel.name = entry->name;
@@ -181,7 +181,7 @@ static Status declare_ops(void *context)
     if (!list)
         return status_error(CODE_INVALID_ARGUMENT, "this is not a binary OpList, or it is damaged");
     for (size_t i = 0; i < list->n_ops; i++) {
-        Entry *entry = make_entry(registry, list->ops[i]->name);
+        RegisteredOp *entry = make_entry(registry, list->ops[i]->name);
         if (!entry->kernel.lower)
             entry->outputs = outputs_spell(registry->arena, list->ops[i]);
     }
@@ -196,13 +196,13 @@ Status op_registry_declare(OpRegistry *registry, const void *bytes, size_t size)
 
 const OpKernel *op_registry_kernel(const OpRegistry *registry, const char *name)
 {
-    const Entry *entry = find_entry(registry, name);
+    const RegisteredOp *entry = find_entry(registry, name);
     return entry && entry->kernel.lower ? &entry->kernel : NULL;
 }
 
 const char *op_registry_outputs(const OpRegistry *registry, const char *name)
 {
-    const Entry *entry = find_entry(registry, name);
+    const RegisteredOp *entry = find_entry(registry, name);
     return entry ? entry->outputs : NULL;
 }
 

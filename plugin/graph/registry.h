@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "graph/data_type.h"
+#include "graph/def/data_type.h"
 
 typedef struct OpRegistry OpRegistry;
 typedef struct NodeSite NodeSite;
@@ -32,7 +32,7 @@ typedef struct {
     int variant;         /* tells apart the ops that share `lower` */
     int variable_count;  /* how many of its first inputs are resources */
     bool has_effect;     /* it runs with its cluster, even if nothing reads its outputs */
-    const char *outputs; /* as graph/outputs.h spells them */
+    const char *outputs; /* as graph/def/outputs.h spells them */
     const void *context; /* a host's own */
 } OpKernel;
 

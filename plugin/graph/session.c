@@ -1,7 +1,7 @@
 #include "graph/session.h"
 
-#include "graph/attribute.h"
-#include "graph/graph_def.h"
+#include "graph/def/attribute.h"
+#include "graph/def/graph_def.h"
 #include "graph/registry.h"
 
 typedef struct {
@@ -9,7 +9,7 @@ typedef struct {
     const void *bytes;
     size_t size;
     Session *made;
-} Creation;
+} SessionCreation;
 
 static void release_variable(void *variable)
 {
@@ -57,7 +57,7 @@ static Status create_variables(Session *session)
 
 static Status create_session(void *context)
 {
-    Creation *creation = context;
+    SessionCreation *creation = context;
     Session *session = creation->made = ARENA_COPY(creation->session.arena, &creation->session, 1);
     Graph *graph;
     TRY(graph_read(session->arena, session->registry, creation->bytes, creation->size, &graph));
@@ -68,7 +68,7 @@ static Status create_session(void *context)
 Status session_create(Platform *platform, OpRegistry *registry, const void *bytes, size_t size,
                       Session **out_session)
 {
-    Creation creation = {{NULL, platform, registry, .references = 1}, bytes, size};
+    SessionCreation creation = {{NULL, platform, registry, .references = 1}, bytes, size};
     TRY(arena_create(&creation.session.arena));
     Status status = arena_guard(create_session, &creation);
     if (status_failed(status)) {

@@ -4,11 +4,11 @@
 #include <math.h>
 
 #include "base/integer.h"
-#include "passes/emit.h"
+#include "hlo/build/phrases.h"
 
 Status op_give(NodeSite *site, HloInstruction *array)
 {
-    VECTOR_PUSH(site->scratch, &site->results, (Operand){array});
+    VECTOR_PUSH(site->scratch, &site->results, (EdgeValue){array});
     return STATUS_OK;
 }
 
@@ -165,10 +165,10 @@ HloComputation *op_combiner(NodeSite *site, HloOp op, ElementType type)
 HloInstruction *op_neutral(NodeSite *site, HloOp op, ElementType type)
 {
     if (op != HLO_MAXIMUM && op != HLO_MINIMUM)
-        return emit_scalar(site->builder, type, op == HLO_MULTIPLY || op == HLO_AND);
+        return build_scalar(site->builder, type, op == HLO_MULTIPLY || op == HLO_AND);
     if (!type_is_integer(type))
         return hlo_fill_float(site->builder, shape_scalar(type),
                               op == HLO_MAXIMUM ? -INFINITY : INFINITY);
     uint64_t lowest = type_kind(type) == KIND_SIGNED ? UINT64_MAX << (type_bits(type) - 1) : 0;
-    return emit_scalar(site->builder, type, (int64_t)(op == HLO_MAXIMUM ? lowest : ~lowest));
+    return build_scalar(site->builder, type, (int64_t)(op == HLO_MAXIMUM ? lowest : ~lowest));
 }

@@ -1,13 +1,13 @@
 /* What a kernel's lowering works with: one node, its inputs as HLO, and room for its outputs. */
 #pragma once
 
-#include "graph/attribute.h"
+#include "graph/def/attribute.h"
+#include "graph/def/outputs.h"
 #include "graph/lower.h"
-#include "graph/outputs.h"
 #include "graph/registry.h"
 
 struct NodeSite {
-    Lowering *lowering;
+    GraphLowering *lowering;
     HloBuilder *builder;
     Arena *scratch;
     const Node *node;

@@ -2,7 +2,7 @@
 
 #include "compiler/compiler.h"
 #include "graph/lower.h"
-#include "runtime/transfer.h"
+#include "runtime/memory/transfer.h"
 
 /* What a program relies on in one input. */
 typedef struct InputKey {
@@ -68,7 +68,8 @@ static Status fix_parameter(void *context, int number, Literal *out_value)
 }
 
 /* `earlier` has the operands of the inputs before this one. */
-static Status make_operand(Maker *maker, int index, const Operand *earlier, Operand *out_operand)
+static Status make_operand(Maker *maker, int index, const EdgeValue *earlier,
+                           EdgeValue *out_operand)
 {
     Arena *arena = maker->builder.arena;
     const LaunchInput *input = &maker->inputs->at[index];
@@ -90,9 +91,9 @@ static Status make_operand(Maker *maker, int index, const Operand *earlier, Oper
         value = hlo_parameter(&maker->builder, key->shape);
         VECTOR_PUSH(arena, &maker->made->parameters, index);
     }
-    *out_operand = (Operand){value};
+    *out_operand = (EdgeValue){value};
     if (input->variable) {
-        *out_operand = (Operand){.resource = ARENA_NEW(maker->inputs->scratch, Resource)};
+        *out_operand = (EdgeValue){.resource = ARENA_NEW(maker->inputs->scratch, Resource)};
         *out_operand->resource = (Resource){input->variable->name, value, index};
     }
     return STATUS_OK;
@@ -135,12 +136,12 @@ static Status make_module(void *context, Arena *arena, HloModule **out_module)
     maker->made = ARENA_NEW(arena, Specialization);
     maker->made->keys = ARENA_ARRAY(arena, InputKey, maker->inputs->count);
 
-    Operands arguments = {ARENA_ARRAY(scratch, Operand, maker->inputs->count),
+    Operands arguments = {ARENA_ARRAY(scratch, EdgeValue, maker->inputs->count),
                           maker->inputs->count};
     for (int i = 0; i < arguments.count; i++)
         TRY(make_operand(maker, i, arguments.at, &arguments.at[i]));
     module->entry = maker->builder.computation;
-    Lowering lowering = {scratch, maker->owner, &maker->builder, fix_parameter, maker};
+    GraphLowering lowering = {scratch, maker->owner, &maker->builder, fix_parameter, maker};
     Operands results;
     TRY(lower_function(&lowering, maker->options.function, arguments, &results));
     TRY(hlo_builder_finish(&maker->builder, make_root(maker, arguments, results)));

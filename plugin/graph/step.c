@@ -1,7 +1,7 @@
 /* Runs a partitioned graph: one launch after another. */
-#include "graph/graph_def.h"
+#include "graph/def/graph_def.h"
 #include "graph/ops/ops.h"
-#include "graph/partition.h"
+#include "graph/step_graph.h"
 
 /* The tensors of a run stand in one array, each node's outputs together. */
 typedef struct {
@@ -38,7 +38,7 @@ Status session_step_create(Arena *arena, const Session *session, const StepReque
     step->fetches =
         (NodeList){ARENA_ARRAY(arena, Node *, request->fetches.count), request->fetches.count};
     Graph *graph;
-    TRY(partition_graph(arena, session, request, &graph, step->feeds.at, step->fetches.at));
+    TRY(step_graph_create(arena, session, request, &graph, step->feeds.at, step->fetches.at));
     TRY(graph_order_or_fail(arena, graph, &step->order));
 
     step->plans = ARENA_ARRAY(arena, NodePlan, step->order.count);
@@ -81,9 +81,9 @@ typedef struct {
     Buffer **fetches;
     Arena *arena;
     Tensor *tensors;
-} Run;
+} StepRun;
 
-static Tensor *tensor_at(const Run *run, Endpoint endpoint)
+static Tensor *tensor_at(const StepRun *run, Endpoint endpoint)
 {
     return &run->tensors[run->step->plans[endpoint.node->id].first_output + endpoint.output];
 }
@@ -103,7 +103,7 @@ static Status check_feed(Arena *arena, const Node *node, Shape shape)
                         text_string(&wanted), shape_string(arena, shape));
 }
 
-static Status feed(const Run *run)
+static Status feed(const StepRun *run)
 {
     NodeList nodes = run->step->feeds;
     for (int i = 0; i < nodes.count; i++)
@@ -118,7 +118,7 @@ static Status feed(const Run *run)
     return STATUS_OK;
 }
 
-static Status run_node(const Run *run, Node *node)
+static Status run_node(const StepRun *run, Node *node)
 {
     const NodePlan *plan = &run->step->plans[node->id];
     Tensor *outputs = tensor_at(run, (Endpoint){node});
@@ -134,7 +134,7 @@ static Status run_node(const Run *run, Node *node)
 
 static Status run_step(void *context)
 {
-    Run *run = context;
+    StepRun *run = context;
     const SessionStep *step = run->step;
     run->tensors = ARENA_ARRAY(run->arena, Tensor, step->tensor_count);
     TRY(feed(run));
@@ -153,7 +153,7 @@ static Status run_step(void *context)
 Status session_step_run(const SessionStep *step, Device *device, Buffer *const *feeds,
                         Buffer **out_fetches)
 {
-    Run run = {step, device, feeds, out_fetches};
+    StepRun run = {step, device, feeds, out_fetches};
     TRY(arena_create(&run.arena));
     for (int i = 0; i < step->fetches.count; i++)
         out_fetches[i] = NULL;

@@ -14,14 +14,14 @@ typedef struct {
     Table lacks_by_name;
     VECTOR(const GraphWire__Function *) functions;
     Table seen_functions;
-} Survey;
+} SupportSurvey;
 
 static bool lack_is(const void *lack, const void *what)
 {
     return strcmp(((const Lack *)lack)->what, what) == 0;
 }
 
-static void note_lack(Survey *survey, const Node *node, const char *what)
+static void note_lack(SupportSurvey *survey, const Node *node, const char *what)
 {
     Lack *lack = table_find(&survey->lacks_by_name, name_hash(what), lack_is, what);
     if (!lack) {
@@ -33,7 +33,7 @@ static void note_lack(Survey *survey, const Node *node, const char *what)
     lack->count++;
 }
 
-static bool note_function(Survey *survey, const char *name)
+static bool note_function(SupportSurvey *survey, const char *name)
 {
     const GraphWire__Function *function = name ? graph_find_function(survey->owner, name) : NULL;
     if (function && !table_find(&survey->seen_functions, (uintptr_t)function, NULL, NULL)) {
@@ -43,7 +43,7 @@ static bool note_function(Survey *survey, const char *name)
     return function != NULL;
 }
 
-static void check_constraint(Survey *survey, const Node *node, TypeConstraint constraint)
+static void check_constraint(SupportSurvey *survey, const Node *node, TypeConstraint constraint)
 {
     const Value *value = node_attribute(survey->arena, node, constraint.attribute);
     bool is_list = value && value->kind_case == VALUE_KIND(LIST);
@@ -59,7 +59,7 @@ static void check_constraint(Survey *survey, const Node *node, TypeConstraint co
     }
 }
 
-static void survey_node(Survey *survey, const Node *node)
+static void survey_node(SupportSurvey *survey, const Node *node)
 {
     static const char *const callees[] = {"f",           "function", "then_branch",
                                           "else_branch", "cond",     "body"};
@@ -75,7 +75,7 @@ static void survey_node(Survey *survey, const Node *node)
 }
 
 /* Its edges cannot be read until every op's outputs are known, so only the nodes are. */
-static void survey_function(Survey *survey, const GraphWire__Function *function)
+static void survey_function(SupportSurvey *survey, const GraphWire__Function *function)
 {
     for (size_t i = 0; i < function->n_nodes; i++) {
         const GraphWire__Node *wire = function->nodes[i];
@@ -86,7 +86,7 @@ static void survey_function(Survey *survey, const GraphWire__Function *function)
 
 Status check_support(Arena *arena, const Graph *owner, NodeList nodes)
 {
-    Survey survey = {arena, owner};
+    SupportSurvey survey = {arena, owner};
     for (int i = 0; i < nodes.count; i++)
         survey_node(&survey, nodes.at[i]);
     for (int i = 0; i < survey.functions.count; i++)

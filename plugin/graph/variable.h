@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "runtime/buffer.h"
+#include "runtime/memory/buffer.h"
 
 typedef struct {
     /* A launch holds the lock from reading the value until it has written the new one. */

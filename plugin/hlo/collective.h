@@ -4,7 +4,7 @@
  * replica * partition_count + partition. */
 #pragma once
 
-#include "hlo/builder.h"
+#include "hlo/build/builder.h"
 
 /* A list of lists of numbers that are not negative is one IntList, with this after each row. */
 enum { ROW_END = -1 };

@@ -1,6 +1,6 @@
 #include "hlo/module.h"
 
-#include "hlo/builder.h"
+#include "hlo/build/builder.h"
 
 static const char *copy_name(Arena *arena, const char *name, const char *fallback)
 {
@@ -51,9 +51,9 @@ void hlo_module_set_entry(HloModule *module, HloComputation *entry)
 typedef struct {
     HloComputation *computation;
     int instruction, callee;
-} Visit;
+} CallWalk;
 
-static HloComputation *next_unseen_callee(Visit *visit, const bool *seen)
+static HloComputation *next_unseen_callee(CallWalk *visit, const bool *seen)
 {
     const HloInstructions *instructions = &visit->computation->instructions;
     for (; visit->instruction < instructions->count; visit->instruction++, visit->callee = 0) {
@@ -72,7 +72,7 @@ int hlo_order_computations(Arena *arena, int root_count, HloComputation *const *
 {
     size_t limit = root_count ? (size_t)roots[0]->module->next_computation_id : 0;
     HloComputation **order = ARENA_ARRAY(arena, HloComputation *, limit);
-    Visit *stack = ARENA_ARRAY(arena, Visit, limit);
+    CallWalk *stack = ARENA_ARRAY(arena, CallWalk, limit);
     bool *seen = ARENA_ARRAY(arena, bool, limit);
     int count = 0, depth = 0;
     for (int i = 0; i < root_count; i++) {
@@ -80,7 +80,7 @@ int hlo_order_computations(Arena *arena, int root_count, HloComputation *const *
         while (next || depth) {
             if (next) {
                 seen[next->id] = true;
-                stack[depth++] = (Visit){next};
+                stack[depth++] = (CallWalk){next};
             } else {
                 order[count++] = stack[--depth].computation;
             }

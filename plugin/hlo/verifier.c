@@ -4,8 +4,8 @@
 #include "hlo/verifier.h"
 
 #include "base/integer.h"
-#include "hlo/infer.h"
-#include "hlo/rules.h"
+#include "hlo/rules/infer.h"
+#include "hlo/rules/rules.h"
 
 /* How deep the calls, and the other regions, go under a computation. */
 typedef struct {

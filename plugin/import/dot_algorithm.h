@@ -2,7 +2,7 @@
  * becomes conversions around the product, and a precision. */
 #pragma once
 
-#include "hlo/builder.h"
+#include "hlo/build/builder.h"
 
 #define TYPE_NONE TYPE_COUNT
 

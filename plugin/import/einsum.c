@@ -14,7 +14,7 @@ typedef struct {
 typedef struct {
     HloInstruction *array;
     Labels labels;
-} Factor;
+} EinsumOperand;
 
 static int find_label(const Labels *labels, int64_t label)
 {
@@ -46,7 +46,7 @@ static Status read_labels(const char *term, int unnamed_count, Labels *out_label
     return STATUS_OK;
 }
 
-static Status label_factor(HloBuilder *builder, const char *term, Factor *factor,
+static Status label_factor(HloBuilder *builder, const char *term, EinsumOperand *factor,
                            int *unnamed_count)
 {
     int rank = factor->array->shape.rank;
@@ -60,7 +60,8 @@ static Status label_factor(HloBuilder *builder, const char *term, Factor *factor
 }
 
 /* Whether nothing else has the label of dimension `d`, or the other factor broadcasts it. */
-static bool is_spare(const Factor *factor, int d, const Factor *other, const Labels *result)
+static bool is_spare(const EinsumOperand *factor, int d, const EinsumOperand *other,
+                     const Labels *result)
 {
     int64_t label = factor->labels.at[d];
     int twin = find_label(&other->labels, label);
@@ -70,8 +71,8 @@ static bool is_spare(const Factor *factor, int d, const Factor *other, const Lab
            other->array->shape.dims[twin] != 1;
 }
 
-static Status sum_spare_dimensions(HloBuilder *builder, Factor *factor, const Factor *other,
-                                   const Labels *result)
+static Status sum_spare_dimensions(HloBuilder *builder, EinsumOperand *factor,
+                                   const EinsumOperand *other, const Labels *result)
 {
     Labels axes = {0}, kept = {0};
     for (int d = 0; d < factor->labels.count; d++) {
@@ -83,17 +84,17 @@ static Status sum_spare_dimensions(HloBuilder *builder, Factor *factor, const Fa
     if (axes.count == 0)
         return STATUS_OK;
     HloInstruction *zero = hlo_fill_integer(builder, shape_scalar(factor->array->shape.type), 0);
-    *factor = (Factor){
+    *factor = (EinsumOperand){
         hlo_reduce(builder, HLO_ADD, factor->array, zero, (IntList){axes.count, axes.at}), kept};
     return builder->complaint ? status_error(CODE_INVALID_ARGUMENT, "%s", builder->complaint)
                               : STATUS_OK;
 }
 
-static Factor multiply(HloBuilder *builder, const Factor *factors, const Labels *result,
-                       ElementType type)
+static EinsumOperand multiply(HloBuilder *builder, const EinsumOperand *factors,
+                              const Labels *result, ElementType type)
 {
     Labels batch[2] = {0}, contracting[2] = {0};
-    Factor product = {0};
+    EinsumOperand product = {0};
     for (int d = 0; d < factors[0].labels.count; d++) {
         int64_t label = factors[0].labels.at[d];
         int twin = find_label(&factors[1].labels, label);
@@ -141,7 +142,7 @@ Status einsum_expand(HloBuilder *builder, const char *equation, int operand_coun
 {
     const char *terms[3] = {"", "", ""};
     TRY(split_equation(builder->arena, equation, operand_count, terms));
-    Factor factors[2] = {0};
+    EinsumOperand factors[2] = {0};
     int unnamed_count = 0;
     for (int i = 0; i < operand_count; i++) {
         factors[i].array = operands[i];
@@ -155,7 +156,8 @@ Status einsum_expand(HloBuilder *builder, const char *equation, int operand_coun
     for (int i = 0; i < operand_count; i++)
         TRY(sum_spare_dimensions(builder, &factors[i], &factors[!i], &result));
 
-    Factor product = operand_count == 2 ? multiply(builder, factors, &result, type) : factors[0];
+    EinsumOperand product =
+        operand_count == 2 ? multiply(builder, factors, &result, type) : factors[0];
     for (int d = 0; d < result.count; d++) {
         result.at[d] = find_label(&product.labels, result.at[d]);
         if (result.at[d] < 0)

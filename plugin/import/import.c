@@ -5,7 +5,7 @@
 #include "hlo/verifier.h"
 #include "import/stablehlo/mlir.h"
 
-typedef Status Reader(Arena *arena, const ProgramSource *source, HloModule **out_module);
+typedef Status FormatReader(Arena *arena, const ProgramSource *source, HloModule **out_module);
 
 static bool starts_with(MlirString bytes, const char *prefix)
 {
@@ -114,7 +114,7 @@ static bool is_bytecode(MlirString bytes)
 }
 
 /* Leaves `*bytes` as the reader wants them. */
-static Status choose_reader(Arena *arena, MlirString *bytes, Reader **out_reader)
+static Status choose_reader(Arena *arena, MlirString *bytes, FormatReader **out_reader)
 {
     *out_reader = import_stablehlo_bytecode;
     if (is_bytecode(*bytes))
@@ -152,7 +152,7 @@ static Status read_and_verify(void *context)
     if (bytes.length > INT32_MAX && !is_bytecode(bytes))
         return status_error(CODE_RESOURCE_EXHAUSTED,
                             "the program is too large: only bytecode may take 2 GiB or more");
-    Reader *read;
+    FormatReader *read;
     TRY(choose_reader(import->arena, &bytes, &read));
     import->source.bytes = bytes.at;
     import->source.size = bytes.length;

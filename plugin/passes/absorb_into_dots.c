@@ -3,10 +3,10 @@
  * If the transpose makes the left side's last dimension the innermost, the operands change places.
  * That leaves no transpose, as in the gradient of every dense layer, or one that moves whole rows.
  * A slice moves to the operands, so that what it drops is never computed. */
-#include "passes/emit.h"
-#include "passes/match.h"
+#include "hlo/analysis/match.h"
+#include "hlo/build/phrases.h"
+#include "hlo/build/sweep.h"
 #include "passes/passes.h"
-#include "passes/sweep.h"
 
 static HloInstruction *absorb_transpose(HloBuilder *builder, const HloInstruction *transpose)
 {
@@ -40,7 +40,7 @@ static HloInstruction *absorb_slice(HloBuilder *builder, const HloInstruction *s
         IntList batch = side ? numbers->rhs_batch : numbers->lhs_batch;
         DimSet summed = dim_set_of(side ? numbers->rhs_contracting : numbers->lhs_contracting);
         HloSliceDimension taken[MAX_RANK];
-        emit_whole_slice(dot->operands[side]->shape, taken);
+        build_whole_slice(dot->operands[side]->shape, taken);
         for (int d = 0; d < dot->operands[side]->shape.rank; d++) {
             int position = int_list_find(batch, d);
             if (!dim_set_has(summed, d))
@@ -48,7 +48,7 @@ static HloInstruction *absorb_slice(HloBuilder *builder, const HloInstruction *s
         }
         operands[side] = hlo_slice(builder, dot->operands[side], taken);
     }
-    return emit_like(builder, dot, operands);
+    return build_like(builder, dot, operands);
 }
 
 static HloInstruction *absorb(HloBuilder *builder, HloInstruction *user, void *context)

@@ -6,15 +6,15 @@
  *
  * So does one in an exponent. In exp(x * scale - top), `top` is often that very product, rounded by
  * an earlier pass over the data, and at a masked -1e30 the rounding error alone would overflow. */
-#include "passes/match.h"
+#include "hlo/analysis/match.h"
+#include "hlo/build/sweep.h"
 #include "passes/passes.h"
-#include "passes/sweep.h"
 
 /* A term of a sum, which may be negated. */
 typedef struct {
     HloInstruction *value;
     bool is_negated;
-} Term;
+} Summand;
 
 /* Which of an instruction's operands is fused into it, if any. */
 typedef enum { FUSES_NEITHER, FUSES_LEFT, FUSES_RIGHT } Choice;
@@ -41,7 +41,7 @@ static Choice choose_product(const HloInstruction *sum, const int *uses)
     return is_fusible(left, uses) ? FUSES_LEFT : FUSES_NEITHER;
 }
 
-static HloInstruction *with_sign(HloBuilder *builder, Term term)
+static HloInstruction *with_sign(HloBuilder *builder, Summand term)
 {
     return term.is_negated ? hlo_unary(builder, HLO_NEGATE, term.value) : term.value;
 }
@@ -51,12 +51,12 @@ static HloInstruction *fuse(HloBuilder *builder, HloInstruction *sum, void *choi
     Choice choice = ((const Choice *)choices)[sum->id];
     if (choice == FUSES_NEITHER)
         return NULL;
-    Term terms[] = {{sum->operands[0], false}, {sum->operands[1], sum->op == HLO_SUBTRACT}};
-    Term product = terms[choice == FUSES_RIGHT], addend = terms[choice == FUSES_LEFT];
+    Summand terms[] = {{sum->operands[0], false}, {sum->operands[1], sum->op == HLO_SUBTRACT}};
+    Summand product = terms[choice == FUSES_RIGHT], addend = terms[choice == FUSES_LEFT];
     if (product.value->op == HLO_NEGATE)
-        product = (Term){product.value->operands[0], !product.is_negated};
+        product = (Summand){product.value->operands[0], !product.is_negated};
     HloInstruction *operands[3] = {product.value->operands[0]};
-    operands[1] = with_sign(builder, (Term){product.value->operands[1], product.is_negated});
+    operands[1] = with_sign(builder, (Summand){product.value->operands[1], product.is_negated});
     operands[2] = with_sign(builder, addend);
     return hlo_build(builder, (HloInstruction){HLO_FMA, .operand_count = 3, .operands = operands});
 }

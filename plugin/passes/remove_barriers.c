@@ -1,8 +1,8 @@
 /* Drops optimisation barriers. They stay until the end so that what a program recomputes on
  * purpose, to save memory, is not merged with the first computation of it, and so that a product
  * behind one stays rounded. */
+#include "hlo/build/sweep.h"
 #include "passes/passes.h"
-#include "passes/sweep.h"
 
 static HloInstruction *remove_barrier(HloBuilder *builder, HloInstruction *instruction)
 {

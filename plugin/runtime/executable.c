@@ -5,12 +5,12 @@
 
 #include "base/integer.h"
 #include "base/memory.h"
-#include "runtime/host_call.h"
+#include "runtime/calls/host_call.h"
+#include "runtime/memory/strided.h"
+#include "runtime/memory/transfer.h"
 #include "runtime/profile.h"
 #include "runtime/run.h"
 #include "runtime/shape_label.h"
-#include "runtime/strided.h"
-#include "runtime/transfer.h"
 
 /* A guess at a program's speed, until it has been timed. */
 enum { OPERATIONS_PER_NANOSECOND = 4 };

@@ -3,11 +3,11 @@
 #pragma once
 
 #include "base/table.h"
-#include "runtime/buffer.h"
+#include "plan/plan.h"
+#include "runtime/device/stream.h"
+#include "runtime/memory/buffer.h"
 #include "runtime/op_site.h"
-#include "runtime/plan.h"
 #include "runtime/platform.h"
-#include "runtime/stream.h"
 
 /* What a caller passes and receives: the leaves of the entry's parameters and of its result. */
 typedef struct {
@@ -83,12 +83,12 @@ static inline void channels_release(const Channels *channels)
 /* All zeros is a good default. The channels' context must outlast the run. */
 typedef struct {
     /* Runs in this stream's order, and fails the stream if it fails. With none, a short program
-     * whose arguments are ready runs on the calling thread, and the device's scheduler takes any
+     * whose arguments are ready runs on the calling thread, and the device's dispatcher takes any
      * other. */
     Stream *stream;
     /* Runs on the calling thread whatever its length, and returns its status. */
     bool is_synchronous;
-    int queue_limit; /* for scheduler_reserve() */
+    int queue_limit; /* for dispatcher_reserve() */
     Event *after;    /* or NULL; a scheduled run starts once this is complete, even if it failed */
     IntList lent;    /* arguments that the caller keeps, though the program would take them */
     bool lends_all;

@@ -1,10 +1,10 @@
 #include "runtime/platform.h"
 
 #include "base/memory.h"
+#include "runtime/calls/lapack/lapack.h"
 #include "runtime/collectives/crew.h"
 #include "runtime/collectives/job.h"
-#include "runtime/lapack/lapack.h"
-#include "runtime/page_pool.h"
+#include "runtime/memory/page_pool.h"
 #include "runtime/trace.h"
 
 static Status populate(Platform *platform)
@@ -61,7 +61,7 @@ void platform_destroy(Platform *platform)
         return;
     /* Other processes may count on the runs in flight. */
     for (int i = 0; platform->job && i < platform->device_count; i++)
-        scheduler_drain(platform->devices[i].scheduler);
+        dispatcher_drain(platform->devices[i].dispatcher);
     /* One device's task may be waiting for a program on another. */
     for (int i = 0; i < platform->device_count; i++)
         device_cancel(&platform->devices[i], NULL);

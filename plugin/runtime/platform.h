@@ -3,9 +3,9 @@
 
 #include "base/options.h"
 #include "base/thread_pool.h"
-#include "runtime/custom_call.h"
-#include "runtime/device.h"
-#include "runtime/janitor.h"
+#include "runtime/calls/custom_call.h"
+#include "runtime/device/device.h"
+#include "runtime/memory/janitor.h"
 
 /* Its members do not change after creation. */
 struct Platform {
@@ -27,7 +27,7 @@ Status platform_create(const Options *options, Platform **out_platform);
 /* Of all the devices that `accelerator` finds, or for NULL the same as the above. */
 Status platform_create_with(const Accelerator *accelerator, const Options *options,
                             Platform **out_platform);
-/* Cancels the programs in flight, waits for the devices' schedulers, and gives up the creator's
+/* Cancels the programs in flight, waits for the devices' dispatchers, and gives up the creator's
  * reference. What else was made on the platform may be released later, but runs nothing more. */
 void platform_destroy(Platform *platform);
 

@@ -1,7 +1,7 @@
 #include "runtime/profile.h"
 
 #include "base/memory.h"
-#include "runtime/clock.h"
+#include "base/os/clock.h"
 #include "runtime/trace.h"
 
 struct Profile {

@@ -1,9 +1,9 @@
 #include "runtime/run.h"
 
 #include "base/memory.h"
-#include "runtime/clock.h"
+#include "base/os/clock.h"
+#include "runtime/calls/host_call.h"
 #include "runtime/collectives/crew.h"
-#include "runtime/host_call.h"
 #include "runtime/profile.h"
 #include "runtime/trace.h"
 
@@ -18,7 +18,7 @@ enum {
 
 typedef struct {
     union {
-        ScheduledTask scheduled;
+        DispatchedTask scheduled;
         StreamTask streamed;
     };
     HostContext host;
@@ -233,7 +233,7 @@ static Status conclude(Run *run, Status status)
     return status;
 }
 
-static Status run_scheduled(ScheduledTask *task)
+static Status run_scheduled(DispatchedTask *task)
 {
     Run *run = (Run *)task;
     return conclude(run, perform(run));
@@ -259,7 +259,7 @@ static bool belongs_here(const Run *run, const RunOptions *options, bool has_sha
     if (run->executable->plan.may_block || run->awaited_count > 0)
         return false;
     /* Behind the readers that this thread has started, the donation will need no copy. */
-    if (has_shared_donation && !scheduler_is_idle(run->host.device->scheduler))
+    if (has_shared_donation && !dispatcher_is_idle(run->host.device->dispatcher))
         return false;
     return atomic_load_explicit(&run->executable->usual_time, memory_order_relaxed) < SHORT_TIME;
 }
@@ -269,7 +269,7 @@ static Status reserve_turn(Run *run, const RunOptions *options)
     const Executable *executable = run->executable;
     Device *device = run->host.device;
     run->awaited[run->awaited_count] = run->after;
-    run->scheduled = (ScheduledTask){
+    run->scheduled = (DispatchedTask){
         .run = run_scheduled,
         .done = run->done,
         .awaited = run->awaited,
@@ -280,7 +280,7 @@ static Status reserve_turn(Run *run, const RunOptions *options)
         .is_unbounded = executable->plan.may_block,
         .is_light = executable->fresh_size <= device_room(device) / LIGHT_SHARE,
     };
-    return scheduler_reserve(device->scheduler, &run->scheduled, options->queue_limit);
+    return dispatcher_reserve(device->dispatcher, &run->scheduled, options->queue_limit);
 }
 
 static Status prepare_results(Run *run, const RunRequest *request)
@@ -306,7 +306,7 @@ static Status prepare(Run *run, RunRequest *request)
     TRY(options->stream ? stream_start(options->stream) : reserve_turn(run, options));
     Status status = prepare_results(run, request);
     if (status_failed(status) && !options->stream)
-        scheduler_withdraw(&run->scheduled);
+        dispatcher_withdraw(&run->scheduled);
     return status;
 }
 
@@ -327,7 +327,7 @@ static Status launch(Run *run, RunRequest *request)
         run->streamed.run = run_on_stream;
         stream_add(request->options->stream, &run->streamed);
     } else {
-        scheduler_add(&run->scheduled);
+        dispatcher_add(&run->scheduled);
     }
     return STATUS_OK;
 }

@@ -5,12 +5,12 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "runtime/clock.h"
+#include "base/os/clock.h"
 
-typedef struct Entry {
+typedef struct ListenerLink {
     TraceListener listener;
-    struct Entry *next;
-} Entry;
+    struct ListenerLink *next;
+} ListenerLink;
 
 static const char *const kind_names[] = {
     [TRACE_TO_DEVICE] = "copy to device",
@@ -21,7 +21,7 @@ static const char *const kind_names[] = {
 
 /* A stream of spans from many threads must not keep a removal waiting for ever. */
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-static Entry *entries;
+static ListenerLink *entries;
 static atomic_int entry_count;
 /* What a listener itself does is not traced, so no thread takes the lock twice. */
 static THREAD_LOCAL bool is_hearing;
@@ -34,29 +34,29 @@ static Status lock_for_change(void)
     return STATUS_OK;
 }
 
-static Entry **find(TraceListener listener)
+static ListenerLink **find(TraceListener listener)
 {
-    Entry **link = &entries;
+    ListenerLink **link = &entries;
     while (*link && memcmp(&(*link)->listener, &listener, sizeof listener) != 0)
         link = &(*link)->next;
     return link;
 }
 
-static Status insert(Entry **link, TraceListener listener)
+static Status insert(ListenerLink **link, TraceListener listener)
 {
     if (*link)
         return status_error(CODE_ALREADY_EXISTS, "the listener has been added already");
-    *link = memory_allocate(sizeof(Entry));
+    *link = memory_allocate(sizeof(ListenerLink));
     if (!*link)
         return status_out_of_memory();
-    **link = (Entry){listener};
+    **link = (ListenerLink){listener};
     entry_count++;
     return STATUS_OK;
 }
 
-static void erase(Entry **link)
+static void erase(ListenerLink **link)
 {
-    Entry *entry = *link;
+    ListenerLink *entry = *link;
     *link = entry->next;
     entry_count--;
     memory_free(entry);
@@ -73,7 +73,7 @@ Status trace_add_listener(TraceListener listener)
 Status trace_remove_listener(TraceListener listener)
 {
     TRY(lock_for_change());
-    Entry **link = find(listener);
+    ListenerLink **link = find(listener);
     bool exists = *link;
     if (exists)
         erase(link);
@@ -86,7 +86,7 @@ void trace_forget_platform(const Platform *platform)
     if (is_hearing)
         return;
     pthread_rwlock_wrlock(&lock);
-    for (Entry **link = &entries; *link;) {
+    for (ListenerLink **link = &entries; *link;) {
         if ((*link)->listener.platform == platform)
             erase(link);
         else
@@ -109,7 +109,7 @@ void trace_end(TraceSpan span)
     span.name = span.name ? span.name : kind_names[span.kind];
     is_hearing = true;
     pthread_rwlock_rdlock(&lock);
-    for (const Entry *entry = entries; entry; entry = entry->next)
+    for (const ListenerLink *entry = entries; entry; entry = entry->next)
         if (!entry->listener.platform || entry->listener.platform == span.platform)
             entry->listener.hear(&entry->listener, &span);
     pthread_rwlock_unlock(&lock);

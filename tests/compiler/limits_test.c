@@ -5,7 +5,7 @@
 #include "base/integer.h"
 #include "compiler/compiler.h"
 #include "config.h"
-#include "runtime/transfer.h"
+#include "runtime/memory/transfer.h"
 #include "support/chains.h"
 #include "support/check.h"
 #include "support/sizes.h"

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "arrays/npy.h"
 #include "fuzz/fuzzer.h"
-#include "tool/npy.h"
 
 /* Reads the far corner, so that a sanitizer notices an array that reaches past its file. */
 static void touch(const NumpyArray *read)

@@ -3,8 +3,8 @@
 
 #include "fuzz/fuzzer.h"
 #include "fuzz/refusal.h"
-#include "graph/encapsulate.h"
-#include "graph/graph_def.h"
+#include "graph/def/graph_def.h"
+#include "graph/encapsulate/encapsulate.h"
 #include "graph/registry.h"
 #include "graph/session.h"
 

@@ -3,7 +3,7 @@
 
 #include "gpu/harness.h"
 #include "hosts/allocation/failing_heap.h"
-#include "runtime/transfer.h"
+#include "runtime/memory/transfer.h"
 
 #define PERSIST(call) while (must_retry((call), #call))
 #define SQUARE ((Shape){TYPE_F32, 2, .dims = (int64_t[]){32, 32}})

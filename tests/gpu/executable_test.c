@@ -6,8 +6,8 @@
 #include "base/memory.h"
 #include "compiler/saved.h"
 #include "gpu/harness.h"
+#include "runtime/memory/transfer.h"
 #include "runtime/profile.h"
-#include "runtime/transfer.h"
 
 enum { SIDE = 32, COUNT = SIDE * SIDE };
 

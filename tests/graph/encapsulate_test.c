@@ -1,10 +1,10 @@
-#include "graph/encapsulate.h"
+#include "graph/encapsulate/encapsulate.h"
 
 #include <glob.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "graph/attribute.h"
+#include "graph/def/attribute.h"
 #include "graph/graph_text.h"
 
 #define MARK " _xla_compile_id='launch0'\n"

@@ -1,4 +1,4 @@
-#include "graph/attribute.h"
+#include "graph/def/attribute.h"
 #include "graph/graph_text.h"
 
 static Status try_read(const void *bytes, size_t size, Graph **out_graph)

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "graph/attribute.h"
+#include "graph/def/attribute.h"
 
 enum { ROOM = 64 }; /* in every list */
 

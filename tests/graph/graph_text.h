@@ -1,7 +1,7 @@
 /* Graphs in tests: written and compared in the text of graph_print(). All lives in test_arena(). */
 #pragma once
 
-#include "graph/graph_def.h"
+#include "graph/def/graph_def.h"
 #include "graph/registry.h"
 #include "support/check.h"
 

@@ -1,8 +1,8 @@
 #include "graph/run.h"
 
 #include "compiler/compiler.h"
-#include "graph/attribute.h"
-#include "runtime/transfer.h"
+#include "graph/def/attribute.h"
+#include "runtime/memory/transfer.h"
 
 enum { MOST_WORDS = 16 };
 

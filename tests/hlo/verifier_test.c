@@ -1,5 +1,5 @@
 #include "base/integer.h"
-#include "hlo/builder.h"
+#include "hlo/build/builder.h"
 #include "hlo/verifier.h"
 #include "support/program.h"
 

@@ -89,7 +89,7 @@ VARINTS = {"bool", "enum", "int32", "int64", "uint32", "uint64"}
 
 @pytest.fixture(scope="module")
 def header(tmp_path_factory):
-    source = f"""#include "{PLUGIN}/runtime/ffi/api.h"\n#include "xla/ffi/api/c_api.h"\n"""
+    source = f"""#include "{PLUGIN}/runtime/calls/ffi/api.h"\n#include "xla/ffi/api/c_api.h"\n"""
     return Header(source, jax.ffi.include_dir(), tmp_path_factory.mktemp("ffi"))
 
 
@@ -119,7 +119,7 @@ def test_element_types_have_xlas_numbers(xla):
     numbers = NEWER_TYPES | numbers
     assert source_table("import/hlo_proto/values.c", "element_types") == numbers
     del numbers["TUPLE"]
-    assert source_table("runtime/ffi/ffi.c", "type_numbers") == numbers
+    assert source_table("runtime/calls/ffi/ffi.c", "type_numbers") == numbers
 
 
 def can_read(ours, theirs):

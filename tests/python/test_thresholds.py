@@ -15,13 +15,20 @@ from declarations import PLUGIN
 from jax import lax
 from numpy.testing import assert_allclose
 
-FUSION = ["kernel/fusion*", "kernel/partition*", "kernel/emit*", "cpu/fused/*", "runtime/frame*"]
-LOOPS = ["passes/unroll*", "passes/emit_loop*", "cpu/fused/loop*", "runtime/control*"]
-MATRICES = ["cpu/linalg/*", "passes/expand_triangular*"]
+FUSION = ["fusion/*", "emit/*", "cpu/fused/*", "plan/buffer_assignment*"]
+LOOPS = ["passes/loops/*", "hlo/build/loops*", "cpu/fused/loop*", "plan/*"]
+MATRICES = ["cpu/product/**/*", "cpu/routines/*", "cpu/x86/intrinsics/micro*"]
+MATRICES += ["passes/expand/triangular*"]
+
+
+def read_sources(pattern):
+    paths = [path for path in PLUGIN.glob(pattern) if path.suffix in (".c", ".h")]
+    assert paths, f"no source is at {pattern}: if it moved, its thresholds are not being tried"
+    return "".join(path.read_text() for path in paths)
 
 
 def sizes(sources, largest):
-    text = "".join(path.read_text() for pattern in sources for path in PLUGIN.glob(pattern))
+    text = "".join(map(read_sources, sources))
     named = re.findall(r"\b[A-Z_]+ = (\d+)(?: << (\d+))?", text)
     assert named, sources
     starts = {int(n) << int(shift or 0) for n, shift in named} | {2**k for k in range(20)}
@@ -72,7 +79,7 @@ PATHS = {
     "transpose": (FUSION, 2**10, lambda n: [numbers(n, 33)], *both(lambda xp, x: x.T + 1)),
     "stride": (FUSION, 2**5, lambda n: [numbers(40 * n), n], *both(lambda xp, x, n: x[::n] + 1)),
     "concatenate": (
-        [*FUSION, "passes/simplify_join*"],
+        [*FUSION, "passes/simplify/join*"],
         2**5,
         lambda n: list(numbers(n, 3)),
         *both(lambda xp, *parts: xp.concatenate(parts) + 1),
@@ -122,22 +129,34 @@ PATHS = {
         lambda a, b: lax.linalg.triangular_solve(a, b, left_side=True, lower=True),
         lambda a, b: scipy.linalg.solve_triangular(a, b, lower=True),
     ),
-    "sort": (["cpu/sort/*"], 2**13, lambda n: [numbers(n)], lax.sort, np.sort),
+    "sort": (["cpu/routines/sort/*"], 2**13, lambda n: [numbers(n)], lax.sort, np.sort),
     "argsort": (
-        ["cpu/sort/*"],
+        ["cpu/routines/sort/*"],
         2**13,
         lambda n: [numbers(2, n)],
         *both(lambda xp, x: xp.argsort(x, stable=True)),
     ),
     "top k": (
-        ["cpu/sort/*"],
+        ["cpu/routines/sort/*"],
         2**11,
         lambda n: [numbers(3000), n],
         lambda x, k: lax.top_k(x, k)[1],
         lambda x, k: np.argsort(-x, stable=True)[:k],
     ),
-    "fft": (["cpu/fft/*"], 2**14, lambda n: [numbers(n) * (1 + 2j)], jnp.fft.fft, np.fft.fft),
-    "real fft": (["cpu/fft/*"], 2**14, lambda n: [numbers(2, n)], jnp.fft.rfft, np.fft.rfft),
+    "fft": (
+        ["cpu/routines/fft/*"],
+        2**14,
+        lambda n: [numbers(n) * (1 + 2j)],
+        jnp.fft.fft,
+        np.fft.fft,
+    ),
+    "real fft": (
+        ["cpu/routines/fft/*"],
+        2**14,
+        lambda n: [numbers(2, n)],
+        jnp.fft.rfft,
+        np.fft.rfft,
+    ),
 }
 INEXACT = ["cholesky", "triangular solve", "fft", "real fft"]
 

@@ -1,7 +1,7 @@
 #include "support/grid.h"
 
 #include "runtime/collectives/crew.h"
-#include "runtime/transfer.h"
+#include "runtime/memory/transfer.h"
 
 static void destroy_platform(void *platform)
 {

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "kernel/ir_fold.h"
+#include "kir/fold.h"
 
 /* An address is a buffer's number above an offset. */
 enum { OFFSET_BITS = 48 };

@@ -2,7 +2,7 @@
  * that the IR leaves unspecified, so that a test compares all the others exactly. */
 #pragma once
 
-#include "kernel/ir.h"
+#include "kir/ir.h"
 
 typedef struct {
     uint8_t *bytes;

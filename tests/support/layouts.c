@@ -2,8 +2,8 @@
 
 #include "base/integer.h"
 #include "eval/eval.h"
-#include "hlo/builder.h"
-#include "runtime/strided.h"
+#include "hlo/build/builder.h"
+#include "runtime/memory/strided.h"
 
 /* The dimensions from the outermost in memory to the innermost. */
 static IntList major_to_minor(Arena *arena, const HloPort *port, int rank)

@@ -1,7 +1,7 @@
 #include "support/program.h"
 
-#include "hlo/builder.h"
-#include "hlo/printer.h"
+#include "hlo/build/builder.h"
+#include "hlo/print/printer.h"
 #include "hlo/verifier.h"
 #include "import/import.h"
 

@@ -1,7 +1,7 @@
 #include "support/reference.h"
 
 #include "eval/eval.h"
-#include "hlo/printer.h"
+#include "hlo/print/printer.h"
 #include "hlo/verifier.h"
 #include "import/import.h"
 

@@ -80,7 +80,7 @@ def test_protobuf_fields_have_tensorflows_numbers_and_types():
 
 
 def test_data_types_have_tensorflows_numbers():
-    rows = re.findall(r"DATA_(\w+) = ([1-9]\d*)", (PLUGIN / "graph/data_type.h").read_text())
+    rows = re.findall(r"DATA_(\w+) = ([1-9]\d*)", (PLUGIN / "graph/def/data_type.h").read_text())
     assert len(rows) == 18
     for name, number in rows:
         assert tf.as_dtype(int(number)).name == name.lower()

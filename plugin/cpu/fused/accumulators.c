@@ -9,7 +9,8 @@ static int value_count(const Accumulators *accumulators)
                                 : 0;
 }
 
-static Element *values_of(const Accumulators *accumulators, const Fold *fold, int owner, int slot)
+static Element *values_of(const Accumulators *accumulators, const NestFold *fold, int owner,
+                          int slot)
 {
     size_t row = (size_t)owner * accumulators->slots + slot;
     return accumulators->values + row * accumulators->width + fold->first;
@@ -18,12 +19,12 @@ static Element *values_of(const Accumulators *accumulators, const Fold *fold, in
 void accumulators_add_fold(Accumulators *accumulators, const HloInstruction *instruction,
                            Array *const *results)
 {
-    Fold fold = {instruction, reducer_of(instruction), results, accumulators->width};
+    NestFold fold = {instruction, reducer_of(instruction), results, accumulators->width};
     accumulators->width += fold.reducer.count;
     VECTOR_PUSH(accumulators->emitter->space.arena, &accumulators->folds, fold);
 }
 
-static Element initial_value(Emitter *emitter, const Fold *fold, int k)
+static Element initial_value(Emitter *emitter, const NestFold *fold, int k)
 {
     const HloInstruction *initial = fold->instruction->operands[fold->reducer.count + k];
     return reducer_widen(emitter->space.builder, &fold->reducer,
@@ -32,7 +33,7 @@ static Element initial_value(Emitter *emitter, const Fold *fold, int k)
 
 /* A fold in several parts must count its initial value once, at the end. Picking it again and again
  * does a selection no harm. */
-static bool starts_from_identity(const Accumulators *accumulators, const Fold *fold)
+static bool starts_from_identity(const Accumulators *accumulators, const NestFold *fold)
 {
     return fold->reducer.kind == REDUCER_MONOID &&
            (accumulators->across_lanes || accumulators->slots > 1);
@@ -46,7 +47,7 @@ void accumulators_open(Accumulators *accumulators, int owners)
     accumulators->values =
         ARENA_ARRAY(arena, Element, (size_t)owners * accumulators->slots * accumulators->width);
     for (int f = 0; f < accumulators->folds.count; f++) {
-        Fold *fold = &accumulators->folds.at[f];
+        NestFold *fold = &accumulators->folds.at[f];
         fold->tallies = ARENA_ARRAY(arena, Tally, owners);
         for (int owner = 0; owner < owners; owner++)
             fold->tallies[owner] = tally_open(emitter->space.builder, &fold->reducer,
@@ -71,7 +72,7 @@ void accumulators_take(Accumulators *accumulators, int owner, int slot, const Po
     KirValue *mask = is_partial ? lanes_below(space->builder, space->vector.lanes, count) : NULL;
     Element *elements = ARENA_ARRAY(space->arena, Element, accumulators->width);
     for (int f = 0; f < accumulators->folds.count; f++) {
-        const Fold *fold = &accumulators->folds.at[f];
+        const NestFold *fold = &accumulators->folds.at[f];
         for (int k = 0; k < fold->reducer.count; k++)
             elements[k] =
                 reducer_widen(space->builder, &fold->reducer,
@@ -84,7 +85,7 @@ void accumulators_take(Accumulators *accumulators, int owner, int slot, const Po
     }
 }
 
-static void store_fold(Emitter *emitter, const Fold *fold, const Element *values,
+static void store_fold(Emitter *emitter, const NestFold *fold, const Element *values,
                        const Index *offset)
 {
     for (int k = 0; k < fold->reducer.count; k++) {
@@ -96,14 +97,14 @@ static void store_fold(Emitter *emitter, const Fold *fold, const Element *values
 
 void accumulators_store_running(Accumulators *accumulators, int owner, const Index *offset)
 {
-    const Fold *fold = accumulators->folds.at;
+    const NestFold *fold = accumulators->folds.at;
     Element total = tally_total(&fold->tallies[owner], *values_of(accumulators, fold, owner, 0));
     store_fold(accumulators->emitter, fold, &total, offset);
 }
 
 /* Closing. Only monoids and selections come in parts, so a fold then has at most two values. */
 
-static void merge(const Accumulators *accumulators, const Fold *fold, Element *values,
+static void merge(const Accumulators *accumulators, const NestFold *fold, Element *values,
                   const Element *others)
 {
     IndexSpace *space = &accumulators->emitter->space;
@@ -111,7 +112,7 @@ static void merge(const Accumulators *accumulators, const Fold *fold, Element *v
 }
 
 /* Leaves the total in the first slot. */
-static Element *merge_slots(const Accumulators *accumulators, const Fold *fold, int owner)
+static Element *merge_slots(const Accumulators *accumulators, const NestFold *fold, int owner)
 {
     for (int half = accumulators->slots / 2; half > 0; half /= 2)
         for (int slot = 0; slot < half; slot++)
@@ -131,7 +132,7 @@ bool accumulators_need_runs(const Accumulators *accumulators, int64_t terms)
 void accumulators_settle(Accumulators *accumulators)
 {
     for (int f = 0; f < accumulators->folds.count; f++) {
-        const Fold *fold = &accumulators->folds.at[f];
+        const NestFold *fold = &accumulators->folds.at[f];
         if (!tally_is_needed(&fold->reducer, accumulators->terms))
             continue;
         for (int owner = 0; owner < accumulators->owners; owner++) {
@@ -145,7 +146,8 @@ void accumulators_settle(Accumulators *accumulators)
 
 /* Leaves the total of owner `first` + i in lane i of owner `first`. Each round halves both the
  * number of vectors and the number of lanes that an owner has in them. */
-static void merge_lanes(const Accumulators *accumulators, const Fold *fold, int first, int count)
+static void merge_lanes(const Accumulators *accumulators, const NestFold *fold, int first,
+                        int count)
 {
     KirBuilder *builder = accumulators->emitter->space.builder;
     int lanes = accumulators->emitter->space.vector.lanes;
@@ -168,7 +170,7 @@ static void merge_lanes(const Accumulators *accumulators, const Fold *fold, int 
     }
 }
 
-static Element *finish(const Accumulators *accumulators, const Fold *fold, int owner)
+static Element *finish(const Accumulators *accumulators, const NestFold *fold, int owner)
 {
     Element *values = values_of(accumulators, fold, owner, 0);
     if (starts_from_identity(accumulators, fold)) {
@@ -179,8 +181,8 @@ static Element *finish(const Accumulators *accumulators, const Fold *fold, int o
     return values;
 }
 
-static void close_across_lanes(Accumulators *accumulators, const Fold *fold, int first, int count,
-                               const Index *const *offsets)
+static void close_across_lanes(Accumulators *accumulators, const NestFold *fold, int first,
+                               int count, const Index *const *offsets)
 {
     Emitter *emitter = accumulators->emitter;
     IndexSpace *space = &emitter->space;
@@ -207,7 +209,7 @@ void accumulators_close(Accumulators *accumulators, const Index *const *offsets)
 {
     int owners = accumulators->owners, lanes = accumulators->emitter->space.vector.lanes;
     for (int f = 0; f < accumulators->folds.count; f++) {
-        const Fold *fold = &accumulators->folds.at[f];
+        const NestFold *fold = &accumulators->folds.at[f];
         for (int owner = 0; owner < owners; owner++) {
             Element *values = merge_slots(accumulators, fold, owner);
             values[0] = tally_total(&fold->tallies[owner], values[0]);

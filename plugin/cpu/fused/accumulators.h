@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cpu/fused/schedule.h"
-#include "kernel/tally.h"
+#include "emit/tally.h"
 
 typedef struct {
     const HloInstruction *instruction;
@@ -11,11 +11,11 @@ typedef struct {
     Array *const *results;
     int first;      /* among a slot's values */
     Tally *tallies; /* by owner */
-} Fold;
+} NestFold;
 
 typedef struct {
     Emitter *emitter;
-    VECTOR(Fold) folds;
+    VECTOR(NestFold) folds;
     int width; /* values in a slot */
     int slots, owners;
     int64_t terms;     /* that each value takes in */

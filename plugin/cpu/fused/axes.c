@@ -5,7 +5,7 @@
 
 #include "base/integer.h"
 #include "cpu/fused/nest.h"
-#include "kernel/reducer.h"
+#include "emit/reducer.h"
 
 enum { MOST_SPLITS = 8 };
 
@@ -22,7 +22,7 @@ static bool counts_updates(const HloInstruction *scatter, int dimension)
 }
 
 /* A scatter's updates land in order, since two may have the same index. */
-static Axis scatter_axis(const HloInstruction *scatter, int dimension)
+static LoopAxis scatter_axis(const HloInstruction *scatter, int dimension)
 {
     const HloIndexing *numbers = scatter->attributes.indexing;
     int window = int_list_find(numbers->window_dims, dimension);
@@ -31,8 +31,9 @@ static Axis scatter_axis(const HloInstruction *scatter, int dimension)
         for (int i = 0; i < numbers->window_dims.count; i++)
             in_indices -= numbers->window_dims.at[i] < dimension;
         in_indices += in_indices >= numbers->index_vector_dim;
-        return (Axis){.can_split = int_list_find(numbers->indices_batching_dims, in_indices) >= 0,
-                      .can_vectorize = counts_updates(scatter, dimension)};
+        return (LoopAxis){.can_split =
+                              int_list_find(numbers->indices_batching_dims, in_indices) >= 0,
+                          .can_vectorize = counts_updates(scatter, dimension)};
     }
     int in_operand = -1;
     for (int seen = -1; seen < window;) {
@@ -40,21 +41,22 @@ static Axis scatter_axis(const HloInstruction *scatter, int dimension)
         seen += int_list_find(numbers->collapsed_dims, in_operand) < 0 &&
                 int_list_find(numbers->operand_batching_dims, in_operand) < 0;
     }
-    return (Axis){.is_inner = true,
-                  .can_split = int_list_find(numbers->index_map, in_operand) < 0,
-                  .can_vectorize = true};
+    return (LoopAxis){.is_inner = true,
+                      .can_split = int_list_find(numbers->index_map, in_operand) < 0,
+                      .can_vectorize = true};
 }
 
-static Axis axis_of_dimension(const Fusion *fusion, int dimension)
+static LoopAxis axis_of_dimension(const Fusion *fusion, int dimension)
 {
     const HloInstruction *hero = fusion->hero;
     if (fusion->kind == FUSION_SCATTER)
         return scatter_axis(hero, dimension);
     if (fusion->kind == FUSION_SCAN && hero->attributes.cumulative.dimension == dimension)
-        return (Axis){.is_inner = true};
+        return (LoopAxis){.is_inner = true};
     if (fusion->kind == FUSION_REDUCE && int_list_find(hero->attributes.dimensions, dimension) >= 0)
-        return (Axis){.is_inner = true, .can_vectorize = reducer_of(hero).kind != REDUCER_OPAQUE};
-    return (Axis){.can_split = true, .can_vectorize = true};
+        return (LoopAxis){.is_inner = true,
+                          .can_vectorize = reducer_of(hero).kind != REDUCER_OPAQUE};
+    return (LoopAxis){.can_split = true, .can_vectorize = true};
 }
 
 Domain axes_of_dimensions(Arena *arena, const Fusion *fusion, int64_t rows)
@@ -62,11 +64,11 @@ Domain axes_of_dimensions(Arena *arena, const Fusion *fusion, int64_t rows)
     Domain domain = {0};
     int64_t weight = shape_element_count(fusion->domain);
     for (int d = 0; d < fusion->domain.rank; d++) {
-        Axis axis = axis_of_dimension(fusion, d);
+        LoopAxis axis = axis_of_dimension(fusion, d);
         axis.size = fusion->domain.dims[d];
         axis.weight = weight /= axis.size;
         axis.lanes = axis.unroll = 1;
-        Axis *first = domain.axes.count == 1 ? &domain.axes.at[0].axis : NULL;
+        LoopAxis *first = domain.axes.count == 1 ? &domain.axes.at[0].axis : NULL;
         if (first && first->size < rows) {
             first->size *= axis.size;
             first->weight = weight;
@@ -92,7 +94,7 @@ static void find_strides(Domain *domain, int access)
         domain->axes.at[__builtin_ctzll(irregular)].strides[access] = STRIDE_IRREGULAR;
 }
 
-static void add_cut(Arena *arena, Axis *axis, int64_t cut)
+static void add_cut(Arena *arena, LoopAxis *axis, int64_t cut)
 {
     int place = 0;
     while (place < axis->cuts.count && axis->cuts.at[place] < cut)
@@ -119,7 +121,7 @@ static void find_cut(Arena *arena, Domain *domain, Threshold threshold)
 
 void axes_survey(Arena *arena, const Fusion *fusion, Domain *domain)
 {
-    Axis *axes = ARENA_ARRAY(arena, Axis, domain->axes.count);
+    LoopAxis *axes = ARENA_ARRAY(arena, LoopAxis, domain->axes.count);
     for (int a = 0; a < domain->axes.count; a++)
         axes[a] = domain->axes.at[a].axis;
     Survey survey = domain->survey = nest_survey(arena, fusion, axes, domain->axes.count);
@@ -146,12 +148,12 @@ static bool split_a_divided_axis(Arena *arena, Domain *domain, const Index *inde
     for (int i = 0; i < index->term_count; i++) {
         const Atom *division = index->terms[i].atom;
         for (int k = 0; division->dividend && k < division->dividend->term_count; k++) {
-            Term term = division->dividend->terms[k];
+            IndexTerm term = division->dividend->terms[k];
             if (term.atom->kind != ATOM_COUNTER || division->divisor % llabs(term.factor) != 0)
                 continue;
             int a = __builtin_ctzll(term.atom->axes);
             int64_t part = division->divisor / llabs(term.factor);
-            Axis whole = domain->axes.at[a].axis;
+            LoopAxis whole = domain->axes.at[a].axis;
             if (a < first_axis || part >= whole.size || whole.size % part != 0)
                 continue;
             VECTOR_PUSH(arena, &domain->axes, (SurveyedAxis){0});
@@ -162,7 +164,7 @@ static bool split_a_divided_axis(Arena *arena, Domain *domain, const Index *inde
             /* A scatter's updates stay in order only if the lanes are neighbours. */
             axes[a].axis.can_vectorize &= whole.is_inner || whole.can_split;
             axes[a + 1].axis.size = part;
-            axes[a + 1].axis.cuts = (Axis){0}.cuts;
+            axes[a + 1].axis.cuts = (LoopAxis){0}.cuts;
             return true;
         }
         if (division->dividend &&

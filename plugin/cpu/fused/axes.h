@@ -7,7 +7,7 @@
 #define STRIDE_IRREGULAR INT64_MIN
 
 typedef struct {
-    Axis axis;
+    LoopAxis axis;
     int64_t *strides; /* for each access of the survey */
     bool is_tested;   /* a threshold depends on it */
 } SurveyedAxis;

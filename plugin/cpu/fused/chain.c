@@ -4,7 +4,7 @@
 
 #include "base/integer.h"
 #include "cpu/fused/axes.h"
-#include "kernel/partition.h"
+#include "fusion/grouping.h"
 
 enum {
     SMALLEST_CHAINED = 32 << 10, /* elements; less stays in cache anyway */
@@ -115,7 +115,7 @@ typedef struct {
 } Chain;
 
 typedef struct {
-    Partition partition;
+    Grouping grouping;
     RowViews **views; /* by the body's id, once found */
     Chain *chains;    /* by the id of the last stage */
 } Chainer;
@@ -124,15 +124,15 @@ static RowViews views_of(Chainer *chainer, const HloInstruction *stage)
 {
     RowViews **known = &chainer->views[stage->callees[0]->id];
     if (!*known) {
-        *known = ARENA_NEW(chainer->partition.arena, RowViews);
-        **known = find_row_views(chainer->partition.arena, stage->callees[0]);
+        *known = ARENA_NEW(chainer->grouping.arena, RowViews);
+        **known = find_row_views(chainer->grouping.arena, stage->callees[0]);
     }
     return **known;
 }
 
 static void try_to_follow(Chainer *chainer, Group *earlier, Group *group)
 {
-    Partition *partition = &chainer->partition;
+    Grouping *grouping = &chainer->grouping;
     const HloInstruction *stage = group->last;
     if (!earlier || earlier == group || earlier->is_settled ||
         earlier->size + group->size > MOST_STAGES || stage->operand_count > MOST_OPERANDS)
@@ -144,33 +144,33 @@ static void try_to_follow(Chainer *chainer, Group *earlier, Group *group)
         before->views = views_of(chainer, earlier->last);
     uint32_t parameters = 0;
     for (int k = 0; k < stage->operand_count; k++)
-        parameters |= (uint32_t)(partition_owner(partition, stage->operands[k]) == earlier) << k;
+        parameters |= (uint32_t)(grouping_owner(grouping, stage->operands[k]) == earlier) << k;
     RowViews views =
-        common_views(partition->arena, before->views,
+        common_views(grouping->arena, before->views,
                      group->size == 1 ? views_of(chainer, stage) : chain->views, parameters);
     if (views.count == 0)
         return;
     *chain = (Chain){views, max_int(chain->largest, before->largest)};
-    partition_join(partition, earlier, group);
+    grouping_join(grouping, earlier, group);
 }
 
 static void add_instruction(Chainer *chainer, HloInstruction *instruction)
 {
-    Partition *partition = &chainer->partition;
+    Grouping *grouping = &chainer->grouping;
     Group *group = NULL;
     if (instruction->op == HLO_FUSION) {
-        group = partition_add_group(partition, instruction);
+        group = grouping_add_group(grouping, instruction);
         chainer->chains[instruction->id].largest = domain_size(instruction);
         for (int k = 0; k < instruction->operand_count; k++)
-            try_to_follow(chainer, partition_owner(partition, instruction->operands[k]), group);
+            try_to_follow(chainer, grouping_owner(grouping, instruction->operands[k]), group);
     } else if (instruction->op == HLO_GET_TUPLE_ELEMENT) {
-        group = partition->owners[instruction->id] =
-            partition_owner(partition, instruction->operands[0]);
+        group = grouping->owners[instruction->id] =
+            grouping_owner(grouping, instruction->operands[0]);
         if (group)
-            VECTOR_PUSH(partition->arena, &group->members, instruction);
+            VECTOR_PUSH(grouping->arena, &group->members, instruction);
     }
     for (int k = 0; k < instruction->operand_count; k++) {
-        Group *owner = partition_owner(partition, instruction->operands[k]);
+        Group *owner = grouping_owner(grouping, instruction->operands[k]);
         if (owner && owner != group)
             owner->is_settled = true;
     }
@@ -178,24 +178,24 @@ static void add_instruction(Chainer *chainer, HloInstruction *instruction)
 
 static void chain_scope(Chainer *chainer, HloComputation *computation, Table *bodies)
 {
-    Arena *arena = chainer->partition.arena;
+    Arena *arena = chainer->grouping.arena;
     HloInstructions instructions = computation->instructions;
-    Partition *partition = &chainer->partition;
-    *partition = partition_create(arena, computation);
+    Grouping *grouping = &chainer->grouping;
+    *grouping = grouping_create(arena, computation);
     chainer->chains = ARENA_ARRAY(arena, Chain, instructions.count);
     for (int i = 0; i < instructions.count; i++)
         add_instruction(chainer, instructions.at[i]);
 
     bool has_chains = false;
     for (int i = 0; i < instructions.count; i++) {
-        const Group *group = partition_owner(partition, instructions.at[i]);
-        partition->is_kept[i] = !group || group->size == 1;
-        if (partition->is_kept[i])
-            partition->owners[i] = NULL;
-        has_chains |= !partition->is_kept[i];
+        const Group *group = grouping_owner(grouping, instructions.at[i]);
+        grouping->is_kept[i] = !group || group->size == 1;
+        if (grouping->is_kept[i])
+            grouping->owners[i] = NULL;
+        has_chains |= !grouping->is_kept[i];
     }
     if (has_chains)
-        partition_outline(partition, bodies);
+        grouping_outline(grouping, bodies);
 }
 
 void chain_fusions(HloModule *module)

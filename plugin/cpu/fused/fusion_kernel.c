@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
     const FusionKernel *kernel;
     void **buffers;
-} Launch;
+} FusionCall;
 
 static int64_t table_size(const FusionKernel *kernel)
 {
@@ -33,7 +33,7 @@ static int64_t table_size(const FusionKernel *kernel)
 
 static void run_range(void *context, int64_t begin, int64_t end, int worker)
 {
-    const Launch *launch = context;
+    const FusionCall *launch = context;
     const FusionKernel *kernel = launch->kernel;
     void **buffers = launch->buffers;
     if (kernel->worker_size > 0) {
@@ -47,7 +47,7 @@ static void run_range(void *context, int64_t begin, int64_t end, int worker)
 static Status run_kernel(const Operation *operation, void **buffers, const Execution *execution)
 {
     const FusionKernel *kernel = (const FusionKernel *)operation;
-    Launch launch = {kernel, buffers};
+    FusionCall launch = {kernel, buffers};
     if (kernel->block_count <= kernel->grain)
         run_range(&launch, 0, kernel->block_count, 0);
     else
@@ -166,7 +166,7 @@ static void emit_stage(ChainEmitter *chain, const HloInstruction *stage, const S
             results[k] = strip_array(chain, shape_is_tuple(stage->shape) ? stage->shape.elements[k]
                                                                          : stage->shape);
 
-    const Axis *axis = schedule->axes.at;
+    const LoopAxis *axis = schedule->axes.at;
     int64_t blocks = axis->size / chain->rows.count * chain->rows.strip / axis_block(axis);
     KirValue *begin = kir_binary_integer(builder, KIR_MUL, chain->strip, blocks);
     kir_fence(builder);

@@ -3,7 +3,7 @@
 
 #include "base/table.h"
 #include "cpu/codegen.h"
-#include "runtime/frame.h"
+#include "plan/frame.h"
 
 typedef struct {
     Arena *arena; /* the executable's */

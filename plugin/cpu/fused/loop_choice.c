@@ -1,7 +1,8 @@
 #include "cpu/fused/loop_choice.h"
 
 #include "base/integer.h"
-#include "kernel/view.h"
+#include "emit/element/element.h"
+#include "emit/view.h"
 
 enum {
     LARGEST_WORK = 200000, /* of one fusion; with more, it is better shared among threads */
@@ -20,7 +21,7 @@ static bool is_worth_inlining(const Fusion *fusion)
     for (int i = 0; i < fusion->body->instructions.count; i++) {
         const HloInstruction *instruction = fusion->body->instructions.at[i];
         if (instruction->op != HLO_CONSTANT && !view_is(instruction))
-            cost += fusion_op_cost(instruction);
+            cost += element_op_cost(instruction);
     }
     return shape_element_count(fusion->domain) <= max_int(LARGEST_WORK / cost, SMALL_DOMAIN);
 }
@@ -76,7 +77,7 @@ bool loop_unrolls_fusion(const Fusion *fusion)
         if (op == HLO_REDUCE && hlo_fold_length(instruction) > TINY_COUNT / 2)
             return false;
         if (hlo_op_is(op, ELEMENTWISE))
-            cost += min_int(elements, 4 * count) * fusion_op_cost(instruction);
+            cost += min_int(elements, 4 * count) * element_op_cost(instruction);
     }
     return count <= 4 || cost <= 3 * count + 32;
 }

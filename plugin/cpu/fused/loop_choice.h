@@ -1,7 +1,7 @@
 /* Which loops become one kernel, and which of their arrays then live in registers. */
 #pragma once
 
-#include "kernel/fusion.h"
+#include "fusion/fusion.h"
 
 enum { TINY_COUNT = 16 }; /* elements that are always carried in registers */
 

@@ -4,8 +4,8 @@
 #include "cpu/fused/kernels.h"
 #include "cpu/fused/loop_choice.h"
 #include "cpu/fused/nest.h"
-#include "kernel/inline_loop.h"
-#include "kernel/lanes.h"
+#include "emit/element/lanes.h"
+#include "fusion/inline_loop.h"
 
 /* Emitting */
 
@@ -22,15 +22,15 @@ typedef struct {
     Array *ports; /* the parameters, then the results */
     KirValue *temporary;
     Table others;
-} Scope;
+} FrameArrays;
 
-static Scope scope_create(LoopEmitter *emitter, const Frame *frame, KirValue *temporary)
+static FrameArrays scope_create(LoopEmitter *emitter, const Frame *frame, KirValue *temporary)
 {
     int count = frame->parameter_count + frame->result_count;
-    return (Scope){frame, ARENA_ARRAY(emitter->arena, Array, count), temporary};
+    return (FrameArrays){frame, ARENA_ARRAY(emitter->arena, Array, count), temporary};
 }
 
-static Array *array_at(LoopEmitter *emitter, Scope *scope, BufferSlice slice)
+static Array *array_at(LoopEmitter *emitter, FrameArrays *scope, BufferSlice slice)
 {
     int extra = slice.allocation - scope->frame->parameter_count - scope->frame->result_count;
     if (extra < 0)
@@ -48,7 +48,7 @@ static Array *array_at(LoopEmitter *emitter, Scope *scope, BufferSlice slice)
     return array;
 }
 
-static Array *result_of(Scope *scope, int result)
+static Array *result_of(FrameArrays *scope, int result)
 {
     int alias = scope->frame->aliases[result];
     return &scope->ports[alias >= 0 ? alias : scope->frame->parameter_count + result];
@@ -96,7 +96,7 @@ static void hand_out(LoopEmitter *emitter, const ElementVariable *variables, Arr
         lanes_write(emitter->builder, variables[i], elements[i]);
 }
 
-static void emit_frame(LoopEmitter *emitter, Scope *scope);
+static void emit_frame(LoopEmitter *emitter, FrameArrays *scope);
 
 static void emit_loop(LoopEmitter *emitter, const Loop *loop, Array *const *state,
                       KirValue *scratch)
@@ -116,8 +116,8 @@ static void emit_loop(LoopEmitter *emitter, const Loop *loop, Array *const *stat
     }
 
     KirValue *temporary = kir_binary_integer(builder, KIR_ADD, scratch, LOOP_TEMPORARY_OFFSET);
-    Scope test = scope_create(emitter, loop->condition, temporary),
-          step = scope_create(emitter, loop->body, temporary);
+    FrameArrays test = scope_create(emitter, loop->condition, temporary),
+                step = scope_create(emitter, loop->body, temporary);
     kir_loop(builder);
     kir_fence(builder);
     for (int i = 0; i < count; i++) {
@@ -166,7 +166,7 @@ static void emit_branches(LoopEmitter *emitter, const Branches *branches, Array 
                                 ? selector.parts[0]
                                 : kir_compare(builder, KIR_EQ, selector.parts[0],
                                               kir_integer(builder, KIR_I32, branch)));
-        Scope scope = scope_create(emitter, branches->frames[branch], scratch);
+        FrameArrays scope = scope_create(emitter, branches->frames[branch], scratch);
         for (int i = 0; i < scope.frame->parameter_count; i++)
             scope.ports[i] = *arrays[branches->parameters[branch][i]];
         for (int i = 0; i < branches->result_count; i++)
@@ -249,7 +249,7 @@ static void emit_copy(LoopEmitter *emitter, const Step *step, const Array *from,
     kir_fence(builder);
 }
 
-static void emit_frame(LoopEmitter *emitter, Scope *scope)
+static void emit_frame(LoopEmitter *emitter, FrameArrays *scope)
 {
     for (int s = 0; s < scope->frame->steps.count; s++) {
         const Step *step = &scope->frame->steps.at[s];

@@ -13,9 +13,9 @@ typedef struct {
     int count;             /* of lanes in use */
     int owner;             /* of the accumulators that it feeds */
     int tile_column;
-} Site;
+} NestSite;
 
-typedef VECTOR(Site) Sites;
+typedef VECTOR(NestSite) Sites;
 
 typedef struct {
     const Schedule *schedule;
@@ -31,7 +31,7 @@ typedef struct {
 
 /* Bodies */
 
-static const Point *point_of(Nest *nest, Shape shape, Site site)
+static const Point *point_of(Nest *nest, Shape shape, NestSite site)
 {
     const Index **indices = index_unflatten(&nest->emitter.space, shape, site.position);
     if (nest->fusion->kind == FUSION_SCAN && nest->fusion->hero->attributes.cumulative.reverse) {
@@ -76,7 +76,7 @@ static void interleave(Nest *nest, Sites sites)
 }
 
 /* A result may take an operand's memory, so a site is read in full before any of it is written. */
-static void emit_maps(Nest *nest, Site site)
+static void emit_maps(Nest *nest, NestSite site)
 {
     const Fusion *fusion = nest->fusion;
     Emitter *emitter = &nest->emitter;
@@ -97,7 +97,7 @@ static void emit_maps(Nest *nest, Site site)
             weave_store(&nest->weave, (Strand){nest->results[i], site.position, elements[i]});
 }
 
-static void emit_site(Nest *nest, Site site, int slot)
+static void emit_site(Nest *nest, NestSite site, int slot)
 {
     Emitter *emitter = &nest->emitter;
     const Fusion *fusion = nest->fusion;
@@ -123,7 +123,7 @@ static void emit_site(Nest *nest, Site site, int slot)
     }
 }
 
-static void emit_fetches(Nest *nest, Site site)
+static void emit_fetches(Nest *nest, NestSite site)
 {
     for (int i = 0; i < nest->schedule->fetches.count; i++) {
         Fetch fetch = nest->schedule->fetches.at[i];
@@ -153,12 +153,12 @@ static void emit_axis(Nest *nest, int level, Sites sites);
 static void emit_block(Nest *nest, int level, Sites sites, const Index *start, int64_t length)
 {
     IndexSpace *space = &nest->emitter.space;
-    const Axis *axis = &nest->schedule->axes.at[level];
+    const LoopAxis *axis = &nest->schedule->axes.at[level];
     bool is_tile = level == nest->schedule->tile_axis && length == axis->unroll;
     Sites inner = {0};
     for (int s = 0; s < sites.count; s++) {
         for (int64_t done = 0; done < length; done += axis->lanes) {
-            Site site = sites.at[s];
+            NestSite site = sites.at[s];
             const Index *index = index_scale(space, start, 1, done);
             if (axis->lanes > 1) {
                 site.count = (int)min_int(axis->lanes, length - done);
@@ -194,7 +194,7 @@ static void emit_blocks(Nest *nest, int level, Sites sites, int64_t start, int64
 {
     IndexSpace *space = &nest->emitter.space;
     KirBuilder *builder = space->builder;
-    const Axis *axis = &nest->schedule->axes.at[level];
+    const LoopAxis *axis = &nest->schedule->axes.at[level];
     int64_t block = axis_block(axis);
     bool is_shared = nest->begin && level == nest->schedule->split_axis;
     /* A loop that makes a whole run settles it only if more of the axis is to come. */
@@ -243,7 +243,7 @@ static void emit_segments(Nest *nest, int level, Sites sites)
         emit_body(nest, sites);
         return;
     }
-    const Axis *axis = &nest->schedule->axes.at[level];
+    const LoopAxis *axis = &nest->schedule->axes.at[level];
     int64_t block = axis_block(axis), start = 0;
     for (int i = 0; i <= axis->cuts.count; i++) {
         int64_t limit = i < axis->cuts.count ? axis->cuts.at[i] : axis->size;
@@ -256,7 +256,7 @@ static void emit_segments(Nest *nest, int level, Sites sites)
     }
 }
 
-static const Index *reduced_offset(Nest *nest, Site site)
+static const Index *reduced_offset(Nest *nest, NestSite site)
 {
     IndexSpace *space = &nest->emitter.space;
     const HloInstruction *reduce = nest->fusion->hero;
@@ -285,7 +285,7 @@ static void emit_folds(Nest *nest, int level, Sites sites)
     nest->accumulators.values = NULL;
 }
 
-static void emit_own_window(Nest *nest, int level, Site site)
+static void emit_own_window(Nest *nest, int level, NestSite site)
 {
     KirBuilder *builder = nest->emitter.space.builder;
     int64_t parts = nest->begin ? nest->schedule->target_parts : 0;
@@ -299,7 +299,7 @@ static void emit_own_window(Nest *nest, int level, Site site)
 }
 
 /* The site some way further along an axis, or at its end. */
-static Site site_ahead(Nest *nest, Site site, const Axis *axis, int64_t distance)
+static NestSite site_ahead(Nest *nest, NestSite site, const LoopAxis *axis, int64_t distance)
 {
     IndexSpace *space = &nest->emitter.space;
     const Index *steps = index_divide(space, site.position, axis->weight).quotient;
@@ -312,7 +312,7 @@ static Site site_ahead(Nest *nest, Site site, const Axis *axis, int64_t distance
 }
 
 /* The site is where a scatter's window begins, and `level` is its first axis. */
-static void emit_window(Nest *nest, int level, Site site)
+static void emit_window(Nest *nest, int level, NestSite site)
 {
     const Schedule *schedule = nest->schedule;
     if (schedule->lookahead > 0) {
@@ -356,7 +356,7 @@ static void emit_from(Nest *nest, const Index *position)
     nest->accumulators.across_lanes = schedule_has_inner_lanes(nest->schedule);
     if (nest->schedule->interleave)
         find_direct_instructions(nest);
-    emit_axis(nest, 0, (Sites){&(Site){position, 1, 0, -1}, 1});
+    emit_axis(nest, 0, (Sites){&(NestSite){position, 1, 0, -1}, 1});
 }
 
 void nest_emit(KirBuilder *builder, const Schedule *schedule, Array *const *operands,
@@ -369,7 +369,7 @@ void nest_emit(KirBuilder *builder, const Schedule *schedule, Array *const *oper
     emit_from(&nest, index_constant(&nest.emitter.space, 0));
 }
 
-Survey nest_survey(Arena *arena, const Fusion *fusion, const Axis *axes, int axis_count)
+Survey nest_survey(Arena *arena, const Fusion *fusion, const LoopAxis *axes, int axis_count)
 {
     Survey survey = {0};
     Schedule schedule = {*fusion, .vector = {KIR_I32, 1}, .slots = 1};

@@ -9,4 +9,4 @@ void nest_emit(KirBuilder *builder, const Schedule *schedule, Array *const *oper
                Array *const *results, KirValue *begin, KirValue *end);
 
 /* What the body does at one point of these axes. Axis `a` is bit `a` of each index's `axes`. */
-Survey nest_survey(Arena *arena, const Fusion *fusion, const Axis *axes, int axis_count);
+Survey nest_survey(Arena *arena, const Fusion *fusion, const LoopAxis *axes, int axis_count);

@@ -1,26 +1,27 @@
 #include "cpu/fused/scatter.h"
 
 #include "base/integer.h"
-#include "kernel/lanes.h"
-#include "kernel/notation.h"
+#include "emit/element/lanes.h"
+#include "kir/notation.h"
 
 typedef struct {
     const Index *offset;
     KirValue *inside;
     Element *elements; /* one for each of the scatter's operands */
-} Update;
+} ScatterUpdate;
 
-static Update emit_update(Emitter *emitter, const HloInstruction *scatter, const Point *point)
+static ScatterUpdate emit_update(Emitter *emitter, const HloInstruction *scatter,
+                                 const Point *point)
 {
     int count = scatter->operand_count / 2;
-    Update update = {.elements = ARENA_ARRAY(emitter->space.arena, Element, count)};
+    ScatterUpdate update = {.elements = ARENA_ARRAY(emitter->space.arena, Element, count)};
     update.offset = emit_scatter_offset(emitter, scatter, point, &update.inside);
     for (int k = 0; k < count; k++)
         update.elements[k] = emit_element(emitter, scatter->operands[count + 1 + k], point);
     return update;
 }
 
-static void combine(Emitter *emitter, const HloInstruction *scatter, Update update,
+static void combine(Emitter *emitter, const HloInstruction *scatter, ScatterUpdate update,
                     Array *const *results)
 {
     KirBuilder *builder = emitter->space.builder;
@@ -49,7 +50,7 @@ void scatter_prefetch(Emitter *emitter, const HloInstruction *scatter, const Poi
                       Array *const *results)
 {
     emitter->prefetches = true;
-    Update update = emit_update(emitter, scatter, point);
+    ScatterUpdate update = emit_update(emitter, scatter, point);
     emitter->prefetches = false;
     for (int k = 0; k < scatter->operand_count / 2; k++)
         emit_prefetch(emitter, results[k], scatter->operands[k]->shape.type, update.offset);
@@ -72,7 +73,7 @@ void scatter_lanes(Emitter *emitter, const HloInstruction *scatter, const Point 
     IndexSpace *space = &emitter->space;
     KirBuilder *builder = space->builder;
     int64_t size = shape_element_count(scatter->operands[0]->shape);
-    Update all = emit_update(emitter, scatter, point);
+    ScatterUpdate all = emit_update(emitter, scatter, point);
     KirValue *offsets =
         kir_cast(builder, KIR_CONVERT, index_value(space, all.offset), space->vector.scalar);
     KirValue *nowhere = kir_integer(builder, space->vector.scalar, -1);
@@ -80,7 +81,7 @@ void scatter_lanes(Emitter *emitter, const HloInstruction *scatter, const Point 
 
     for (int lane = 0; lane < count; lane++) {
         KirValue *offset = kir_extract(builder, offsets, lane);
-        Update one = {
+        ScatterUpdate one = {
             index_opaque(space, kir_cast(builder, KIR_CONVERT, offset, KIR_I64), size, 1, 0),
             kir_compare(builder, KIR_NE, offset, nowhere),
             ARENA_ARRAY(space->arena, Element, scatter->operand_count / 2)};

@@ -1,7 +1,7 @@
 /* The body of a scatter's loops. */
 #pragma once
 
-#include "kernel/emitter.h"
+#include "emit/emitter.h"
 
 /* The lanes lie within one window, so they land on different elements, or none of them does. */
 void scatter_window(Emitter *emitter, const HloInstruction *scatter, const Point *point,

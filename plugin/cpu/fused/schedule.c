@@ -15,7 +15,7 @@ static void limit_cuts(Scheduler *scheduler)
 {
     int64_t pieces = 1;
     for (int a = scheduler->domain.axes.count - 1; a >= 0; a--) {
-        Axis *axis = axis_at(scheduler, a);
+        LoopAxis *axis = axis_at(scheduler, a);
         int64_t more = pieces * (axis->cuts.count + 1);
         bool too_large =
             more > MOST_PIECES || (pieces > 1 && more * scheduler->body > LARGEST_CODE);
@@ -70,7 +70,7 @@ static int choose_split_axis(const Scheduler *scheduler)
     int best = -1;
     int64_t most = 1;
     for (int a = 0; a < scheduler->domain.axes.count && most < ENOUGH_BLOCKS; a++) {
-        const Axis *axis = axis_at(scheduler, a);
+        const LoopAxis *axis = axis_at(scheduler, a);
         int64_t blocks = divide_up(axis->size, axis_block(axis));
         /* Threads that took parts of a short window would fight over its cache lines. */
         bool is_short_window = axis->is_inner && axis->size * axis->weight < SHORTEST_SHARED_WINDOW;
@@ -146,6 +146,6 @@ int64_t schedule_block_count(const Schedule *schedule)
 {
     if (schedule->split_axis < 0)
         return max_int(schedule->target_parts, 1);
-    const Axis *axis = &schedule->axes.at[schedule->split_axis];
+    const LoopAxis *axis = &schedule->axes.at[schedule->split_axis];
     return divide_up(axis->size, axis_block(axis));
 }

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "cpu/target.h"
-#include "kernel/emitter.h"
-#include "kernel/fusion.h"
+#include "emit/emitter.h"
+#include "fusion/fusion.h"
 
 /* One digit of the row-major position in the domain: a dimension, a part of one, or several. */
 typedef struct {
@@ -15,7 +15,7 @@ typedef struct {
     /* One pass of its loop covers a block of `lanes` * `unroll` indices. */
     int lanes, unroll;
     VECTOR(int64_t) cuts; /* increasing indices at which the body changes, and a new loop begins */
-} Axis;
+} LoopAxis;
 
 /* An array of the domain's size, and how far beyond each position it is fetched. */
 typedef struct {
@@ -26,10 +26,10 @@ typedef struct {
 
 typedef struct {
     Fusion fusion;
-    VECTOR(Axis) axes; /* outermost first */
-    KirType vector;    /* of indices; one lane if no axis is vectorized */
-    int split_axis;    /* or -1 */
-    int tile_axis;     /* unrolled to make square tiles with the vector axis, or -1 */
+    VECTOR(LoopAxis) axes; /* outermost first */
+    KirType vector;        /* of indices; one lane if no axis is vectorized */
+    int split_axis;        /* or -1 */
+    int tile_axis;         /* unrolled to make square tiles with the vector axis, or -1 */
     uint64_t transposed_parameters;
     int slots;       /* how many accumulators share the elements of one fold */
     bool interleave; /* take each op for all the unrolled copies before the next op */
@@ -54,7 +54,7 @@ Schedule schedule_choose(Arena *arena, const CpuTarget *target, Fusion fusion, R
 /* No loops and no vectors: a copy of the body for each element. */
 Schedule schedule_unrolled(Arena *arena, Fusion fusion);
 
-static inline int64_t axis_block(const Axis *axis)
+static inline int64_t axis_block(const LoopAxis *axis)
 {
     return (int64_t)axis->lanes * axis->unroll;
 }

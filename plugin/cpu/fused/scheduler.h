@@ -19,7 +19,7 @@ typedef struct {
     int copies;   /* so far */
 } Scheduler;
 
-static inline Axis *axis_at(const Scheduler *scheduler, int a)
+static inline LoopAxis *axis_at(const Scheduler *scheduler, int a)
 {
     return &scheduler->domain.axes.at[a].axis;
 }
@@ -39,7 +39,7 @@ static inline int64_t longest_block(const Scheduler *scheduler, int a)
 }
 
 /* How many vectors cover an axis, given that none crosses a cut. */
-static inline int64_t vector_count(const Axis *axis, int lanes)
+static inline int64_t vector_count(const LoopAxis *axis, int lanes)
 {
     int64_t count = 0, start = 0;
     for (int i = 0; i <= axis->cuts.count; i++) {

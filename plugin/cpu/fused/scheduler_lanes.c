@@ -2,7 +2,8 @@
 #include <stdlib.h>
 
 #include "cpu/fused/scheduler.h"
-#include "kernel/reducer.h"
+#include "emit/reducer.h"
+#include "hlo/analysis/contraction.h"
 
 enum { LARGEST_SHUFFLED_STRIDE = 4 }; /* beyond it, lanes are loaded and stored one by one */
 
@@ -12,7 +13,7 @@ static int widest_scalar(const HloInstruction *instruction)
     int width = shape_is_tuple(instruction->shape) ? 4 : element_width(instruction);
     if (instruction->callee_count > 0)
         width = (int)max_int(width, element_call_width(instruction->callees[0]));
-    if (op == HLO_CONVOLUTION && type_size(type_real_part(fusion_sum_type(instruction))) == 8)
+    if (op == HLO_CONVOLUTION && type_size(type_real_part(contraction_sum_type(instruction))) == 8)
         return 8;
     bool folds = op == HLO_CUMULATIVE || op == HLO_REDUCE || op == HLO_REDUCE_WINDOW;
     return folds && reducer_of(instruction).type == TYPE_F64 ? 8 : width;

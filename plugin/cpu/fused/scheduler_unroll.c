@@ -18,7 +18,7 @@ static bool folds(const Scheduler *scheduler)
 /* Unrolls by a power of two, as far as `wanted`, the axis and the size of the code allow. */
 static int unroll(Scheduler *scheduler, int a, int wanted, int64_t largest_body)
 {
-    Axis *axis = axis_at(scheduler, a);
+    LoopAxis *axis = axis_at(scheduler, a);
     int factor = 1;
     while (2 * factor <= wanted && axis_block(axis) * factor < axis->size &&
            2 * axis_block(axis) * factor <= longest_block(scheduler, a) &&
@@ -65,7 +65,7 @@ static void jam_short_axes(Scheduler *scheduler)
 {
     bool inside_is_short = axis_at(scheduler, scheduler->vector)->weight <= LARGEST_JAMMED;
     for (int a = scheduler->domain.axes.count - 1; a >= 0; a--) {
-        Axis *axis = axis_at(scheduler, a);
+        LoopAxis *axis = axis_at(scheduler, a);
         int64_t copies = scheduler->copies * axis->size;
         bool pays = a > scheduler->vector ? inside_is_short
                                           : a < scheduler->vector && fills_gaps(scheduler, a);

@@ -1,7 +1,7 @@
 #include "cpu/fused/weave.h"
 
 #include "base/integer.h"
-#include "kernel/lanes.h"
+#include "emit/element/lanes.h"
 
 /* Elements `first` onward of the sequence that takes one lane from each strand in turn. */
 static Element woven_vector(IndexSpace *space, const Strand *strands, int width, int first)

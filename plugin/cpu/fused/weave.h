@@ -2,7 +2,7 @@
  * for the stores of the other fields, and then all are woven into whole vectors. */
 #pragma once
 
-#include "kernel/emitter.h"
+#include "emit/emitter.h"
 
 enum { MOST_WOVEN = 8 };
 

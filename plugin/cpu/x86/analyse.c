@@ -21,9 +21,9 @@ typedef struct {
     Level *levels;
     int depth, position;
     bool flags_are_needed;
-} Analysis;
+} Liveness;
 
-static void note_invariant(Analysis *analysis, int number, int weight)
+static void note_invariant(Liveness *analysis, int number, int weight)
 {
     Virtual *value = &analysis->program->virtuals.at[number];
     Label *loop = analysis->levels[analysis->depth].loop;
@@ -38,7 +38,7 @@ static void note_invariant(Analysis *analysis, int number, int weight)
 }
 
 /* Returns whether the value comes from outside the loop. */
-static inline bool use(Analysis *analysis, Operand operand)
+static inline bool use(Liveness *analysis, Operand operand)
 {
     Virtual *value = virtual_of(analysis->program, operand);
     *analysis->program->next_uses++ = value->next_use;
@@ -51,14 +51,14 @@ static inline bool use(Analysis *analysis, Operand operand)
 }
 
 /* Returns whether anything uses it. */
-static inline bool define(Analysis *analysis, Operand operand)
+static inline bool define(Liveness *analysis, Operand operand)
 {
     const Virtual *value = virtual_of(analysis->program, operand);
     analysis->levels[value->depth].live[value->bank] -= value->end != 0;
     return value->end != 0;
 }
 
-static inline void record_pressure(Analysis *analysis, const int extra[BANK_COUNT])
+static inline void record_pressure(Liveness *analysis, const int extra[BANK_COUNT])
 {
     Level *level = &analysis->levels[analysis->depth];
     int *pressure = level->loop->pressure;
@@ -115,7 +115,7 @@ static inline int weigh(const Instruction *instruction, int field)
     return may_move || field == x86_memory_field(instruction) ? FOLDABLE_WEIGHT : REGISTER_WEIGHT;
 }
 
-static inline void analyse_instruction(Analysis *analysis, Instruction *instruction)
+static inline void analyse_instruction(Liveness *analysis, Instruction *instruction)
 {
     int flags = instruction->flags;
     if (flags & DEFINES ? !define(analysis, instruction->at[0])
@@ -146,7 +146,7 @@ static inline void analyse_instruction(Analysis *analysis, Instruction *instruct
 
 /* Edges */
 
-static void use_arguments(Analysis *analysis, const Edge *edge, bool attract)
+static void use_arguments(Liveness *analysis, const Edge *edge, bool attract)
 {
     const Label *target = edge->target;
     for (int i = target->phi_count - 1; i >= 0; i--) {
@@ -159,7 +159,7 @@ static void use_arguments(Analysis *analysis, const Edge *edge, bool attract)
     }
 }
 
-static void enter_loop(Analysis *analysis, Label *loop)
+static void enter_loop(Liveness *analysis, Label *loop)
 {
     for (int i = 0; i < loop->phi_count; i++) {
         bool escapes = loop->results && define(analysis, loop->results[i]);
@@ -172,7 +172,7 @@ static void enter_loop(Analysis *analysis, Label *loop)
     analysis->levels[++analysis->depth] = (Level){loop};
 }
 
-static void leave_loop(Analysis *analysis, const Label *loop)
+static void leave_loop(Liveness *analysis, const Label *loop)
 {
     analysis->depth--;
     for (int i = 0; i < loop->invariants.count; i++) {
@@ -187,7 +187,7 @@ static void leave_loop(Analysis *analysis, const Label *loop)
     record_pressure(analysis, loop->pressure);
 }
 
-static void analyse_control(Analysis *analysis, const Instruction *instruction)
+static void analyse_control(Liveness *analysis, const Instruction *instruction)
 {
     const Edge *edge = &analysis->program->edges.at[instruction->displacement];
     Label *target = edge->target;
@@ -208,7 +208,7 @@ static void analyse_control(Analysis *analysis, const Instruction *instruction)
 
 void x86_analyse(Program *program)
 {
-    Analysis analysis = {program, ARENA_ARRAY(program->arena, Level, program->greatest_depth + 1)};
+    Liveness analysis = {program, ARENA_ARRAY(program->arena, Level, program->greatest_depth + 1)};
     analysis.levels[0].loop = ARENA_NEW(program->arena, Label);
     program->next_uses = ARENA_ARRAY(program->arena, int, program->read_count);
     for (analysis.position = program->code.count - 1; analysis.position; analysis.position--) {

@@ -10,14 +10,14 @@ typedef struct {
     /* The register through which memory is copied, or NO_REGISTER; and its value, while parked. */
     int carrier;
     const Virtual *parked;
-} Crossing;
+} EdgeMoves;
 
 static bool is_in(const Allocator *allocator, int physical, int bank)
 {
     return allocator->banks[bank] & ONLY(physical);
 }
 
-static void return_carrier(Crossing *crossing)
+static void return_carrier(EdgeMoves *crossing)
 {
     if (crossing->parked)
         x86_read_frame(crossing->allocator, crossing->parked, crossing->carrier, PARKING);
@@ -25,7 +25,7 @@ static void return_carrier(Crossing *crossing)
     crossing->carrier = NO_REGISTER;
 }
 
-static int borrow_carrier(Crossing *crossing, int bank)
+static int borrow_carrier(EdgeMoves *crossing, int bank)
 {
     Allocator *allocator = crossing->allocator;
     if (is_in(allocator, crossing->carrier, bank))
@@ -41,12 +41,12 @@ static int borrow_carrier(Crossing *crossing, int bank)
     return crossing->carrier;
 }
 
-static Virtual *argument_of(const Crossing *crossing, int index)
+static Virtual *argument_of(const EdgeMoves *crossing, int index)
 {
     return value_of(crossing->allocator, crossing->edge->arguments[index]);
 }
 
-static void fetch_argument(const Crossing *crossing, int to, int index)
+static void fetch_argument(const EdgeMoves *crossing, int to, int index)
 {
     Virtual *argument = argument_of(crossing, index);
     if (crossing->copies && crossing->copies[index])
@@ -72,7 +72,7 @@ static void save_what_leaves_registers(Allocator *allocator, const Label *target
 }
 
 /* When a loop turns, one of its phis may be another's argument. */
-static void copy_endangered_arguments(Crossing *crossing)
+static void copy_endangered_arguments(EdgeMoves *crossing)
 {
     Allocator *allocator = crossing->allocator;
     const Label *target = crossing->edge->target;
@@ -92,7 +92,7 @@ static void copy_endangered_arguments(Crossing *crossing)
     return_carrier(crossing);
 }
 
-static void write_phi_slots(Crossing *crossing, bool from_registers)
+static void write_phi_slots(EdgeMoves *crossing, bool from_registers)
 {
     Allocator *allocator = crossing->allocator;
     const Label *target = crossing->edge->target;
@@ -168,7 +168,7 @@ static void permute(Allocator *allocator, const RegisterFile *file, Permutation 
     }
 }
 
-static void fill_registers(const Crossing *crossing)
+static void fill_registers(const EdgeMoves *crossing)
 {
     Allocator *allocator = crossing->allocator;
     const Label *target = crossing->edge->target;
@@ -199,7 +199,7 @@ static void fill_registers(const Crossing *crossing)
 
 void x86_conform(Allocator *allocator, const Edge *edge)
 {
-    Crossing crossing = {allocator, edge, .carrier = NO_REGISTER};
+    EdgeMoves crossing = {allocator, edge, .carrier = NO_REGISTER};
     save_what_leaves_registers(allocator, edge->target);
     copy_endangered_arguments(&crossing);
     write_phi_slots(&crossing, true);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "cpu/x86/assembler.h"
-#include "kernel/ir.h"
+#include "kir/ir.h"
 
 typedef enum { VECTOR_BANK, GENERAL_BANK, MASK_BANK, BANK_COUNT } Bank;
 

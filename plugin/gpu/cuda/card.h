@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gpu/cuda/pool.h"
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 
 enum { STREAM_COUNT = 4, EVENT_COUNT = 256, WORKSPACE_SIZE = 32 << 20 };
 

@@ -104,13 +104,13 @@ typedef struct {
     const char *options[4];
     nvrtcProgram *programs;
     nvrtcResult *results;
-} Batch;
+} NvrtcBatch;
 
 /* A pool's worker flushes subnormals, which NVRTC has no reason to expect. */
 static void compile_range(void *context, int64_t begin, int64_t end, int worker)
 {
     (void)worker;
-    const Batch *batch = context;
+    const NvrtcBatch *batch = context;
     FloatMode saved = float_mode_switch(false);
     for (int64_t i = begin; i < end; i++)
         batch->results[i] =
@@ -133,10 +133,10 @@ Status image_compile(Arena *arena, ThreadPool *pool, int count, const char *cons
                      int arch, ModuleSpec *out_specs)
 {
     /* Unless told, NVRTC changes the whole process's stack limit while it works. */
-    Batch batch = {{text_format(arena, "--gpu-architecture=sm_%d", arch), "--ftz=true", "--minimal",
-                    "--modify-stack-limit=false"},
-                   ARENA_ARRAY(arena, nvrtcProgram, count),
-                   ARENA_ARRAY(arena, nvrtcResult, count)};
+    NvrtcBatch batch = {{text_format(arena, "--gpu-architecture=sm_%d", arch), "--ftz=true",
+                         "--minimal", "--modify-stack-limit=false"},
+                        ARENA_ARRAY(arena, nvrtcProgram, count),
+                        ARENA_ARRAY(arena, nvrtcResult, count)};
     for (int i = 0; i < count; i++) {
         TRY(NVRTC(nvrtcCreateProgram, &batch.programs[i], sources[i], "program.cu", 0, NULL, NULL));
         arena_defer(arena, destroy_program, batch.programs[i]);

@@ -6,14 +6,14 @@ typedef struct {
     Arena *arena;
     const int *alignments;
     ValueFacts *facts;
-} Analysis;
+} AccessAnalysis;
 
 int access_alignment(int64_t number)
 {
     return 1 << __builtin_ctzll((uint64_t)number | WIDEST_ACCESS);
 }
 
-static ValueFacts facts_of(const Analysis *analysis, const KirValue *value)
+static ValueFacts facts_of(const AccessAnalysis *analysis, const KirValue *value)
 {
     ValueFacts a = {0}, b = {0};
     if (value->operands[0])
@@ -49,7 +49,7 @@ static int64_t offset_of(const KirValue *access, const KirValue **out_base)
     return address->operands[1]->bits;
 }
 
-static bool can_pack(const Analysis *analysis, const KirValue *value, const KirValue *leader)
+static bool can_pack(const AccessAnalysis *analysis, const KirValue *value, const KirValue *leader)
 {
     return value->op == leader->op && !analysis->facts[value->id].pack &&
            (value->op == KIR_STORE || !value->operands[1]) &&
@@ -59,7 +59,7 @@ static bool can_pack(const Analysis *analysis, const KirValue *value, const KirV
 
 /* Tries to fill the `width` aligned bytes around the first of `accesses` from those after it. A
  * store may pass no other, so a pack of stores has to be an unbroken run. */
-static bool try_pack(Analysis *analysis, KirValue *const *accesses, int count, int width)
+static bool try_pack(AccessAnalysis *analysis, KirValue *const *accesses, int count, int width)
 {
     const KirValue *first = accesses[0], *base;
     int size = first->access.size, found = 0;
@@ -86,7 +86,7 @@ static bool try_pack(Analysis *analysis, KirValue *const *accesses, int count, i
     return true;
 }
 
-static void pack_run(Analysis *analysis, KirValue *const *accesses, int count)
+static void pack_run(AccessAnalysis *analysis, KirValue *const *accesses, int count)
 {
     for (int i = 0; i < count; i++)
         for (int width = WIDEST_ACCESS; width > accesses[i]->access.size; width /= 2)
@@ -96,7 +96,7 @@ static void pack_run(Analysis *analysis, KirValue *const *accesses, int count)
 }
 
 /* A run is loads alone or stores alone, with nothing among them that could touch memory. */
-static void analyse_block(Analysis *analysis, const KirBlock *block)
+static void analyse_block(AccessAnalysis *analysis, const KirBlock *block)
 {
     VECTOR(KirValue *) run = {0};
     for (int i = 0; i < block->values.count; i++) {
@@ -118,8 +118,8 @@ static void analyse_block(Analysis *analysis, const KirBlock *block)
 
 ValueFacts *access_analyse(const KirFunction *function, const int *alignments)
 {
-    Analysis analysis = {function->arena, alignments,
-                         ARENA_ARRAY(function->arena, ValueFacts, function->value_count)};
+    AccessAnalysis analysis = {function->arena, alignments,
+                               ARENA_ARRAY(function->arena, ValueFacts, function->value_count)};
     analyse_block(&analysis, function->body);
     return analysis.facts;
 }

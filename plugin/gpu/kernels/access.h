@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "kernel/ir.h"
+#include "kir/ir.h"
 
 /* The widest access. Every array that a program is given begins at a multiple of it. */
 enum { WIDEST_ACCESS = 16 };

@@ -2,8 +2,8 @@
 
 #include "gpu/kernels/kernel.h"
 
-Status copy_strided(GpuRoutine *routine, ElementType type, Argument target, Argument source,
-                    int axis_count, const CopyAxis *axes)
+Status copy_strided(GpuRoutine *routine, ElementType type, KernelArgument target,
+                    KernelArgument source, int axis_count, const CopyAxis *axes)
 {
     int64_t dims[MAX_RANK];
     for (int i = 0; i < axis_count; i++)
@@ -35,8 +35,8 @@ Status gpu_plan_concatenate(GpuRoutine *routine, const HloInstruction *instructi
         int64_t length = shape_element_count(instruction->operands[k]->shape) / rows;
         CopyAxis axes[] = {{rows, shape_element_count(shape) / rows, length}, {length, 1, 1}};
         TRY(copy_strided(routine, shape.type,
-                         argument_at(routine_result(routine, 0), start, shape.type), (Argument){k},
-                         2, axes));
+                         argument_at(routine_result(routine, 0), start, shape.type),
+                         (KernelArgument){k}, 2, axes));
         start += length;
     }
     return STATUS_OK;

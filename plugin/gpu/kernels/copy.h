@@ -9,5 +9,5 @@ typedef struct {
 } CopyAxis;
 
 /* Neighbouring threads go along the last axis. There are at most MAX_RANK. */
-Status copy_strided(GpuRoutine *routine, ElementType type, Argument target, Argument source,
-                    int axis_count, const CopyAxis *axes);
+Status copy_strided(GpuRoutine *routine, ElementType type, KernelArgument target,
+                    KernelArgument source, int axis_count, const CopyAxis *axes);

@@ -1,6 +1,6 @@
 #include "gpu/kernels/fused.h"
 
-#include "gpu/matmul.h"
+#include "gpu/routines/matmul.h"
 
 Status gpu_plan_fusion(GpuRoutine *routine, const HloInstruction *instruction)
 {

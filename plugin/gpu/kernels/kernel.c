@@ -40,7 +40,7 @@ static GpuKernel *take_all(GpuKernel *kernel)
     Array **arrays = ARENA_ARRAY(kernel->arena, Array *, count);
     for (int i = 0; i < count; i++) {
         arrays[i] = ARENA_NEW(kernel->arena, Array);
-        arrays[i]->address = kernel_take(kernel, (Argument){i});
+        arrays[i]->address = kernel_take(kernel, (KernelArgument){i});
     }
     kernel->emitter.parameters = arrays;
     kernel->results = arrays + routine->operand_count;
@@ -52,7 +52,7 @@ GpuKernel *kernel_for_fusion(GpuRoutine *routine, const char *kind, int threads,
     return take_all(kernel_create(routine, kind, threads, blocks));
 }
 
-KirValue *kernel_take(GpuKernel *kernel, Argument argument)
+KirValue *kernel_take(GpuKernel *kernel, KernelArgument argument)
 {
     const Enclosure *enclosure = kernel->routine->enclosure;
     if (enclosure && argument.buffer == NO_BUFFER)

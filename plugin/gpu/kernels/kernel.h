@@ -2,11 +2,11 @@
  * schedules use. Positions and counts are i64 values. */
 #pragma once
 
+#include "emit/element/lanes.h"
+#include "emit/emitter.h"
+#include "fusion/fusion.h"
 #include "gpu/routine.h"
-#include "kernel/emitter.h"
-#include "kernel/fusion.h"
-#include "kernel/lanes.h"
-#include "kernel/notation.h"
+#include "kir/notation.h"
 
 enum {
     WARP_SIZE = 32,
@@ -23,7 +23,7 @@ typedef struct {
     int threads; /* in a block */
     int64_t blocks;
     KirValue *thread, *block; /* their numbers */
-    VECTOR(Argument) arguments;
+    VECTOR(KernelArgument) arguments;
     Array **results; /* of a fusion */
 } GpuKernel;
 
@@ -43,7 +43,7 @@ GpuKernel *kernel_create(GpuRoutine *routine, const char *kind, int threads, int
  */
 GpuKernel *kernel_for_fusion(GpuRoutine *routine, const char *kind, int threads, int64_t blocks);
 /* Adds a parameter, and returns its value. */
-KirValue *kernel_take(GpuKernel *kernel, Argument argument);
+KirValue *kernel_take(GpuKernel *kernel, KernelArgument argument);
 /* Ends the kernel, and adds its launch to the routine. Equal kernels are compiled once. */
 Status kernel_launch(GpuKernel *kernel);
 

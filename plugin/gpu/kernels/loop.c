@@ -6,11 +6,11 @@
 #include "gpu/kernels/loop.h"
 
 #include "base/integer.h"
+#include "fusion/inline_loop.h"
 #include "gpu/kernels/access.h"
 #include "gpu/kernels/copy.h"
 #include "gpu/kernels/fused.h"
 #include "gpu/kernels/loop_census.h"
-#include "kernel/inline_loop.h"
 
 enum {
     ROOM_FOR_ARRAYS = 30 << 10,  /* in shared memory; the turns have the rest */
@@ -26,20 +26,20 @@ typedef struct {
     KirValue *constants;
     KirValue *scratch; /* for the routine whose turn it is */
     int64_t scratch_size;
-} LoopEmitter;
+} BlockLoopEmitter;
 
-static Status emit_copy(LoopEmitter *emitter, KirValue *target, KirValue *source, int64_t size)
+static Status emit_copy(BlockLoopEmitter *emitter, KirValue *target, KirValue *source, int64_t size)
 {
     GpuRoutine turn = {.generator = emitter->kernel->routine->generator,
                        .enclosure = &emitter->enclosure};
     ElementType unit = size % 4 == 0 ? TYPE_U32 : TYPE_U8;
     emitter->enclosure.buffers =
         ARENA_COPY(emitter->kernel->arena, ((KirValue *[]){target, source}), 2);
-    return copy_strided(&turn, unit, (Argument){0}, (Argument){1}, 1,
+    return copy_strided(&turn, unit, (KernelArgument){0}, (KernelArgument){1}, 1,
                         &(CopyAxis){size / type_size(unit), 1, 1});
 }
 
-static Status emit_fusion(LoopEmitter *emitter, const Step *step, KirValue **buffers)
+static Status emit_fusion(BlockLoopEmitter *emitter, const Step *step, KirValue **buffers)
 {
     GpuRoutine turn = {.generator = emitter->kernel->routine->generator,
                        step->operand_count,
@@ -52,7 +52,8 @@ static Status emit_fusion(LoopEmitter *emitter, const Step *step, KirValue **buf
     return STATUS_OK;
 }
 
-static KirValue **table_for(const LoopEmitter *emitter, const Frame *frame, KirValue *temporary)
+static KirValue **table_for(const BlockLoopEmitter *emitter, const Frame *frame,
+                            KirValue *temporary)
 {
     int ports = frame->parameter_count + frame->result_count;
     KirValue **table = ARENA_ARRAY(emitter->kernel->arena, KirValue *, ports + EXTRA_ALLOCATIONS);
@@ -62,17 +63,17 @@ static KirValue **table_for(const LoopEmitter *emitter, const Frame *frame, KirV
 }
 
 /* Every thread reads it before any can go on to replace it. */
-static KirValue *read_decision(const LoopEmitter *emitter, KirValue *address, ElementType type)
+static KirValue *read_decision(const BlockLoopEmitter *emitter, KirValue *address, ElementType type)
 {
     KirValue *value = kernel_load(address, type, kernel_number(emitter->kernel, 0)).parts[0];
     kir_barrier(emitter->kernel->builder);
     return value;
 }
 
-static Status emit_frame(LoopEmitter *emitter, const Frame *frame, KirValue *const *table);
+static Status emit_frame(BlockLoopEmitter *emitter, const Frame *frame, KirValue *const *table);
 
 /* The condition leaves its answer at the start of the scratch block. */
-static Status emit_part(LoopEmitter *emitter, const Frame *frame, KirValue *const *state,
+static Status emit_part(BlockLoopEmitter *emitter, const Frame *frame, KirValue *const *state,
                         KirValue *scratch)
 {
     KirValue **table =
@@ -82,7 +83,7 @@ static Status emit_part(LoopEmitter *emitter, const Frame *frame, KirValue *cons
     return emit_frame(emitter, frame, table);
 }
 
-static Status emit_counted_loop(LoopEmitter *emitter, const Loop *loop, KirValue *const *state,
+static Status emit_counted_loop(BlockLoopEmitter *emitter, const Loop *loop, KirValue *const *state,
                                 KirValue *scratch)
 {
     const GpuKernel *kernel = emitter->kernel;
@@ -95,7 +96,7 @@ static Status emit_counted_loop(LoopEmitter *emitter, const Loop *loop, KirValue
 }
 
 /* Makes at most `limit` trips, and leaves at `answer` whether there are more. */
-static Status emit_stretch(LoopEmitter *emitter, const Loop *loop, KirValue *const *state,
+static Status emit_stretch(BlockLoopEmitter *emitter, const Loop *loop, KirValue *const *state,
                            KirValue *scratch, int64_t limit, KirValue *answer)
 {
     KirBuilder *builder = emitter->kernel->builder;
@@ -112,7 +113,7 @@ static Status emit_stretch(LoopEmitter *emitter, const Loop *loop, KirValue *con
     return emit_copy(emitter, answer, scratch, 1);
 }
 
-static Status emit_branches(LoopEmitter *emitter, const Branches *branches,
+static Status emit_branches(BlockLoopEmitter *emitter, const Branches *branches,
                             KirValue *const *buffers)
 {
     KirBuilder *builder = emitter->kernel->builder;
@@ -138,7 +139,7 @@ static Status emit_branches(LoopEmitter *emitter, const Branches *branches,
     return STATUS_OK;
 }
 
-static Status emit_frame(LoopEmitter *emitter, const Frame *frame, KirValue *const *table)
+static Status emit_frame(BlockLoopEmitter *emitter, const Frame *frame, KirValue *const *table)
 {
     for (int s = 0; s < frame->steps.count; s++) {
         const Step *step = &frame->steps.at[s];
@@ -161,7 +162,7 @@ static Status emit_frame(LoopEmitter *emitter, const Frame *frame, KirValue *con
 }
 
 /* Gives shared memory to as much of the state as `room` holds, smallest first. */
-static Status bring_close(LoopEmitter *emitter, Shape shape, int64_t room, KirValue **state)
+static Status bring_close(BlockLoopEmitter *emitter, Shape shape, int64_t room, KirValue **state)
 {
     for (int64_t bound = WIDEST_ACCESS, done = 0; done < room; done = bound, bound *= 2) {
         for (int i = 0; i < shape.rank; i++) {
@@ -194,12 +195,12 @@ static Status emit_kernel(GpuKernel *kernel, const Loop *loop, const int64_t *tr
     } else {
         scratch = kernel_take(kernel, routine_scratch(routine, temporary_size, TYPE_U8));
     }
-    Argument constants = {routine->operand_count + routine->result_count + 1};
-    LoopEmitter emitter = {kernel,
-                           {kernel},
-                           trips,
-                           kernel_take(kernel, constants),
-                           kernel_take(kernel, routine_scratch(routine, 0, TYPE_U8))};
+    KernelArgument constants = {routine->operand_count + routine->result_count + 1};
+    BlockLoopEmitter emitter = {kernel,
+                                {kernel},
+                                trips,
+                                kernel_take(kernel, constants),
+                                kernel_take(kernel, routine_scratch(routine, 0, TYPE_U8))};
 
     KirValue **state = ARENA_COPY(kernel->arena, homes, shape.rank);
     TRY(bring_close(&emitter, shape, room, state));

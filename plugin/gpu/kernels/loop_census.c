@@ -2,8 +2,8 @@
 #include "gpu/kernels/loop_census.h"
 
 #include "base/integer.h"
+#include "emit/view.h"
 #include "gpu/kernels/fused.h"
-#include "kernel/view.h"
 
 enum {
     LARGEST_WORK = 256 << 10, /* of a step; with more, a launch that fills the card is quicker */
@@ -20,10 +20,10 @@ typedef struct {
     const int64_t *trips;
     int64_t instructions;
     int64_t threads; /* that the widest step could use */
-} Tally;
+} Census;
 
 /* `cost` is for each of `count` elements. */
-static int64_t time_work(Tally *tally, int64_t count, int64_t cost, int64_t threads)
+static int64_t time_work(Census *tally, int64_t count, int64_t cost, int64_t threads)
 {
     if (count > max_int(LARGEST_WORK / cost, MOST_THREADS))
         return TOO_MUCH;
@@ -31,13 +31,13 @@ static int64_t time_work(Tally *tally, int64_t count, int64_t cost, int64_t thre
     return 1 + max_int(count, NARROWEST_STEP) * cost / WORK_PER_BARRIER;
 }
 
-static int64_t time_copy(Tally *tally, int64_t size)
+static int64_t time_copy(Census *tally, int64_t size)
 {
     int64_t words = divide_up(size, 4);
     return time_work(tally, words, 4, words / ELEMENTS_PER_THREAD);
 }
 
-static int64_t time_fusion(Tally *tally, const HloComputation *body)
+static int64_t time_fusion(Census *tally, const HloComputation *body)
 {
     Fusion fusion = fusion_describe(body);
     int64_t count = shape_element_count(fusion.domain), cost = 1;
@@ -49,7 +49,7 @@ static int64_t time_fusion(Tally *tally, const HloComputation *body)
         if (op == HLO_REDUCE_WINDOW)
             cost += min_int(hlo_fold_length(instruction), INT32_MAX);
         else if (op != HLO_CONSTANT && !view_is(instruction))
-            cost += fusion_op_cost(instruction);
+            cost += element_op_cost(instruction);
     }
     bool reduces = fusion.kind == FUSION_REDUCE;
     if (reduces && fused_accumulator_size(&fusion) > LARGEST_ACCUMULATOR)
@@ -58,14 +58,14 @@ static int64_t time_fusion(Tally *tally, const HloComputation *body)
     return time_work(tally, count, cost, reduces ? count / ELEMENTS_PER_THREAD : count);
 }
 
-static int64_t time_pass(Tally *tally, const HloInstruction *caller, const Frame *const *frames);
+static int64_t time_pass(Census *tally, const HloInstruction *caller, const Frame *const *frames);
 
-static int64_t time_trip(Tally *tally, const Loop *loop)
+static int64_t time_trip(Census *tally, const Loop *loop)
 {
     return time_pass(tally, loop->instruction, (const Frame *[]){loop->condition, loop->body});
 }
 
-static int64_t time_step(Tally *tally, const Step *step)
+static int64_t time_step(Census *tally, const Step *step)
 {
     const HloInstruction *instruction = step->thunk.instruction;
     if (!step->operation)
@@ -80,7 +80,7 @@ static int64_t time_step(Tally *tally, const Step *step)
 }
 
 /* Once through each of the caller's computations. */
-static int64_t time_pass(Tally *tally, const HloInstruction *caller, const Frame *const *frames)
+static int64_t time_pass(Census *tally, const HloInstruction *caller, const Frame *const *frames)
 {
     int64_t total = 1;
     for (int k = 0; k < caller->callee_count; k++) {
@@ -94,7 +94,7 @@ static int64_t time_pass(Tally *tally, const HloInstruction *caller, const Frame
 LoopCensus loop_census_take(const Loop *plan, const int64_t *trips)
 {
     /* Each array of the state is a parameter of the kernel, and those are limited too. */
-    Tally tally = {trips, .instructions = plan->instruction->shape.rank};
+    Census tally = {trips, .instructions = plan->instruction->shape.rank};
     int64_t time = time_trip(&tally, plan);
     return (LoopCensus){time < TOO_MUCH && tally.instructions <= MOST_INSTRUCTIONS,
                         (int)clamp_int(power_of_two_above(tally.threads), WARP_SIZE, MOST_THREADS),

@@ -2,7 +2,7 @@
  * little more than a barrier. */
 #pragma once
 
-#include "runtime/control.h"
+#include "plan/control.h"
 
 enum { STRETCH_TIME = 1 << 16 };
 

@@ -15,7 +15,7 @@ int fused_site_count(const Fusion *fusion)
     for (int i = 0; i < fusion->body->instructions.count; i++) {
         const HloInstruction *instruction = fusion->body->instructions.at[i];
         bool folds = instruction->op == HLO_REDUCE_WINDOW || instruction->op == HLO_CONVOLUTION;
-        cost += folds ? MOST_REPEATED_COST : fusion_op_cost(instruction);
+        cost += folds ? MOST_REPEATED_COST : element_op_cost(instruction);
     }
     for (int i = 0; i < fusion->output_count; i++)
         widest = max_int(widest, type_size(fusion_domain_of(fusion->outputs[i]).type));

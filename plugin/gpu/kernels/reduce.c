@@ -2,8 +2,8 @@
  * team's members are neighbours; down columns, the teams are. Either way a warp reads neighbouring
  * elements. Members then merge by shuffles within a warp, and through shared memory beyond it. */
 #include "base/integer.h"
+#include "emit/tally.h"
 #include "gpu/kernels/fused.h"
-#include "kernel/tally.h"
 
 enum {
     LARGEST_BLOCK = 512,
@@ -19,12 +19,12 @@ typedef struct {
     Element *values;
     ElementVariable *variables;
     Tally tally; /* of the member's own elements; memory is the limit, so each step settles */
-} Fold;
+} TeamFold;
 
 typedef struct {
     const Fusion *fusion;
     GpuKernel *kernel;
-    VECTOR(Fold) folds;
+    VECTOR(TeamFold) folds;
     int64_t kept_dims[MAX_RANK], reduced_dims[MAX_RANK];
     Shape kept, reduced;
 
@@ -120,7 +120,7 @@ static void choose_teams(Reduction *reduction, const GpuRoutine *routine)
 static void open_fold(Reduction *reduction, const HloInstruction *reduce, Array *const *results)
 {
     GpuKernel *kernel = reduction->kernel;
-    Fold fold = {reduce, reducer_of(reduce), results};
+    TeamFold fold = {reduce, reducer_of(reduce), results};
     int count = fold.reducer.count;
     fold.values = ARENA_ARRAY(kernel->arena, Element, count);
     fold.variables = ARENA_ARRAY(kernel->arena, ElementVariable, count);
@@ -141,7 +141,7 @@ static void open_fold(Reduction *reduction, const HloInstruction *reduce, Array 
 
 static void read_folds(Reduction *reduction)
 {
-    for (Fold *fold = reduction->folds.at; fold < reduction->folds.at + reduction->folds.count;
+    for (TeamFold *fold = reduction->folds.at; fold < reduction->folds.at + reduction->folds.count;
          fold++)
         for (int k = 0; k < fold->reducer.count; k++)
             fold->values[k] = lanes_read(reduction->kernel->builder, fold->variables[k]);
@@ -149,13 +149,14 @@ static void read_folds(Reduction *reduction)
 
 static void write_folds(const Reduction *reduction)
 {
-    for (Fold *fold = reduction->folds.at; fold < reduction->folds.at + reduction->folds.count;
+    for (TeamFold *fold = reduction->folds.at; fold < reduction->folds.at + reduction->folds.count;
          fold++)
         for (int k = 0; k < fold->reducer.count; k++)
             lanes_write(reduction->kernel->builder, fold->variables[k], fold->values[k]);
 }
 
-static void take_element(GpuKernel *kernel, Fold *fold, const Point *point, KirValue *starts_afresh)
+static void take_element(GpuKernel *kernel, TeamFold *fold, const Point *point,
+                         KirValue *starts_afresh)
 {
     int count = fold->reducer.count;
     Element *elements = ARENA_ARRAY(kernel->arena, Element, count);
@@ -205,7 +206,7 @@ static void fold_own_elements(Reduction *reduction, const Index *result)
             take_element(kernel, &reduction->folds.at[i], point, starts_afresh);
     }
     fused_store_maps(kernel, reduction->fusion, reduction->sites, positions);
-    Fold *folds = reduction->folds.at;
+    TeamFold *folds = reduction->folds.at;
     for (int i = 0; i < reduction->folds.count; i++)
         tally_settle(&folds[i].tally, folds[i].values);
     write_folds(reduction);
@@ -214,7 +215,7 @@ static void fold_own_elements(Reduction *reduction, const Index *result)
 
 /* Merging. Only the first member's result counts, and it always has the earlier part. */
 
-static void merge(const GpuKernel *kernel, Fold *fold, const Element *later)
+static void merge(const GpuKernel *kernel, TeamFold *fold, const Element *later)
 {
     if (fold->reducer.kind == REDUCER_OPAQUE)
         reducer_step(kernel->arena, kernel->builder, &fold->reducer, fold->values, later, NULL);
@@ -222,7 +223,7 @@ static void merge(const GpuKernel *kernel, Fold *fold, const Element *later)
         reducer_merge(kernel->arena, kernel->builder, &fold->reducer, fold->values, later);
 }
 
-static void merge_in_warp(const Reduction *reduction, Fold *fold, int members)
+static void merge_in_warp(const Reduction *reduction, TeamFold *fold, int members)
 {
     GpuKernel *kernel = reduction->kernel;
     Element *later = ARENA_ARRAY(kernel->arena, Element, fold->reducer.count);
@@ -240,9 +241,9 @@ static void merge_in_block(Reduction *reduction, KirValue *team, int merged)
     int parts = reduction->members / merged;
     KirValue *own = scaled_sum(quotient_of(reduction->member, merged), reduction->teams, team);
     VECTOR(KirValue *) arrays = {0};
-    Fold *folds = reduction->folds.at, *end = folds + reduction->folds.count;
+    TeamFold *folds = reduction->folds.at, *end = folds + reduction->folds.count;
     kir_if(kernel->builder, has_bits(remainder_of(reduction->member, merged), 0));
-    for (const Fold *fold = folds; fold < end; fold++) {
+    for (const TeamFold *fold = folds; fold < end; fold++) {
         for (int k = 0; k < fold->reducer.count; k++) {
             KirValue *array =
                 kernel_shared(kernel, (int64_t)parts * reduction->teams, fold->values[k].type);
@@ -258,7 +259,7 @@ static void merge_in_block(Reduction *reduction, KirValue *team, int merged)
     KirValue *part =
         kir_for(kernel->builder, kernel_number(kernel, 1), kernel_number(kernel, parts), 1);
     read_folds(reduction);
-    for (Fold *fold = folds; fold < end; fold++) {
+    for (TeamFold *fold = folds; fold < end; fold++) {
         Element *later = ARENA_ARRAY(kernel->arena, Element, fold->reducer.count);
         for (int k = 0; k < fold->reducer.count; k++)
             later[k] = kernel_load(*arrays.at++, fold->values[k].type,
@@ -271,7 +272,7 @@ static void merge_in_block(Reduction *reduction, KirValue *team, int merged)
     read_folds(reduction);
 }
 
-static void store_fold(GpuKernel *kernel, const Fold *fold, const Index *result)
+static void store_fold(GpuKernel *kernel, const TeamFold *fold, const Index *result)
 {
     for (int k = 0; k < fold->reducer.count; k++) {
         ElementType type = fold->reduce->operands[fold->reducer.count + k]->shape.type;
@@ -310,7 +311,7 @@ Status fused_reduce(GpuRoutine *routine, const Fusion *fusion)
     read_folds(&reduction);
     int in_warp = (int)clamp_int(WARP_SIZE / reduction.spacing, 1, members);
     for (int i = 0; i < reduction.folds.count; i++) {
-        Fold *fold = &reduction.folds.at[i];
+        TeamFold *fold = &reduction.folds.at[i];
         fold->values[0] = tally_total(&fold->tally, fold->values[0]);
         merge_in_warp(&reduction, fold, in_warp);
     }

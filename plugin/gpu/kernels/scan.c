@@ -3,8 +3,8 @@
  * kernel folds each, and a second starts each from the totals before it. Operands always stay in
  * order, so the reducer need only be associative. */
 #include "base/integer.h"
+#include "emit/tally.h"
 #include "gpu/kernels/fused.h"
-#include "kernel/tally.h"
 
 enum {
     LONGEST_SHORT_LINE = 32,
@@ -20,7 +20,7 @@ typedef struct {
     int64_t lines, length, stride;
     int sites, threads;
     int64_t parts, part_length;
-    Argument totals;
+    KernelArgument totals;
 
     GpuKernel *kernel;
     const Index *line;

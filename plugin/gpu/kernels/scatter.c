@@ -1,9 +1,9 @@
 /* Scatters. A thread takes each element of the updates. Where two may meet, it combines its own
  * with the cheapest atomic means that the combiner and the types allow. */
 #include "base/integer.h"
+#include "emit/element/parts.h"
 #include "gpu/kernels/fused.h"
-#include "kernel/element_parts.h"
-#include "passes/match.h"
+#include "hlo/analysis/match.h"
 
 enum { MOST_LOCKS = 1 << 16 };
 
@@ -16,7 +16,7 @@ typedef struct {
     Element *arguments; /* of the combiner: the old elements, and then the updates */
     KirValue *offset;
     KirValue *table; /* of locks or of votes */
-} Update;
+} Scatter;
 
 static bool only_replaces(Arena *arena, const HloInstruction *scatter)
 {
@@ -39,7 +39,7 @@ static bool has_one_window(const HloInstruction *scatter)
     return true;
 }
 
-static void combine_plainly(const Update *update)
+static void combine_plainly(const Scatter *update)
 {
     GpuKernel *kernel = update->kernel;
     Element *combined = ARENA_ARRAY(kernel->arena, Element, update->count);
@@ -51,7 +51,7 @@ static void combine_plainly(const Update *update)
         kernel_store(kernel->results[k]->address, update->offset, combined[k]);
 }
 
-static void combine_by_atomic_add(const Update *update)
+static void combine_by_atomic_add(const Scatter *update)
 {
     Element term = update->arguments[1];
     KirValue *address =
@@ -63,7 +63,7 @@ static void combine_by_atomic_add(const Update *update)
 }
 
 /* A narrow element is swapped together with the others in its word. */
-static void combine_by_compare_swap(const Update *update)
+static void combine_by_compare_swap(const Scatter *update)
 {
     KirBuilder *builder = update->kernel->builder;
     ElementType type = update->scatter->operands[0]->shape.type;
@@ -92,7 +92,7 @@ static void combine_by_compare_swap(const Update *update)
 
 /* For what no one atomic access can cover. The lock is given back inside the loop that takes it, so
  * that the threads of a warp cannot hold each other up for ever. */
-static void combine_under_lock(const Update *update)
+static void combine_under_lock(const Scatter *update)
 {
     KirBuilder *builder = update->kernel->builder;
     KirValue *lock =
@@ -113,13 +113,13 @@ static void combine_under_lock(const Update *update)
 /* Where updates simply replace, the last one wins, as on the CPU. They first vote in a hash table,
  * where an entry is a place in the target followed by the bits of an update's number plus one. */
 
-static KirValue *ballot_of(const Update *update)
+static KirValue *ballot_of(const Scatter *update)
 {
     return scaled_sum(update->offset, update->ballots,
                       with_bits(KIR_ADD, kernel_position(update->kernel), 1));
 }
 
-static KirValue *first_slot(const Update *update)
+static KirValue *first_slot(const Scatter *update)
 {
     if (update->table_size >= shape_element_count(update->scatter->operands[0]->shape))
         return update->offset;
@@ -127,17 +127,17 @@ static KirValue *first_slot(const Update *update)
     return remainder_of(with_bits(KIR_SHR, hash, 24), update->table_size);
 }
 
-static KirValue *next_slot(const Update *update, KirValue *slot)
+static KirValue *next_slot(const Scatter *update, KirValue *slot)
 {
     return remainder_of(with_bits(KIR_ADD, slot, 1), update->table_size);
 }
 
-static KirValue *is_same_place(const Update *update, KirValue *entry)
+static KirValue *is_same_place(const Scatter *update, KirValue *entry)
 {
     return compare(KIR_EQ, quotient_of(entry, update->ballots), update->offset);
 }
 
-static void vote(const Update *update)
+static void vote(const Scatter *update)
 {
     KirBuilder *builder = update->kernel->builder;
     KirValue *own = ballot_of(update), *none = kernel_number(update->kernel, 0);
@@ -155,7 +155,7 @@ static void vote(const Update *update)
     kir_end(builder);
 }
 
-static void combine_if_last(const Update *update)
+static void combine_if_last(const Scatter *update)
 {
     KirBuilder *builder = update->kernel->builder;
     KirValue *slot = kir_variable(builder, first_slot(update));
@@ -172,7 +172,7 @@ static void combine_if_last(const Update *update)
 
 /* Kernels */
 
-static Status clear_table(GpuRoutine *routine, Argument table, int64_t size)
+static Status clear_table(GpuRoutine *routine, KernelArgument table, int64_t size)
 {
     const Index *slot;
     GpuKernel *kernel = kernel_for_each(routine, "clear_table", size, &slot);
@@ -182,8 +182,8 @@ static Status clear_table(GpuRoutine *routine, Argument table, int64_t size)
 }
 
 /* Has each update that lies inside the target take `step`. */
-static Status sweep_updates(GpuRoutine *routine, Update update, Argument table,
-                            void (*step)(const Update *))
+static Status sweep_updates(GpuRoutine *routine, Scatter update, KernelArgument table,
+                            void (*step)(const Scatter *))
 {
     const HloInstruction *scatter = update.scatter;
     Shape domain = fusion_domain_of(scatter);
@@ -210,8 +210,9 @@ Status fused_scatter(GpuRoutine *routine, const Fusion *fusion)
     ElementType type = scatter->operands[0]->shape.type;
     int64_t count = shape_element_count(fusion->domain),
             places = shape_element_count(scatter->operands[0]->shape);
-    Update update = {scatter, scatter->operand_count / 2, .ballots = power_of_two_above(count + 1)};
-    Argument table = {0};
+    Scatter update = {scatter, scatter->operand_count / 2,
+                      .ballots = power_of_two_above(count + 1)};
+    KernelArgument table = {0};
     if (scatter->attributes.indexing->unique_indices || has_one_window(scatter))
         return sweep_updates(routine, update, table, combine_plainly);
     if (update.count == 1 && type_size(type) >= 4 && match_reducer(scatter->callees[0], HLO_ADD))

@@ -14,7 +14,7 @@ typedef struct {
     const HloComputation *comparator;
     int count; /* of arrays: the operands, and then the first places */
     ElementType *types;
-    Argument *arrays;
+    KernelArgument *arrays;
     int64_t lines, length, stride, padded, tile;
 } Sort;
 
@@ -122,7 +122,8 @@ static Status sort_tiles(const Sort *sort, bool is_first)
     KirValue **tiles = ARENA_ARRAY(kernel->arena, KirValue *, sort->count);
     for (int k = 0; k < sort->count; k++) {
         tiles[k] = kernel_shared(kernel, sort->tile, sort->types[k]);
-        operands[k] = is_first && k < sort->count - 1 ? kernel_take(kernel, (Argument){k}) : NULL;
+        operands[k] =
+            is_first && k < sort->count - 1 ? kernel_take(kernel, (KernelArgument){k}) : NULL;
     }
     move_tile(sort, kernel, is_first ? operands : arrays, tiles, true);
     kir_barrier(kernel->builder);
@@ -143,9 +144,9 @@ static Status sort_across_tiles(const Sort *sort, int64_t distance, int64_t flip
     GpuKernel *kernel =
         kernel_create(sort->routine, "sort_step", threads, divide_up(pairs, threads));
     KirValue **arrays = take_arrays(sort, kernel);
-    KirValue *low =
-        lower_slot(kernel_position(kernel), kernel_take(kernel, (Argument){NO_BUFFER, distance}));
-    KirValue *high = binary(KIR_XOR, low, kernel_take(kernel, (Argument){NO_BUFFER, flip}));
+    KirValue *low = lower_slot(kernel_position(kernel),
+                               kernel_take(kernel, (KernelArgument){NO_BUFFER, distance}));
+    KirValue *high = binary(KIR_XOR, low, kernel_take(kernel, (KernelArgument){NO_BUFFER, flip}));
     open_if_filled(sort, high);
     order_pair(sort, kernel, arrays,
                (KirValue *[]){position_of(sort, low), position_of(sort, high)});
@@ -165,7 +166,7 @@ static Sort describe_sort(GpuRoutine *routine, const HloInstruction *instruction
                  instruction->callees[0],
                  count,
                  ARENA_ARRAY(arena, ElementType, count),
-                 ARENA_ARRAY(arena, Argument, count),
+                 ARENA_ARRAY(arena, KernelArgument, count),
                  shape_element_count(shape) / length,
                  length,
                  strides[dimension],

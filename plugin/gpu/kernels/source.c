@@ -6,7 +6,7 @@
 #include <inttypes.h>
 
 #include "gpu/kernels/access.h"
-#include "kernel/ir_fold.h"
+#include "kir/fold.h"
 
 static const struct {
     const char *name, *signed_name, *to_bits, *from_bits;

@@ -1,7 +1,7 @@
 /* Kernel IR as CUDA C, which needs no header. */
 #pragma once
 
-#include "kernel/ir_builder.h"
+#include "kir/builder.h"
 
 /* Appends what the kernels have in common. It comes first, once. */
 void source_print_prelude(Text *text);

@@ -15,7 +15,7 @@ typedef struct {
     Shape shape;
     int across[2]; /* the result's dimensions along which the operand runs, and it does itself */
     KirValue **tiles;
-} Tiling;
+} TransposeTiles;
 
 static int last_long_dimension(Shape shape)
 {
@@ -25,7 +25,7 @@ static int last_long_dimension(Shape shape)
     return d;
 }
 
-static bool try_to_add(Tiling *tiling, const HloInstruction *transpose)
+static bool try_to_add(TransposeTiles *tiling, const HloInstruction *transpose)
 {
     Shape shape = transpose->shape;
     int across[2] = {int_list_find(transpose->attributes.dimensions,
@@ -40,7 +40,7 @@ static bool try_to_add(Tiling *tiling, const HloInstruction *transpose)
 }
 
 /* Only a transpose that is read at the outputs' own position, and nowhere else, can be tiled. */
-static void find_transposes(Arena *arena, Tiling *tiling, const Fusion *fusion)
+static void find_transposes(Arena *arena, TransposeTiles *tiling, const Fusion *fusion)
 {
     HloInstructions instructions = fusion->body->instructions;
     bool *is_moved = ARENA_ARRAY(arena, bool, instructions.count);
@@ -57,7 +57,7 @@ static void find_transposes(Arena *arena, Tiling *tiling, const Fusion *fusion)
     }
 }
 
-static Shape grid_of(const Tiling *tiling, int64_t *dims)
+static Shape grid_of(const TransposeTiles *tiling, int64_t *dims)
 {
     for (int d = 0; d < tiling->shape.rank; d++) {
         bool is_tiled = d == tiling->across[0] || d == tiling->across[1];
@@ -67,7 +67,7 @@ static Shape grid_of(const Tiling *tiling, int64_t *dims)
 }
 
 /* Opens a loop and a branch that cover the tile, with a warp along `across[side]`. */
-static const Index **open_sweep(Tiling *tiling, const Index *const *corner, int side,
+static const Index **open_sweep(TransposeTiles *tiling, const Index *const *corner, int side,
                                 KirValue **out_place)
 {
     GpuKernel *kernel = tiling->kernel;
@@ -96,7 +96,7 @@ static void close_sweep(const GpuKernel *kernel)
     kir_end(kernel->builder);
 }
 
-static void fill_tiles(Tiling *tiling, const Index *const *corner)
+static void fill_tiles(TransposeTiles *tiling, const Index *const *corner)
 {
     GpuKernel *kernel = tiling->kernel;
     KirValue *place;
@@ -110,7 +110,7 @@ static void fill_tiles(Tiling *tiling, const Index *const *corner)
     close_sweep(kernel);
 }
 
-static void drain_tiles(Tiling *tiling, const Fusion *fusion, const Index *const *corner)
+static void drain_tiles(TransposeTiles *tiling, const Fusion *fusion, const Index *const *corner)
 {
     GpuKernel *kernel = tiling->kernel;
     KirValue *place;
@@ -128,7 +128,7 @@ static void drain_tiles(Tiling *tiling, const Fusion *fusion, const Index *const
 
 Status fused_transpose(GpuRoutine *routine, const Fusion *fusion)
 {
-    Tiling tiling = {0};
+    TransposeTiles tiling = {0};
     find_transposes(routine->generator->arena, &tiling, fusion);
     if (tiling.transposes.count == 0)
         return STATUS_OK;

@@ -27,27 +27,27 @@ typedef struct {
     KirValue *array, *start;
     ElementType type;
     int64_t row_stride, column_stride;
-} Matrix;
+} KernelMatrix;
 
-static Matrix matrix_of(KirValue *array, Shape shape, KirValue *batch, bool transposed)
+static KernelMatrix matrix_of(KirValue *array, Shape shape, KirValue *batch, bool transposed)
 {
     int64_t rows = shape.dims[shape.rank - 2], columns = shape.dims[shape.rank - 1];
-    return (Matrix){array, with_bits(KIR_MUL, batch, rows * columns), shape.type,
-                    transposed ? 1 : columns, transposed ? columns : 1};
+    return (KernelMatrix){array, with_bits(KIR_MUL, batch, rows * columns), shape.type,
+                          transposed ? 1 : columns, transposed ? columns : 1};
 }
 
-static KirValue *position_in(Matrix matrix, KirValue *row, KirValue *column)
+static KirValue *position_in(KernelMatrix matrix, KirValue *row, KirValue *column)
 {
     return scaled_sum(row, matrix.row_stride,
                       scaled_sum(column, matrix.column_stride, matrix.start));
 }
 
-static Element get(Matrix matrix, KirValue *row, KirValue *column)
+static Element get(KernelMatrix matrix, KirValue *row, KirValue *column)
 {
     return kernel_load(matrix.array, matrix.type, position_in(matrix, row, column));
 }
 
-static void put(Matrix matrix, KirValue *row, KirValue *column, Element element)
+static void put(KernelMatrix matrix, KirValue *row, KirValue *column, Element element)
 {
     kernel_store(matrix.array, position_in(matrix, row, column), element);
 }
@@ -56,7 +56,8 @@ static void put(Matrix matrix, KirValue *row, KirValue *column, Element element)
 
 /* Every row works out the column's diagonal element too, which saves waiting for it. Returns it,
  * squared. */
-static KirValue *factor_column(const GpuKernel *kernel, Matrix a, Matrix factor, KirValue *column)
+static KirValue *factor_column(const GpuKernel *kernel, KernelMatrix a, KernelMatrix factor,
+                               KirValue *column)
 {
     KirBuilder *builder = kernel->builder;
     KirValue *row = kernel->thread;
@@ -89,9 +90,10 @@ Status gpu_plan_cholesky(GpuRoutine *routine, const HloInstruction *instruction)
     KirBuilder *builder = kernel->builder;
     KirValue *zero = kernel_number(kernel, 0), *order = kernel_number(kernel, n),
              *row = kernel->thread;
-    Matrix a = matrix_of(kernel->emitter.parameters[0]->address, shape, kernel->block, upper);
-    Matrix factor = {kernel_shared(kernel, n * (n | 1), shape.type), zero, shape.type, n | 1, 1};
-    Matrix result = matrix_of(kernel->results[0]->address, shape, kernel->block, upper);
+    KernelMatrix a = matrix_of(kernel->emitter.parameters[0]->address, shape, kernel->block, upper);
+    KernelMatrix factor = {kernel_shared(kernel, n * (n | 1), shape.type), zero, shape.type, n | 1,
+                           1};
+    KernelMatrix result = matrix_of(kernel->results[0]->address, shape, kernel->block, upper);
     KirValue *verdict = kernel_shared(kernel, 1, TYPE_PRED);
 
     /* A failure makes the rest NaN, so the last diagonal element speaks for all. */
@@ -125,23 +127,23 @@ typedef struct {
     HloTriangular options;
     int64_t n;
     bool lower;
-    Matrix a;
+    KernelMatrix a;
     KirValue *member;
-} Solve;
+} KernelSolve;
 
-static KirValue *row_at(const Solve *solve, KirValue *step)
+static KirValue *row_at(const KernelSolve *solve, KirValue *step)
 {
     return solve->lower ? step : subtract(integer(step, solve->n - 1), step);
 }
 
-static Element coefficient(const Solve *solve, KirValue *step)
+static Element coefficient(const KernelSolve *solve, KirValue *step)
 {
     Element element = get(solve->a, row_at(solve, solve->member), row_at(solve, step));
     return solve->options.transpose == TRANSPOSE_ADJOINT ? conjugate(element) : element;
 }
 
 /* `unknowns` is shared, and the team's begin at `first`. */
-static void substitute(const Solve *solve, ElementVariable rest, KirValue *unknowns,
+static void substitute(const KernelSolve *solve, ElementVariable rest, KirValue *unknowns,
                        KirValue *first)
 {
     KirBuilder *builder = solve->kernel->builder;
@@ -179,12 +181,12 @@ Status gpu_plan_triangular_solve(GpuRoutine *routine, const HloInstruction *inst
              *number = scaled_sum(kernel->block, teams, team);
     KirValue *clamped = with_bits(KIR_MIN, number, count - 1);
     KirValue *batch = quotient_of(clamped, columns), *column = remainder_of(clamped, columns);
-    Solve solve = {kernel,
-                   options,
-                   n,
-                   options.lower != transposed,
-                   matrix_of(operands[0]->address, a, batch, transposed),
-                   remainder_of(kernel->thread, n)};
+    KernelSolve solve = {kernel,
+                         options,
+                         n,
+                         options.lower != transposed,
+                         matrix_of(operands[0]->address, a, batch, transposed),
+                         remainder_of(kernel->thread, n)};
     KirValue *row = row_at(&solve, solve.member);
     Element given = get(matrix_of(operands[1]->address, shape, batch, right), row, column);
     ElementVariable rest = lanes_variable(kernel->builder, given, 1);

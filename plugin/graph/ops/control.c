@@ -1,7 +1,7 @@
 /* Ops that call functions. A branch or a loop's body is a computation of its own, which takes the
  * arrays and the variables' values in one tuple and gives the variables' new values back. */
 #include "graph/ops/ops.h"
-#include "passes/emit.h"
+#include "hlo/build/phrases.h"
 
 static Status find_callee(NodeSite *site, const char *attribute, const char **out_name)
 {
@@ -47,7 +47,7 @@ static Operands unpack(HloBuilder *builder, const State *state, Operands model,
     int next = 0;
     for (int i = 0; i < model.count; i++)
         VECTOR_PUSH(state->site->scratch, &operands,
-                    model.at[i].array ? (Operand){hlo_tuple_element(builder, tuple, next++)}
+                    model.at[i].array ? (EdgeValue){hlo_tuple_element(builder, tuple, next++)}
                                       : model.at[i]);
     for (int i = 0; i < state->variables.count; i++)
         state->variables.at[i]->value = hlo_tuple_element(builder, tuple, next++);
@@ -111,7 +111,7 @@ static Status read_truth(HloBuilder *builder, Operands operands, HloInstruction 
     HloInstruction *array = operands.at[0].array;
     *out_truth = array->shape.rank == 0
                      ? hlo_convert(builder, array, TYPE_PRED)
-                     : emit_scalar(builder, TYPE_PRED, shape_element_count(array->shape) > 0);
+                     : build_scalar(builder, TYPE_PRED, shape_element_count(array->shape) > 0);
     return STATUS_OK;
 }
 

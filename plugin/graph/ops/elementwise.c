@@ -1,6 +1,6 @@
 /* Ops that work element by element. Their inputs broadcast as NumPy's do. */
 #include "graph/ops/ops.h"
-#include "import/formula.h"
+#include "hlo/build/formulas/formula.h"
 
 Status lower_unary(NodeSite *site)
 {

@@ -2,12 +2,12 @@
 
 #include <stdlib.h>
 
-#include "passes/emit.h"
+#include "hlo/build/phrases.h"
 
 static Status give_leaves(NodeSite *site, HloInstruction *value)
 {
     HloInstructions leaves = {0};
-    emit_leaves(site->builder, value, &leaves);
+    build_leaves(site->builder, value, &leaves);
     for (int i = 0; i < leaves.count; i++) {
         REQUIRE(!leaves.at[i]->shape.bounded, "output %d has no fixed shape", i);
         TRY(op_give(site, leaves.at[i]));

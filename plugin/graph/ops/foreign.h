@@ -7,8 +7,8 @@
 /* Inlines a program in any format. It takes every input, and gives every output. */
 Status lower_as_program(NodeSite *site, const void *bytes, size_t size);
 
-/* Calls a target of runtime/custom_call.h. `shapes` has those of the outputs, and the target gets
- * the node's attributes that are numbers, flags, strings or lists of numbers. */
+/* Calls a target of runtime/calls/custom_call.h. `shapes` has those of the outputs, and the target
+ * gets the node's attributes that are numbers, flags, strings or lists of numbers. */
 Status lower_as_custom_call(NodeSite *site, const char *target, const Shape *shapes);
 
 /* Those attributes, as a dictionary in `arena`. A type is its number, as an s32. */

@@ -2,8 +2,8 @@
  * Attributes have an entry for every dimension of the input, in its order. */
 #include "base/integer.h"
 #include "graph/ops/ops.h"
-#include "import/batch_norm.h"
-#include "import/formula.h"
+#include "hlo/build/formulas/batch_norm.h"
+#include "hlo/build/formulas/formula.h"
 
 /* Far above any real one, and small enough that products of two do not overflow. */
 enum { LARGEST_WINDOW = INT32_MAX, LARGEST_IMAGE_RANK = 5 };

@@ -1,7 +1,7 @@
 /* Ops that fold an array along some of its axes. */
 #include "graph/ops/ops.h"
-#include "passes/emit.h"
-#include "passes/match.h"
+#include "hlo/analysis/match.h"
+#include "hlo/build/phrases.h"
 
 static HloInstruction *fold(NodeSite *site, HloOp op, HloInstruction *x, IntList axes)
 {
@@ -11,7 +11,7 @@ static HloInstruction *fold(NodeSite *site, HloOp op, HloInstruction *x, IntList
 /* Folds along one axis, and repeats the result along it. */
 static HloInstruction *fold_in_place(NodeSite *site, HloOp op, HloInstruction *x, int axis)
 {
-    return emit_repeat(site->builder, fold(site, op, x, INT_LIST(axis)), hlo_dims(x), axis);
+    return build_repeat(site->builder, fold(site, op, x, INT_LIST(axis)), hlo_dims(x), axis);
 }
 
 /* Folds `x` along the axes in input 1, and sets how many elements go into each result. */
@@ -55,7 +55,7 @@ Status lower_mean(NodeSite *site)
     HloInstruction *sum = hlo_convert(site->builder, site->inputs[0], wide);
     int64_t count;
     TRY(fold_axes(site, HLO_ADD, &sum, &count));
-    HloInstruction *mean = emit_with_constant(site->builder, HLO_DIVIDE, sum, count);
+    HloInstruction *mean = build_with_constant(site->builder, HLO_DIVIDE, sum, count);
     return op_give(site, hlo_convert(site->builder, mean, type));
 }
 
@@ -73,7 +73,7 @@ Status lower_arg_extreme(NodeSite *site)
     HloInstruction *is_extreme =
         hlo_binary(builder, HLO_OR, hlo_compare(builder, COMPARE_EQ, x, extreme),
                    hlo_compare(builder, COMPARE_NE, x, x));
-    HloInstruction *places = emit_iota(builder, type, hlo_dims(x), axis);
+    HloInstruction *places = build_iota(builder, type, hlo_dims(x), axis);
     HloInstruction *last = hlo_fill_integer(builder, places->shape, x->shape.dims[axis] - 1);
     places = hlo_select(builder, is_extreme, places, last);
     return op_give(site, fold(site, HLO_MINIMUM, places, INT_LIST(axis)));
@@ -114,6 +114,6 @@ Status lower_softmax(NodeSite *site)
     if (is_logarithm)
         total = hlo_unary(builder, HLO_LOG, total);
     x = hlo_binary(builder, site->kernel->variant, is_logarithm ? x : weights,
-                   emit_repeat(builder, total, hlo_dims(x), axis));
+                   build_repeat(builder, total, hlo_dims(x), axis));
     return op_give(site, hlo_convert(builder, x, type));
 }

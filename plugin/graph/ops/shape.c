@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "graph/ops/ops.h"
-#include "passes/emit.h"
-#include "passes/match.h"
+#include "hlo/analysis/match.h"
+#include "hlo/build/phrases.h"
 
 Status lower_constant(NodeSite *site)
 {
@@ -131,9 +131,10 @@ Status lower_range(NodeSite *site)
     REQUIRE(length >= 0 && length <= (double)MAX_ELEMENT_COUNT,
             "the steps do not lead from the start to the limit");
     IntList dims = INT_LIST((int64_t)length);
-    HloInstruction *steps = hlo_binary(builder, HLO_MULTIPLY, emit_iota(builder, type, dims, 0),
-                                       emit_splat(builder, inputs[2], dims));
-    return op_give(site, hlo_binary(builder, HLO_ADD, emit_splat(builder, inputs[0], dims), steps));
+    HloInstruction *steps = hlo_binary(builder, HLO_MULTIPLY, build_iota(builder, type, dims, 0),
+                                       build_splat(builder, inputs[2], dims));
+    return op_give(site,
+                   hlo_binary(builder, HLO_ADD, build_splat(builder, inputs[0], dims), steps));
 }
 
 /* The dimensions of `array`, with a new one of `size` at `axis`. */
@@ -162,8 +163,8 @@ Status lower_one_hot(NodeSite *site)
     TRY(broadcast_to(site, &inputs[3], dims));
     HloInstruction *indices = hlo_convert(builder, inputs[0], TYPE_S64);
     HloInstruction *is_hot =
-        hlo_compare(builder, COMPARE_EQ, emit_repeat(builder, indices, dims, axis),
-                    emit_iota(builder, TYPE_S64, dims, axis));
+        hlo_compare(builder, COMPARE_EQ, build_repeat(builder, indices, dims, axis),
+                    build_iota(builder, TYPE_S64, dims, axis));
     return op_give(site, hlo_select(builder, is_hot, inputs[2], inputs[3]));
 }
 
@@ -260,6 +261,6 @@ Status lower_reverse(NodeSite *site)
 {
     IntList axes;
     TRY(read_axes(site, &axes));
-    return op_give(site, emit_reverse(site->builder, site->inputs[0],
-                                      hlo_sorted_dimensions(site->scratch, axes)));
+    return op_give(site, build_reverse(site->builder, site->inputs[0],
+                                       hlo_sorted_dimensions(site->scratch, axes)));
 }

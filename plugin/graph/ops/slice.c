@@ -3,9 +3,9 @@
 
 #include "base/integer.h"
 #include "graph/ops/ops.h"
-#include "import/gather.h"
-#include "passes/emit.h"
-#include "passes/match.h"
+#include "hlo/analysis/match.h"
+#include "hlo/build/formulas/gather.h"
+#include "hlo/build/phrases.h"
 
 Status lower_concatenate(NodeSite *site)
 {
@@ -24,7 +24,7 @@ Status lower_pack(NodeSite *site)
                 "cannot stack %s with %s", op_show(site, site->inputs[0]),
                 op_show(site, site->inputs[i]));
     TRY(resolve_axis(op_integer(site, "axis", 0), site->inputs[0]->shape.rank + 1, &axis));
-    return op_give(site, emit_stack(site->builder, count, site->inputs, axis));
+    return op_give(site, build_stack(site->builder, count, site->inputs, axis));
 }
 
 Status lower_unpack(NodeSite *site)
@@ -37,7 +37,7 @@ Status lower_unpack(NodeSite *site)
     int64_t storage[MAX_RANK];
     IntList dims = dim_list_without(hlo_dims(x), (DimSet)1 << axis, storage);
     for (int i = 0; i < site->expected.count; i++) {
-        HloInstruction *layer = emit_slice_along(site->builder, x, axis, i, i + 1);
+        HloInstruction *layer = build_slice_along(site->builder, x, axis, i, i + 1);
         TRY(op_give(site, hlo_reshape(site->builder, layer, dims)));
     }
     return STATUS_OK;
@@ -52,7 +52,7 @@ Status lower_split(NodeSite *site)
             "axis %d of %s does not have %d equal parts", axis, op_show(site, x), count);
     int64_t size = x->shape.dims[axis] / count;
     for (int i = 0; i < count; i++)
-        TRY(op_give(site, emit_slice_along(site->builder, x, axis, i * size, (i + 1) * size)));
+        TRY(op_give(site, build_slice_along(site->builder, x, axis, i * size, (i + 1) * size)));
     return STATUS_OK;
 }
 
@@ -76,7 +76,7 @@ Status lower_split_sizes(NodeSite *site)
             "the sizes do not add up to axis %d of %s", axis, op_show(site, x));
     for (int64_t i = 0, start = 0; i < count; i++) {
         int64_t size = literal_get_integer(sizes, i), limit = start + (size < 0 ? left : size);
-        TRY(op_give(site, emit_slice_along(site->builder, x, axis, start, limit)));
+        TRY(op_give(site, build_slice_along(site->builder, x, axis, start, limit)));
         start = limit;
     }
     return STATUS_OK;
@@ -96,7 +96,7 @@ Status lower_pad(NodeSite *site)
     }
     HloInstruction *value = site->operands.count > 2
                                 ? site->inputs[2]
-                                : emit_zeros(site->builder, shape_scalar(x->shape.type));
+                                : build_zeros(site->builder, shape_scalar(x->shape.type));
     return op_give(site, hlo_pad(site->builder, x, value, padding));
 }
 
@@ -221,10 +221,10 @@ Status lower_strided_slice(NodeSite *site)
 
     HloInstruction *x = site->inputs[0];
     Selection selection = {x->shape};
-    emit_whole_slice(x->shape, selection.slice);
+    build_whole_slice(x->shape, selection.slice);
     TRY(select_all(&selection, &subscript));
     x = hlo_slice(site->builder, x, selection.slice);
-    x = emit_reverse(site->builder, x, (IntList){selection.reversed_count, selection.reversed});
+    x = build_reverse(site->builder, x, (IntList){selection.reversed_count, selection.reversed});
     return op_give(site, hlo_reshape(site->builder, x, (IntList){selection.rank, selection.dims}));
 }
 
@@ -254,11 +254,11 @@ Status lower_band_part(NodeSite *site)
     TRY(op_scalar(site, 1, &below));
     TRY(op_scalar(site, 2, &above));
     HloInstruction *diagonal =
-        hlo_binary(builder, HLO_SUBTRACT, emit_iota(builder, TYPE_S64, hlo_dims(x), rank - 1),
-                   emit_iota(builder, TYPE_S64, hlo_dims(x), rank - 2));
+        hlo_binary(builder, HLO_SUBTRACT, build_iota(builder, TYPE_S64, hlo_dims(x), rank - 1),
+                   build_iota(builder, TYPE_S64, hlo_dims(x), rank - 2));
     HloInstruction *in_band = hlo_binary(
         builder, HLO_AND,
-        emit_compare_constant(builder, COMPARE_GE, diagonal, below < 0 ? INT64_MIN : -below),
-        emit_compare_constant(builder, COMPARE_LE, diagonal, above < 0 ? INT64_MAX : above));
-    return op_give(site, hlo_select(builder, in_band, x, emit_zeros(builder, x->shape)));
+        build_compare_constant(builder, COMPARE_GE, diagonal, below < 0 ? INT64_MIN : -below),
+        build_compare_constant(builder, COMPARE_LE, diagonal, above < 0 ? INT64_MAX : above));
+    return op_give(site, hlo_select(builder, in_band, x, build_zeros(builder, x->shape)));
 }

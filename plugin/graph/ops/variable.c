@@ -1,7 +1,7 @@
 /* Ops on resource variables. A write only changes which instruction a variable stands for. */
 #include "graph/ops/ops.h"
-#include "import/formula.h"
-#include "passes/emit.h"
+#include "hlo/build/formulas/formula.h"
+#include "hlo/build/phrases.h"
 
 /* Puts the value of each variable in its place among the inputs. */
 static Status read_variables(NodeSite *site)
@@ -46,7 +46,7 @@ Status lower_variable_shape(NodeSite *site)
 Status lower_is_initialized(NodeSite *site)
 {
     bool is_initialized = site->operands.at[0].resource->value != NULL;
-    return op_give(site, emit_scalar(site->builder, TYPE_PRED, is_initialized));
+    return op_give(site, build_scalar(site->builder, TYPE_PRED, is_initialized));
 }
 
 Status lower_assign(NodeSite *site)
@@ -84,7 +84,7 @@ Status lower_scatter(NodeSite *site)
     }
     TRY(shape_check((Shape){shape.type, rank, .dims = dims}));
     if (inputs[2]->shape.rank == 0)
-        inputs[2] = emit_splat(site->builder, inputs[2], (IntList){rank, dims});
+        inputs[2] = build_splat(site->builder, inputs[2], (IntList){rank, dims});
     REQUIRE(int_list_equal(hlo_dims(inputs[2]), (IntList){rank, dims}),
             "the updates %s are not a row for each index", op_show(site, inputs[2]));
 
@@ -106,7 +106,8 @@ static Status begin_step(NodeSite *site, Formula *out_formula)
     TRY(read_variables(site));
     for (int i = site->kernel->variable_count; i < site->operands.count; i++)
         if (site->inputs[i]->shape.rank == 0)
-            site->inputs[i] = emit_splat(site->builder, site->inputs[i], hlo_dims(site->inputs[0]));
+            site->inputs[i] =
+                build_splat(site->builder, site->inputs[i], hlo_dims(site->inputs[0]));
     *out_formula = (Formula){site->builder, site->inputs[0]->shape};
     return STATUS_OK;
 }

@@ -3,7 +3,7 @@
 
 #include "base/integer.h"
 #include "base/memory.h"
-#include "hlo/infer.h"
+#include "hlo/rules/infer.h"
 
 _Static_assert((int)XP_DATA_LOSS == CODE_DATA_LOSS && XP_MAX_RANK == MAX_RANK, "they are shared");
 

@@ -8,11 +8,11 @@ typedef struct {
     Arena *scratch;
     xp_compile_args args;
     Recipe recipe;
-} Request;
+} CompileRequest;
 
 static Status write_recipe(void *context)
 {
-    Request *request = context;
+    CompileRequest *request = context;
     const xp_compile_args *args = &request->args;
     TRY(abi_need_list(args->options, args->option_count, "compile", "options"));
     TRY(abi_need_list(args->argument_shapes, args->argument_count, "compile", "argument_shapes"));
@@ -92,7 +92,7 @@ static Status wrap(void *context)
 
 Status abi_compile(Platform *platform, const xp_compile_args *args, xp_executable **out_executable)
 {
-    Request request;
+    CompileRequest request;
     Wrapping wrapping = {0};
     TRY(READ_STRUCT(request.args, args));
     TRY(arena_create(&request.scratch));
@@ -115,12 +115,12 @@ typedef struct {
     const xp_compile_args *const *args;
     xp_executable **executables;
     Status *statuses;
-} Batch;
+} CompileBatch;
 
 static void compile_range(void *context, int64_t begin, int64_t end, int worker)
 {
     (void)worker;
-    const Batch *batch = context;
+    const CompileBatch *batch = context;
     FloatMode saved = float_mode_enter();
     float_mode_restore(batch->float_mode);
     for (int64_t i = begin; i < end; i++) {
@@ -136,7 +136,7 @@ Status abi_compile_many(Platform *platform, int count, const xp_compile_args *co
     Status *statuses = memory_allocate_zeroed((size_t)count, sizeof *statuses);
     if (!statuses)
         return status_out_of_memory();
-    Batch batch = {platform, float_mode_enter(), args, out_executables, statuses};
+    CompileBatch batch = {platform, float_mode_enter(), args, out_executables, statuses};
     float_mode_restore(batch.float_mode);
     thread_pool_run(platform->pool, count, 1, compile_range, &batch);
 

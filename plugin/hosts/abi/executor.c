@@ -1,8 +1,8 @@
 /* The executor: its table, and its entry points for memory and raw copies. */
 #include "hosts/abi/streams.h"
 #include "hosts/abi/tree.h"
-#include "runtime/host_memory.h"
-#include "runtime/transfer.h"
+#include "runtime/memory/host_memory.h"
+#include "runtime/memory/transfer.h"
 
 static Status read_array(const xp_shape *shape, Shape *out_shape)
 {

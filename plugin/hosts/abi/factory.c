@@ -8,7 +8,7 @@
 #include "cpu/target.h"
 #include "gpu/gpu.h"
 #include "hosts/abi/adapter.h"
-#include "runtime/description.h"
+#include "runtime/device/description.h"
 #include "runtime/trace.h"
 
 /* One of the plugin's platforms. */

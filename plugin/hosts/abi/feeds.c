@@ -2,14 +2,14 @@
 
 #include "base/memory.h"
 #include "hosts/abi/tree.h"
-#include "runtime/strided.h"
+#include "runtime/memory/strided.h"
 
 /* A literal's leaves, dense. One with strides is stood in for by memory of ours. */
 typedef struct {
     Nodes literals;
     int count;
     Literal *arrays;
-} Leaves;
+} DenseLeaves;
 
 Status feeds_check_array(const xp_literal *literal, Shape *out_shape)
 {
@@ -19,12 +19,12 @@ Status feeds_check_array(const xp_literal *literal, Shape *out_shape)
     return STATUS_OK;
 }
 
-static const xp_literal *leaf_at(const Leaves *leaves, int index)
+static const xp_literal *leaf_at(const DenseLeaves *leaves, int index)
 {
     return leaves->literals.at[index];
 }
 
-static Status open_leaves(const xp_literal *root, Leaves *leaves)
+static Status open_leaves(const xp_literal *root, DenseLeaves *leaves)
 {
     TRY(tree_list_literals(root, &leaves->literals));
     leaves->arrays = memory_allocate_zeroed((size_t)leaves->literals.count, sizeof(Literal));
@@ -47,7 +47,7 @@ static Status open_leaves(const xp_literal *root, Leaves *leaves)
     return STATUS_OK;
 }
 
-static void close_leaves(Leaves *leaves)
+static void close_leaves(DenseLeaves *leaves)
 {
     for (int i = 0; i < leaves->count; i++)
         if (leaf_at(leaves, i)->strides)
@@ -58,7 +58,7 @@ static void close_leaves(Leaves *leaves)
 
 Status feeds_push_literal(Device *device, const xp_literal *literal)
 {
-    Leaves leaves = {0};
+    DenseLeaves leaves = {0};
     Status status = open_leaves(literal, &leaves);
     for (int i = 0; i < leaves.count && !status_failed(status); i++)
         if (leaf_at(&leaves, i)->strides)
@@ -72,7 +72,7 @@ Status feeds_push_literal(Device *device, const xp_literal *literal)
 
 Status feeds_pop_literal(Device *device, const xp_literal *literal, int64_t timeout)
 {
-    Leaves leaves = {0};
+    DenseLeaves leaves = {0};
     Status status = open_leaves(literal, &leaves);
     if (!status_failed(status))
         status =

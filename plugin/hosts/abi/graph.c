@@ -1,10 +1,10 @@
 /* TensorFlow graphs: reading, encapsulating, steps, launchers and variables. An xp_graph is a
  * Session, and an xp_variable a Variable. */
 #include "base/memory.h"
-#include "graph/attribute.h"
-#include "graph/encapsulate.h"
-#include "graph/graph_def.h"
-#include "graph/outputs.h"
+#include "graph/def/attribute.h"
+#include "graph/def/graph_def.h"
+#include "graph/def/outputs.h"
+#include "graph/encapsulate/encapsulate.h"
 #include "graph/session.h"
 #include "hosts/abi/graph_ops.h"
 #include "hosts/abi/tree.h"

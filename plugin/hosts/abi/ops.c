@@ -1,7 +1,7 @@
 /* Op registration: the ops that a device takes, and the host's own kernels for custom calls. */
 #include "base/memory.h"
 #include "hosts/abi/adapter.h"
-#include "runtime/strided.h"
+#include "runtime/memory/strided.h"
 
 static xp_error *count_ops(xp_device *device, int32_t *out_count)
 {
@@ -32,9 +32,9 @@ static xp_error *describe_op(xp_device *device, int32_t index, xp_op_info *out_i
 typedef struct {
     xp_literal *arrays; /* the operands and then the results, with no data */
     VECTOR(xp_attribute) attributes;
-} Site;
+} CallSite;
 
-static void list_attributes(Arena *arena, Site *site, const char *name, const HloConfig *config)
+static void list_attributes(Arena *arena, CallSite *site, const char *name, const HloConfig *config)
 {
     if (config->kind == CONFIG_DICTIONARY) {
         for (const HloConfig *entry = config->entries;
@@ -64,7 +64,7 @@ static Status instantiate(const void *context, const CustomCall *call, Arena *ar
 {
     (void)context;
     const HloCustomCall *attributes = call->instruction->attributes.custom_call;
-    Site *site = *out_state = ARENA_NEW(arena, Site);
+    CallSite *site = *out_state = ARENA_NEW(arena, CallSite);
     site->arrays = ARENA_ARRAY(arena, xp_literal, call->operand_count + call->result_count);
     describe_arrays(arena, call->operand_count, call->operands, attributes->operand_layouts,
                     site->arrays);
@@ -77,7 +77,7 @@ static Status instantiate(const void *context, const CustomCall *call, Arena *ar
 static Status run_kernel(const void *context, const CustomCall *call)
 {
     const xp_kernel *kernel = context;
-    const Site *site = call->state;
+    const CallSite *site = call->state;
     int operand_count = call->operand_count, count = operand_count + call->result_count;
     xp_literal *arrays = memory_allocate((size_t)count * sizeof *arrays);
     if (!arrays)

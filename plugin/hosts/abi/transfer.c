@@ -1,5 +1,5 @@
 /* The transfer manager: literals and tuples to and from a device, and its queues. */
-#include "runtime/transfer.h"
+#include "runtime/memory/transfer.h"
 
 #include "base/memory.h"
 #include "hosts/abi/feeds.h"

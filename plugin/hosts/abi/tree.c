@@ -1,7 +1,7 @@
 #include "hosts/abi/tree.h"
 
 #include "base/memory.h"
-#include "runtime/transfer.h"
+#include "runtime/memory/transfer.h"
 
 static Status create(Device *device, int element_count, xp_buffer **out_buffer)
 {

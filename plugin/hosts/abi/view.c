@@ -1,8 +1,8 @@
 /* Shows a host what is inside an executable. */
 #include "base/memory.h"
 #include "compiler/saved.h"
-#include "hlo/graphviz.h"
-#include "hlo/printer.h"
+#include "hlo/print/graphviz.h"
+#include "hlo/print/printer.h"
 #include "hosts/abi/launch.h"
 
 static Status check_whole(const Executable *executable)
@@ -49,11 +49,11 @@ typedef struct {
     const HloModule *module;
     xp_view view;
     Text text;
-} Printing;
+} ViewPrinting;
 
 static Status print_module(void *context)
 {
-    Printing *printing = context;
+    ViewPrinting *printing = context;
     if (printing->view == XP_VIEW_GRAPHVIZ)
         hlo_print_graphviz(&printing->text, printing->module);
     else
@@ -63,7 +63,7 @@ static Status print_module(void *context)
 
 static Status write_module(const HloModule *module, xp_view view, xp_writer writer, void *context)
 {
-    Printing printing = {module, view};
+    ViewPrinting printing = {module, view};
     TRY(arena_create(&printing.text.arena));
     Status status = arena_guard(print_module, &printing);
     if (!status_failed(status))

@@ -1,8 +1,8 @@
 /* PJRT's buffers: what they say of themselves, and the ways in. */
 #include "base/memory.h"
 #include "hosts/pjrt/adapter.h"
-#include "runtime/strided.h"
-#include "runtime/transfer.h"
+#include "runtime/memory/strided.h"
+#include "runtime/memory/transfer.h"
 
 static Status choose_memory(const PjrtClient *client, const PjrtDevice *device,
                             const PjrtMemory *memory, const PjrtMemory **out_memory)

@@ -129,11 +129,11 @@ typedef struct {
     const PjrtCreateClient *args;
     Platform *platform;
     PjrtClient *client;
-} Creation;
+} ClientCreation;
 
 static Status create_client(void *context)
 {
-    Creation *creation = context;
+    ClientCreation *creation = context;
     Arena *arena = creation->arena;
     Options options;
     TRY(options_from_environment(&options));
@@ -164,7 +164,7 @@ Status pjrt_client_create(PjrtCreateClient *args)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
-    Creation creation = {.args = args};
+    ClientCreation creation = {.args = args};
     TRY(arena_create(&creation.arena));
     Status status = arena_guard(create_client, &creation);
     if (status_failed(status)) {

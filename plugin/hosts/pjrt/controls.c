@@ -1,9 +1,9 @@
 #include "hosts/pjrt/controls.h"
 
-#include "hlo/printer.h"
+#include "hlo/print/printer.h"
 #include "hosts/pjrt/adapter.h"
 #include "hosts/tensorflow/adapter.h"
-#include "runtime/custom_call.h"
+#include "runtime/calls/custom_call.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static PjrtExecutable *programs;
@@ -51,11 +51,11 @@ static bool succeeded(Status status)
 typedef struct {
     Executable *executable;
     Text text;
-} Printing;
+} ProgramPrinting;
 
 static Status print_module(void *context)
 {
-    Printing *printing = context;
+    ProgramPrinting *printing = context;
     hlo_print_module(&printing->text, printing->executable->module,
                      (HloPrintOptions){.locations = true, .elide_large_constants = true});
     return STATUS_OK;
@@ -63,7 +63,7 @@ static Status print_module(void *context)
 
 static bool print_program(const char *fingerprint, void (*receive)(const char *text))
 {
-    Printing printing = {fingerprint && receive ? find_executable(fingerprint) : NULL};
+    ProgramPrinting printing = {fingerprint && receive ? find_executable(fingerprint) : NULL};
     bool is_printed = printing.executable && succeeded(arena_create(&printing.text.arena)) &&
                       succeeded(arena_guard(print_module, &printing));
     if (is_printed)
@@ -130,7 +130,7 @@ static int cancel(void)
 static void find_effect(Device *device, void *context)
 {
     Event **effect = context;
-    *effect = *effect ? *effect : scheduler_last_effect(device->scheduler);
+    *effect = *effect ? *effect : dispatcher_last_effect(device->dispatcher);
 }
 
 static bool leave_behind(void)
@@ -139,7 +139,7 @@ static bool leave_behind(void)
     pjrt_visit_devices(find_effect, &effect);
     bool has_effects = effect;
     event_release(effect);
-    scheduler_leave_behind(true);
+    dispatcher_leave_behind(true);
     return has_effects;
 }
 
@@ -157,7 +157,7 @@ static bool await_effects(void)
 static void take_inherited(Device *device, void *context)
 {
     Event **inherited = context;
-    *inherited = *inherited ? *inherited : scheduler_take_inherited(device->scheduler);
+    *inherited = *inherited ? *inherited : dispatcher_take_inherited(device->dispatcher);
 }
 
 static void fail_inherited(void)

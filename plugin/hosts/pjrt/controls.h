@@ -3,8 +3,8 @@
 #pragma once
 
 #include "hosts/pjrt/api.h"
-#include "runtime/ffi/ffi.h"
-#include "runtime/interrupt.h"
+#include "runtime/calls/ffi/ffi.h"
+#include "runtime/device/interrupt.h"
 
 enum { PJRT_EXTENSION_CONTROLS = 0x78656365, PJRT_CONTROLS_MAJOR_VERSION = 1 };
 

@@ -1,7 +1,7 @@
 /* The ways from a buffer to the host's memory. */
 #include "base/memory.h"
 #include "hosts/pjrt/adapter.h"
-#include "runtime/transfer.h"
+#include "runtime/memory/transfer.h"
 
 /* How many bytes an array with these strides spans. */
 static Status measure_extent(Shape shape, const int64_t *strides, size_t *out_extent)

@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "hosts/pjrt/adapter.h"
-#include "runtime/interrupt.h"
+#include "runtime/device/interrupt.h"
 
 struct PjrtError {
     const PjrtErrorMethods *methods;
@@ -133,7 +133,7 @@ Status pjrt_await_interruptibly(Event *event)
         return STATUS_OK;
     while (!event_wait_for(event, INTERRUPT_INTERVAL)) {
         if (interrupt_is_pending() && interrupt_acknowledge()) {
-            scheduler_leave_behind(false);
+            dispatcher_leave_behind(false);
             event_release(interrupted);
             interrupted = event_retain(event);
             return status_error(CODE_CANCELLED, "the wait for the array was interrupted");

@@ -2,7 +2,7 @@
 #include "base/memory.h"
 #include "hosts/pjrt/adapter.h"
 #include "runtime/collectives/crew.h"
-#include "runtime/interrupt.h"
+#include "runtime/device/interrupt.h"
 
 /* A host that dispatches faster than the device runs would otherwise pile up its inputs. */
 enum { QUEUE_LIMIT = 32 };
@@ -98,7 +98,7 @@ Status pjrt_execute(PjrtExecute *args)
         spans_devices(program) ? run_on_several(args, program) : run_on_one(args, program);
     /* The host may yet ignore the interrupt that ended a wait for room, so effects keep order. */
     if (interrupt_acknowledge())
-        scheduler_leave_behind(false);
+        dispatcher_leave_behind(false);
     TRY(status);
     for (size_t device = 0; device < args->device_count; device++)
         for (size_t i = 0; i < program->results.count; i++)

@@ -4,7 +4,7 @@
 
 #include "base/integer.h"
 #include "base/protobuf.h"
-#include "hlo/tiling.h"
+#include "hlo/sharding/sharding.h"
 
 /* XLA's kinds of sharding. */
 enum { SHARDING_REPLICATED = 0, SHARDING_TILED = 3, SHARDING_UNREDUCED = 6 };
@@ -110,29 +110,29 @@ Status pjrt_assign_devices(const PjrtClient *client, const Pjrt__Options *option
     return STATUS_OK;
 }
 
-static const char *pack_tiling(Arena *arena, Tiling tiling, size_t *out_size)
+static const char *pack_sharding(Arena *arena, Sharding sharding, size_t *out_size)
 {
-    Pjrt__Sharding sharding = PJRT__SHARDING__INIT;
-    int64_t tiles[MAX_RANK + 2], copies = tiling.partition_count / tiling_piece_count(tiling);
+    Pjrt__Sharding message = PJRT__SHARDING__INIT;
+    int64_t tiles[MAX_RANK + 2], copies = sharding.partition_count / sharding_piece_count(sharding);
     int32_t last_kinds[] = {SHARDING_UNREDUCED, SHARDING_REPLICATED};
-    if (split_count(tiling.terms) == tiling.partition_count) {
-        sharding.kind = SHARDING_UNREDUCED;
-    } else if (copies < tiling.partition_count) {
-        sharding.kind = SHARDING_TILED;
-        sharding.tiles = tiles;
-        for (int d = 0; d < tiling.rank; d++)
-            tiles[sharding.n_tiles++] = split_count(tiling.dims[d]);
-        if (tiling.terms)
-            tiles[sharding.n_tiles++] = tiling.terms->count;
+    if (split_count(sharding.terms) == sharding.partition_count) {
+        message.kind = SHARDING_UNREDUCED;
+    } else if (copies < sharding.partition_count) {
+        message.kind = SHARDING_TILED;
+        message.tiles = tiles;
+        for (int d = 0; d < sharding.rank; d++)
+            tiles[message.n_tiles++] = split_count(sharding.dims[d]);
+        if (sharding.terms)
+            tiles[message.n_tiles++] = sharding.terms->count;
         if (copies > 1)
-            tiles[sharding.n_tiles++] = copies;
-        sharding.last_tile_replicates = copies > 1 && !tiling.terms;
-        sharding.last_tile_kinds = last_kinds;
-        sharding.n_last_tile_kinds = tiling.terms ? sharding.n_tiles - (size_t)tiling.rank : 0;
-        sharding.devices = (int64_t *)tiling_devices(arena, tiling).at;
-        sharding.n_devices = (size_t)tiling.partition_count;
+            tiles[message.n_tiles++] = copies;
+        message.last_tile_replicates = copies > 1 && !sharding.terms;
+        message.last_tile_kinds = last_kinds;
+        message.n_last_tile_kinds = sharding.terms ? message.n_tiles - (size_t)sharding.rank : 0;
+        message.devices = (int64_t *)sharding_devices(arena, sharding).at;
+        message.n_devices = (size_t)sharding.partition_count;
     }
-    return pack(arena, &sharding.base, out_size);
+    return pack(arena, &message.base, out_size);
 }
 
 Status pjrt_describe_shardings(PjrtExecutable *program, PjrtLeaves *leaves, const HloPort *ports)
@@ -144,10 +144,10 @@ Status pjrt_describe_shardings(PjrtExecutable *program, PjrtLeaves *leaves, cons
     leaves->shardings = ARENA_ARRAY(arena, const char *, leaves->count);
     leaves->sharding_sizes = ARENA_ARRAY(arena, size_t, leaves->count);
     for (size_t i = 0; i < leaves->count; i++) {
-        Tiling tiling;
-        TRY(tiling_parse(arena, ports[i].sharding, grid.partition_count, (int)leaves->ranks[i],
-                         &tiling));
-        leaves->shardings[i] = pack_tiling(arena, tiling, &leaves->sharding_sizes[i]);
+        Sharding sharding;
+        TRY(sharding_parse(arena, ports[i].sharding, grid.partition_count, (int)leaves->ranks[i],
+                           &sharding));
+        leaves->shardings[i] = pack_sharding(arena, sharding, &leaves->sharding_sizes[i]);
     }
     return STATUS_OK;
 }

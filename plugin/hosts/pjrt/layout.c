@@ -7,7 +7,7 @@
 
 #include "base/memory.h"
 #include "hosts/pjrt/adapter.h"
-#include "runtime/strided.h"
+#include "runtime/memory/strided.h"
 
 enum { END = -1 };
 
@@ -17,14 +17,14 @@ static const int64_t countdown[MAX_RANK + 1] = {DOWN_8(56), DOWN_8(48), DOWN_8(4
                                                 DOWN_8(32), DOWN_8(24), DOWN_8(16),
                                                 DOWN_8(8),  DOWN_8(0),  END};
 
-typedef struct Label {
-    struct Label *older;
+typedef struct LayoutLabel {
+    struct LayoutLabel *older;
     IntList order;
     int64_t layout[];
-} Label;
+} LayoutLabel;
 
 /* The list only grows, so readers need no lock. */
-static Label *_Atomic newest;
+static LayoutLabel *_Atomic newest;
 
 static const int64_t *row_major(int rank)
 {
@@ -36,14 +36,14 @@ Status pjrt_find_layout(int rank, IntList order, const int64_t **out_layout)
     *out_layout = row_major(rank);
     if (order.count == 0 || int_list_equal(order, (IntList){rank, *out_layout}))
         return STATUS_OK;
-    Label *label = atomic_load(&newest);
+    LayoutLabel *label = atomic_load(&newest);
     while (label && !int_list_equal(label->order, order))
         label = label->older;
     if (!label) {
         label = memory_allocate(sizeof *label + (size_t)(order.count + 1) * sizeof(int64_t));
         if (!label)
             return status_out_of_memory();
-        *label = (Label){atomic_load(&newest), {order.count, label->layout}};
+        *label = (LayoutLabel){atomic_load(&newest), {order.count, label->layout}};
         memcpy(label->layout, order.at, (size_t)order.count * sizeof(int64_t));
         label->layout[order.count] = END;
         while (!atomic_compare_exchange_weak(&newest, &label->older, label))

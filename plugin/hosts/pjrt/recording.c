@@ -4,10 +4,10 @@
 #include <jansson.h>
 
 #include "base/integer.h"
+#include "base/os/clock.h"
 #include "base/protobuf.h"
 #include "base/table.h"
 #include "hosts/pjrt/xspace.pb-c.h"
-#include "runtime/clock.h"
 #include "runtime/platform.h"
 
 /* A loop makes spans without end, and viewers show no more than this. */
@@ -20,7 +20,7 @@ typedef struct {
     const char *key;
     int64_t id;
     VECTOR(Xspace__Stat *) stats;
-} Label;
+} EventLabel;
 
 typedef struct {
     const char *name;
@@ -124,7 +124,7 @@ static Line *find_line(Arena *arena, Plane *plane, const TraceSpan *span)
     return &plane->lines.at[plane->lines.count - 1];
 }
 
-static Label *make_label(Arena *arena, Plane *plane, const TraceSpan *span, const char *key)
+static EventLabel *make_label(Arena *arena, Plane *plane, const TraceSpan *span, const char *key)
 {
     const OpSite *op = span->op;
     const char *values[COUNT_OF(stat_names)] = {
@@ -134,8 +134,8 @@ static Label *make_label(Arena *arena, Plane *plane, const TraceSpan *span, cons
         op ? op->shape : NULL,
         span->byte_count ? text_format(arena, "%" PRId64, span->byte_count) : NULL,
     };
-    Label *label = ARENA_NEW(arena, Label);
-    *label = (Label){arena_string(arena, key, strlen(key)), plane->event_names.count + 1};
+    EventLabel *label = ARENA_NEW(arena, EventLabel);
+    *label = (EventLabel){arena_string(arena, key, strlen(key)), plane->event_names.count + 1};
     for (int i = 0; i < COUNT_OF(values); i++) {
         if (!values[i] || !*values[i])
             continue;
@@ -151,10 +151,10 @@ static Label *make_label(Arena *arena, Plane *plane, const TraceSpan *span, cons
 
 static bool has_key(const void *label, const void *key)
 {
-    return strcmp(((const Label *)label)->key, key) == 0;
+    return strcmp(((const EventLabel *)label)->key, key) == 0;
 }
 
-static const Label *find_label(Recording *recording, Plane *plane, const TraceSpan *span)
+static const EventLabel *find_label(Recording *recording, Plane *plane, const TraceSpan *span)
 {
     Text *key = &recording->key;
     const OpSite *op = span->op;
@@ -164,7 +164,7 @@ static const Label *find_label(Recording *recording, Plane *plane, const TraceSp
         text_print(key, "\n%s\n%s:%d\n%s\n%s", span->program, op->file, op->line, op->scope,
                    op->shape);
     uint64_t hash = hash_bytes(0, key->characters, key->length);
-    Label *label = table_find(&plane->labels, hash, has_key, text_string(key));
+    EventLabel *label = table_find(&plane->labels, hash, has_key, text_string(key));
     if (!label) {
         label = make_label(recording->arena, plane, span, text_string(key));
         table_insert(recording->arena, &plane->labels, hash, label);
@@ -178,7 +178,7 @@ static Status add_event(void *context)
     Recording *recording = context;
     const TraceSpan *span = recording->span;
     Plane *plane = find_plane(recording, span);
-    const Label *label = find_label(recording, plane, span);
+    const EventLabel *label = find_label(recording, plane, span);
     int64_t begin = max_int(span->begin, recording->start);
     Xspace__Event *event = ARENA_NEW(recording->arena, Xspace__Event);
     xspace__event__init(event);

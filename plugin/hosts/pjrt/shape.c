@@ -1,7 +1,7 @@
 /* Types, shapes and strides in PJRT's terms. */
 #include "base/integer.h"
 #include "hosts/pjrt/adapter.h"
-#include "runtime/strided.h"
+#include "runtime/memory/strided.h"
 
 /* In the order of PJRT's numbers, which start at one. */
 static const ElementType types[] = {

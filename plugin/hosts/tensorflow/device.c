@@ -3,7 +3,7 @@
 
 #include "compiler/compiler.h"
 #include "hosts/tensorflow/adapter.h"
-#include "runtime/transfer.h"
+#include "runtime/memory/transfer.h"
 
 /* Above the CPU's and a GPU's, which makes us the default device. */
 enum { PRIORITY = 500 };

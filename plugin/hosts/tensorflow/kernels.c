@@ -1,6 +1,6 @@
 /* The kernels that the device needs beyond those which TensorFlow compiles on demand. */
 #include "base/integer.h"
-#include "graph/data_type.h"
+#include "graph/def/data_type.h"
 #include "hosts/tensorflow/adapter.h"
 
 /* TensorFlow keeps the int32 inputs of these in host memory, and then crashes if it compiles one of

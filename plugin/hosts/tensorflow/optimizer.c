@@ -3,8 +3,8 @@
  */
 #include "base/memory.h"
 #include "base/text.h"
-#include "graph/attribute.h"
-#include "graph/graph_def.h"
+#include "graph/def/attribute.h"
+#include "graph/def/graph_def.h"
 #include "hosts/tensorflow/adapter.h"
 
 /* TensorFlow compiles a call with this mark on any device, and keeps its int32 tensors there. */

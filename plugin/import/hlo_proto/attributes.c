@@ -132,7 +132,7 @@ static HloTriangular read_solve(const HloWire__Solve *options)
                            (HloTranspose)from_one(wire->transpose)};
 }
 
-static Status read_config(const Reader *reader, const HloWire__Instruction *wire,
+static Status read_config(const ProtoReader *reader, const HloWire__Instruction *wire,
                           XlaInstruction *xla)
 {
     const HloWire__Payload *payload = OR_EMPTY(wire->config_payload);
@@ -149,7 +149,7 @@ static Status read_config(const Reader *reader, const HloWire__Instruction *wire
     return STATUS_OK;
 }
 
-static Status read_custom_call(Reader *reader, const HloWire__Instruction *wire,
+static Status read_custom_call(ProtoReader *reader, const HloWire__Instruction *wire,
                                XlaInstruction *xla)
 {
     XlaShape operands = {0};
@@ -174,7 +174,7 @@ static Status read_dimension(const HloWire__Instruction *wire, int64_t *out_dime
     return STATUS_OK;
 }
 
-static Status read_rows(Reader *reader, const HloWire__Instruction *wire, IntList *out_rows)
+static Status read_rows(ProtoReader *reader, const HloWire__Instruction *wire, IntList *out_rows)
 {
     Arena *arena = reader->arena;
     const HloWire__Groups *list = wire->group_list;
@@ -195,7 +195,8 @@ static Status read_rows(Reader *reader, const HloWire__Instruction *wire, IntLis
     return STATUS_OK;
 }
 
-static Status read_collective(Reader *reader, const HloWire__Instruction *wire, HloAttributes *to)
+static Status read_collective(ProtoReader *reader, const HloWire__Instruction *wire,
+                              HloAttributes *to)
 {
     HloCollective *collective = ARENA_NEW(reader->arena, HloCollective);
     *collective = (HloCollective){.channel = wire->channel,
@@ -205,7 +206,7 @@ static Status read_collective(Reader *reader, const HloWire__Instruction *wire, 
     return read_rows(reader, wire, &collective->rows);
 }
 
-Status read_attributes(Reader *reader, const HloWire__Instruction *wire, XlaInstruction *xla)
+Status read_attributes(ProtoReader *reader, const HloWire__Instruction *wire, XlaInstruction *xla)
 {
     Arena *arena = reader->arena;
     HloAttributes *to = &xla->prototype.attributes;

@@ -10,7 +10,7 @@ Status wire_damaged(const char *what)
     return status_error(CODE_INVALID_ARGUMENT, "%s in the HloModuleProto is damaged", what);
 }
 
-static const char *keep_string(Reader *reader, const char *string)
+static const char *keep_string(ProtoReader *reader, const char *string)
 {
     return string[0] ? arena_string(reader->arena, string, strlen(string)) : NULL;
 }
@@ -20,7 +20,7 @@ static bool is_row(int32_t number, size_t count)
     return number >= 1 && (size_t)number <= count;
 }
 
-static void read_frame(const Reader *reader, int32_t frame, HloLocation *location)
+static void read_frame(const ProtoReader *reader, int32_t frame, HloLocation *location)
 {
     const HloWire__Sources *sources = reader->sources;
     if (!sources || !is_row(frame, sources->n_frames) ||
@@ -33,7 +33,7 @@ static void read_frame(const Reader *reader, int32_t frame, HloLocation *locatio
     }
 }
 
-static const HloLocation *read_location(Reader *reader, const HloWire__Instruction *wire)
+static const HloLocation *read_location(ProtoReader *reader, const HloWire__Instruction *wire)
 {
     const HloWire__Origin *origin = wire->origin;
     HloLocation *location = ARENA_NEW(reader->arena, HloLocation);
@@ -56,7 +56,7 @@ static uint64_t local_id(int64_t id)
     return (uint32_t)id;
 }
 
-static Status read_links(Reader *reader, const Table *values, const HloWire__Instruction *wire,
+static Status read_links(ProtoReader *reader, const Table *values, const HloWire__Instruction *wire,
                          XlaInstruction *xla)
 {
     for (size_t i = 0; i < wire->n_operand_ids; i++) {
@@ -84,7 +84,7 @@ static Status read_links(Reader *reader, const Table *values, const HloWire__Ins
     return STATUS_OK;
 }
 
-static Status describe(Reader *reader, const Table *values, const HloWire__Instruction *wire,
+static Status describe(ProtoReader *reader, const Table *values, const HloWire__Instruction *wire,
                        XlaInstruction *xla)
 {
     XlaShape shape = {0};
@@ -100,7 +100,7 @@ static Status describe(Reader *reader, const Table *values, const HloWire__Instr
     return read_attributes(reader, wire, xla);
 }
 
-static Status read_instruction(Reader *reader, HloBuilder *builder, Table *values,
+static Status read_instruction(ProtoReader *reader, HloBuilder *builder, Table *values,
                                const HloWire__Instruction *wire)
 {
     const HloLocation *location = builder->location = read_location(reader, wire);
@@ -125,7 +125,7 @@ static Status read_instruction(Reader *reader, HloBuilder *builder, Table *value
     return STATUS_OK;
 }
 
-static Status read_computation(Reader *reader, const HloWire__Computation *wire)
+static Status read_computation(ProtoReader *reader, const HloWire__Computation *wire)
 {
     HloComputation *computation =
         xla_create_computation(reader->module, wire->name, strlen(wire->name));
@@ -148,7 +148,7 @@ static Status read_computation(Reader *reader, const HloWire__Computation *wire)
     return hlo_builder_finish(&builder, root->instruction);
 }
 
-static Status read_entry(Reader *reader, const HloWire__Module *wire)
+static Status read_entry(ProtoReader *reader, const HloWire__Module *wire)
 {
     HloComputation *computation =
         table_find(&reader->computations, (uint64_t)wire->entry_id, NULL, NULL);
@@ -172,7 +172,7 @@ static Status read_entry(Reader *reader, const HloWire__Module *wire)
     return xla_set_entry(reader->module, computation, &entry);
 }
 
-static Status read_module(Reader *reader, ProtobufCBinaryData bytes)
+static Status read_module(ProtoReader *reader, ProtobufCBinaryData bytes)
 {
     if (bytes.len > INT32_MAX)
         return status_error(CODE_INVALID_ARGUMENT, "an HloModuleProto cannot exceed 2 GiB");
@@ -205,7 +205,7 @@ static Status read_module(Reader *reader, ProtobufCBinaryData bytes)
 
 Status import_hlo_proto(Arena *arena, const ProgramSource *source, HloModule **out_module)
 {
-    Reader reader = {arena, arena_create_child(arena)};
+    ProtoReader reader = {arena, arena_create_child(arena)};
     Status status =
         read_module(&reader, (ProtobufCBinaryData){source->size, (uint8_t *)source->bytes});
     arena_destroy(reader.scratch);

@@ -14,7 +14,7 @@ typedef struct {
     const HloWire__Sources *sources; /* or NULL */
     const char **files;              /* its file names, in the module's arena */
     Table computations, shapes;
-} Reader;
+} ProtoReader;
 
 Status wire_damaged(const char *what);
 
@@ -26,19 +26,19 @@ Status wire_damaged(const char *what);
     int_list_copy((arena), (IntList){(int)(message)->n_##field, (message)->field})
 
 /* values.c */
-Status read_shape(Reader *reader, ProtobufCBinaryData bytes, XlaShape *out_shape);
-Status read_shape_list(Reader *reader, size_t count, const ProtobufCBinaryData *shapes,
+Status read_shape(ProtoReader *reader, ProtobufCBinaryData bytes, XlaShape *out_shape);
+Status read_shape_list(ProtoReader *reader, size_t count, const ProtobufCBinaryData *shapes,
                        XlaShape *out_tuple);
-Status read_constant(Reader *reader, HloBuilder *builder, const HloWire__Literal *literal,
+Status read_constant(ProtoReader *reader, HloBuilder *builder, const HloWire__Literal *literal,
                      HloInstruction **out_constant);
-XlaAliases read_aliases(Reader *reader, size_t count, HloWire__Alias *const *aliases);
+XlaAliases read_aliases(ProtoReader *reader, size_t count, HloWire__Alias *const *aliases);
 
 /* sharding.c: the first gives the spelling of HLO text. */
-Status read_sharding(Reader *reader, const HloWire__Sharding *sharding, const char **out_text);
-Status read_mesh_groups(Reader *reader, const HloWire__MeshGroups *groups, IntList *out_rows);
+Status read_sharding(ProtoReader *reader, const HloWire__Sharding *sharding, const char **out_text);
+Status read_mesh_groups(ProtoReader *reader, const HloWire__MeshGroups *groups, IntList *out_rows);
 
 /* unread.c: fails if `message`, or one in it, has a field that matters and that we do not read. */
 Status wire_check_unread(const ProtobufCMessage *message);
 
 /* attributes.c */
-Status read_attributes(Reader *reader, const HloWire__Instruction *wire, XlaInstruction *xla);
+Status read_attributes(ProtoReader *reader, const HloWire__Instruction *wire, XlaInstruction *xla);

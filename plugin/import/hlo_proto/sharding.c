@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "base/integer.h"
-#include "hlo/mesh.h"
+#include "hlo/sharding/mesh.h"
 #include "import/hlo_proto/reader.h"
 
 enum { SHARDING_MAXIMAL = 1, SHARDING_TUPLE, SHARDING_TILED };
@@ -94,7 +94,7 @@ static Status print_array_sharding(Text *text, const HloWire__Sharding *wire)
     return STATUS_OK;
 }
 
-Status read_sharding(Reader *reader, const HloWire__Sharding *sharding, const char **out_text)
+Status read_sharding(ProtoReader *reader, const HloWire__Sharding *sharding, const char **out_text)
 {
     Text text = {reader->arena};
     if (sharding->kind == SHARDING_TUPLE) {
@@ -116,7 +116,7 @@ Status read_sharding(Reader *reader, const HloWire__Sharding *sharding, const ch
     return STATUS_OK;
 }
 
-Status read_mesh_groups(Reader *reader, const HloWire__MeshGroups *groups, IntList *out_rows)
+Status read_mesh_groups(ProtoReader *reader, const HloWire__MeshGroups *groups, IntList *out_rows)
 {
     Text spelling = {reader->scratch};
     print_mesh(&spelling, OR_EMPTY(groups->mesh));

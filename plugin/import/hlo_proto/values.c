@@ -23,11 +23,11 @@ static Status check_depth(int depth)
     return STATUS_OK;
 }
 
-static Status read_tuple(Reader *reader, size_t count, const ProtobufCBinaryData *elements,
+static Status read_tuple(ProtoReader *reader, size_t count, const ProtobufCBinaryData *elements,
                          int depth, XlaLayouts *layouts, Shape *out_shape);
 
-static Status read_tree(Reader *reader, ProtobufCBinaryData bytes, int depth, XlaLayouts *layouts,
-                        Shape *out_shape)
+static Status read_tree(ProtoReader *reader, ProtobufCBinaryData bytes, int depth,
+                        XlaLayouts *layouts, Shape *out_shape)
 {
     const HloWire__Shape *wire =
         protobuf_unpack(reader->scratch, &hlo_wire__shape__descriptor, bytes);
@@ -53,7 +53,7 @@ static Status read_tree(Reader *reader, ProtobufCBinaryData bytes, int depth, Xl
     return STATUS_OK;
 }
 
-static Status read_tuple(Reader *reader, size_t count, const ProtobufCBinaryData *elements,
+static Status read_tuple(ProtoReader *reader, size_t count, const ProtobufCBinaryData *elements,
                          int depth, XlaLayouts *layouts, Shape *out_shape)
 {
     TRY(check_depth(depth));
@@ -76,7 +76,7 @@ static bool has_bytes(const void *item, const void *key)
     return a->len == b->len && memcmp(a->data, b->data, a->len) == 0;
 }
 
-Status read_shape(Reader *reader, ProtobufCBinaryData bytes, XlaShape *out_shape)
+Status read_shape(ProtoReader *reader, ProtobufCBinaryData bytes, XlaShape *out_shape)
 {
     uint64_t hash = hash_bytes(0, bytes.data, bytes.len);
     KnownShape *known = table_find(&reader->shapes, hash, has_bytes, &bytes);
@@ -93,7 +93,7 @@ Status read_shape(Reader *reader, ProtobufCBinaryData bytes, XlaShape *out_shape
     return STATUS_OK;
 }
 
-Status read_shape_list(Reader *reader, size_t count, const ProtobufCBinaryData *shapes,
+Status read_shape_list(ProtoReader *reader, size_t count, const ProtobufCBinaryData *shapes,
                        XlaShape *out_tuple)
 {
     XlaLayouts layouts = {0};
@@ -138,7 +138,7 @@ static Status read_array(HloBuilder *builder, const HloWire__Literal *wire, XlaS
     return STATUS_OK;
 }
 
-static Status read_literal(Reader *reader, HloBuilder *builder, const HloWire__Literal *wire,
+static Status read_literal(ProtoReader *reader, HloBuilder *builder, const HloWire__Literal *wire,
                            int depth, HloInstruction **out)
 {
     if (!wire)
@@ -160,13 +160,13 @@ static Status read_literal(Reader *reader, HloBuilder *builder, const HloWire__L
     return STATUS_OK;
 }
 
-Status read_constant(Reader *reader, HloBuilder *builder, const HloWire__Literal *literal,
+Status read_constant(ProtoReader *reader, HloBuilder *builder, const HloWire__Literal *literal,
                      HloInstruction **out_constant)
 {
     return read_literal(reader, builder, literal, 0, out_constant);
 }
 
-XlaAliases read_aliases(Reader *reader, size_t count, HloWire__Alias *const *aliases)
+XlaAliases read_aliases(ProtoReader *reader, size_t count, HloWire__Alias *const *aliases)
 {
     XlaAliases list = {0};
     for (size_t i = 0; i < count; i++)

@@ -5,7 +5,7 @@
 #include "base/integer.h"
 #include "hlo/collective.h"
 #include "hlo/fields.h"
-#include "hlo/mesh.h"
+#include "hlo/sharding/mesh.h"
 #include "import/hlo_text/parser.h"
 
 /* These change nothing about what a program computes here: see hlo_proto/unread.def. */
@@ -35,20 +35,20 @@ static const char *const hints[] = {
 };
 
 typedef struct {
-    Parser *parser;
+    HloParser *parser;
     Scanner *scanner;
     XlaInstruction *xla;
     HloFields fields;
     char *base;    /* what the fields' offsets count from */
     unsigned seen; /* by field */
     VECTOR(HloComputation *) callees;
-} Reading;
+} AttributeReading;
 
 static Status parse_word(Scanner *scanner, const char *const *words, int64_t *out_value)
 {
     scan_peek(scanner);
     Scanner before = *scanner;
-    Span word = scan_name(scanner);
+    TextSpan word = scan_name(scanner);
     Text choices = {scanner->arena};
     for (int i = 0; words[i]; i++) {
         if (strlen(words[i]) == word.length && strncasecmp(words[i], word.at, word.length) == 0) {
@@ -136,20 +136,20 @@ static Status parse_rows(Scanner *scanner, IntList *out_rows)
 }
 
 /* A comparison's type, or what newer versions of XLA write in its place. */
-static Status parse_order(Reading *reading)
+static Status parse_order(AttributeReading *reading)
 {
-    Span word = scan_name(reading->scanner);
+    TextSpan word = scan_name(reading->scanner);
     if (!word.length)
         return scan_expected(reading->scanner, "an order");
     return scan_annotate(reading->scanner, word.at,
                          xla_choose_order(word.at, word.length, reading->xla));
 }
 
-static Status parse_field(Reading *reading, const HloField *field)
+static Status parse_field(AttributeReading *reading, const HloField *field)
 {
     void *place = reading->base + field->offset;
     int64_t number = 0;
-    Span target;
+    TextSpan target;
     switch (field->kind) {
     case FIELD_FLAG: return parse_order(reading);
     case FIELD_LIST: return scan_list(reading->scanner, place);
@@ -169,14 +169,14 @@ static Status parse_field(Reading *reading, const HloField *field)
     }
 }
 
-static Status parse_callee_at(Reading *reading, int position)
+static Status parse_callee_at(AttributeReading *reading, int position)
 {
     while (reading->callees.count <= position)
         VECTOR_PUSH(reading->parser->scratch, &reading->callees, NULL);
     return parse_callee(reading->parser, &reading->callees.at[position]);
 }
 
-static Status parse_callee_list(Reading *reading)
+static Status parse_callee_list(AttributeReading *reading)
 {
     Status status = STATUS_OK;
     TRY(scan_expect(reading->scanner, '{'));
@@ -186,7 +186,7 @@ static Status parse_callee_list(Reading *reading)
 }
 
 /* The position of the callee that `name` introduces, or -1. */
-static int callee_position(HloOp op, Span name)
+static int callee_position(HloOp op, TextSpan name)
 {
     static const char *const branches[] = {"true_computation", "false_computation", NULL};
     const char *const *names =
@@ -198,7 +198,7 @@ static int callee_position(HloOp op, Span name)
 }
 
 /* A string, or anything else just as it is written. */
-static Status parse_verbatim(Scanner *scanner, Span *out_text)
+static Status parse_verbatim(Scanner *scanner, TextSpan *out_text)
 {
     if (scan_peek(scanner) == '"')
         return scan_string(scanner, out_text);
@@ -209,7 +209,7 @@ static Status parse_verbatim(Scanner *scanner, Span *out_text)
 
 /* Each of these three sets `*known` if `name` is one of its attributes. */
 
-static Status parse_call_detail(Reading *reading, Span name, bool *known)
+static Status parse_call_detail(AttributeReading *reading, TextSpan name, bool *known)
 {
     XlaInstruction *xla = reading->xla;
     *known = true;
@@ -229,7 +229,7 @@ static Status parse_call_detail(Reading *reading, Span name, bool *known)
         xla->call.known.operand_layouts = shapes.layouts;
         xla->call.constrained_leaves = shape_leaf_count(shapes.shape);
     } else if (span_is(name, "backend_config")) {
-        Span config;
+        TextSpan config;
         TRY(parse_verbatim(reading->scanner, &config));
         xla->call.config = config.at;
         xla->call.config_length = config.length;
@@ -239,7 +239,7 @@ static Status parse_call_detail(Reading *reading, Span name, bool *known)
     return STATUS_OK;
 }
 
-static Status parse_slice_sizes(Reading *reading, Span name)
+static Status parse_slice_sizes(AttributeReading *reading, TextSpan name)
 {
     HloInstruction *prototype = &reading->xla->prototype;
     IntList sizes;
@@ -252,7 +252,7 @@ static Status parse_slice_sizes(Reading *reading, Span name)
     return STATUS_OK;
 }
 
-static Status parse_algorithm(Reading *reading)
+static Status parse_algorithm(AttributeReading *reading)
 {
     int64_t number = 0;
     TRY(parse_word(reading->scanner, dot_algorithm_names, &number));
@@ -260,7 +260,7 @@ static Status parse_algorithm(Reading *reading)
     return STATUS_OK;
 }
 
-static Status refuse_if_true(Scanner *scanner, Span name)
+static Status refuse_if_true(Scanner *scanner, TextSpan name)
 {
     bool is_set;
     TRY(scan_bool(scanner, &is_set));
@@ -268,7 +268,7 @@ static Status refuse_if_true(Scanner *scanner, Span name)
                   : STATUS_OK;
 }
 
-static Status parse_op_detail(Reading *reading, Span name, bool *known)
+static Status parse_op_detail(AttributeReading *reading, TextSpan name, bool *known)
 {
     XlaInstruction *xla = reading->xla;
     HloOp op = xla->prototype.op;
@@ -298,10 +298,10 @@ static Status parse_op_detail(Reading *reading, Span name, bool *known)
     return op == HLO_CUSTOM_CALL ? parse_call_detail(reading, name, known) : STATUS_OK;
 }
 
-static Status parse_common(Reading *reading, Span name, bool *known)
+static Status parse_common(AttributeReading *reading, TextSpan name, bool *known)
 {
     HloInstruction *prototype = &reading->xla->prototype;
-    Span value;
+    TextSpan value;
     *known = true;
     if (span_is(name, "metadata"))
         return parse_metadata(reading->parser, (HloLocation *)prototype->location);
@@ -316,9 +316,9 @@ static Status parse_common(Reading *reading, Span name, bool *known)
     return STATUS_OK;
 }
 
-static Status parse_attribute(Reading *reading, Span op)
+static Status parse_attribute(AttributeReading *reading, TextSpan op)
 {
-    Span name = scan_name(reading->scanner);
+    TextSpan name = scan_name(reading->scanner);
     if (!name.length)
         return scan_expected(reading->scanner, "an attribute");
     TRY(scan_expect(reading->scanner, '='));
@@ -344,7 +344,7 @@ static Status parse_attribute(Reading *reading, Span op)
                               SPAN_ARGUMENTS(op), SPAN_ARGUMENTS(name));
 }
 
-static Status fill_in_absent(Reading *reading, Span op)
+static Status fill_in_absent(AttributeReading *reading, TextSpan op)
 {
     HloOp kind = reading->xla->prototype.op;
     const char *missing = NULL;
@@ -368,11 +368,11 @@ static Status fill_in_absent(Reading *reading, Span op)
                    : STATUS_OK;
 }
 
-Status parse_attributes(Parser *parser, Span op, XlaInstruction *instruction)
+Status parse_attributes(HloParser *parser, TextSpan op, XlaInstruction *instruction)
 {
     HloInstruction *prototype = &instruction->prototype;
-    Reading reading = {parser, parser->scanner, instruction, hlo_fields(prototype->op),
-                       (char *)&prototype->attributes};
+    AttributeReading reading = {parser, parser->scanner, instruction, hlo_fields(prototype->op),
+                                (char *)&prototype->attributes};
     if (reading.fields.indirect_size) {
         reading.base = arena_allocate(parser->module->arena, 1, reading.fields.indirect_size);
         prototype->attributes.dot = (const void *)reading.base; /* or whichever pointer it is */

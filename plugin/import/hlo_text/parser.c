@@ -14,7 +14,7 @@
 #include "import/import.h"
 
 typedef struct {
-    Span name;
+    TextSpan name;
     XlaValue value;              /* of an instruction */
     HloComputation *computation; /* or else this */
 } Definition;
@@ -23,27 +23,27 @@ typedef struct {
     HloBuilder builder;
     Table values;
     HloInstruction *root, *last;
-} Body;
+} ComputationBody;
 
 static bool has_name(const void *item, const void *key)
 {
-    const Span *a = &((const Definition *)item)->name, *b = key;
+    const TextSpan *a = &((const Definition *)item)->name, *b = key;
     return a->length == b->length && memcmp(a->at, b->at, a->length) == 0;
 }
 
-static Definition *look_up(const Table *table, Span name)
+static Definition *look_up(const Table *table, TextSpan name)
 {
     return table_find(table, hash_bytes(0, name.at, name.length), has_name, &name);
 }
 
-static Definition *define(Parser *parser, Table *table, Definition definition)
+static Definition *define(HloParser *parser, Table *table, Definition definition)
 {
     Definition *copy = ARENA_COPY(parser->scratch, &definition, 1);
     table_insert(parser->scratch, table, hash_bytes(0, copy->name.at, copy->name.length), copy);
     return copy;
 }
 
-static HloComputation *computation_named(Parser *parser, Span name)
+static HloComputation *computation_named(HloParser *parser, TextSpan name)
 {
     Definition *known = look_up(&parser->computations, name);
     if (known)
@@ -54,9 +54,9 @@ static HloComputation *computation_named(Parser *parser, Span name)
     return known->computation;
 }
 
-Status parse_callee(Parser *parser, HloComputation **out_callee)
+Status parse_callee(HloParser *parser, HloComputation **out_callee)
 {
-    Span name = scan_name(parser->scanner);
+    TextSpan name = scan_name(parser->scanner);
     if (!name.length)
         return scan_expected(parser->scanner, "the name of a computation");
     *out_callee = computation_named(parser, name);
@@ -81,14 +81,14 @@ static Status parse_indices(Scanner *scanner, HloBuilder *builder, XlaValue *val
     return STATUS_OK;
 }
 
-static Status parse_operand(Parser *parser, Body *body, XlaInstruction *instruction)
+static Status parse_operand(HloParser *parser, ComputationBody *body, XlaInstruction *instruction)
 {
     Scanner *scanner = parser->scanner;
     XlaShape declared;
     bool is_typed = parser_sees_shape(parser);
     if (is_typed)
         TRY(parse_shape(parser, &declared));
-    Span name = scan_name(scanner);
+    TextSpan name = scan_name(scanner);
     if (!name.length)
         return scan_expected(scanner, "the name of an operand");
     const Definition *operand = look_up(&body->values, name);
@@ -108,7 +108,7 @@ static Status parse_operand(Parser *parser, Body *body, XlaInstruction *instruct
 }
 
 /* What stands between the parentheses. A constant is built on the spot. */
-static Status parse_arguments(Parser *parser, Body *body, XlaInstruction *instruction,
+static Status parse_arguments(HloParser *parser, ComputationBody *body, XlaInstruction *instruction,
                               HloInstruction **out_constant)
 {
     Scanner *scanner = parser->scanner;
@@ -149,7 +149,8 @@ static bool needs_shape(const XlaInstruction *instruction)
 }
 
 /* Everything after the = of an instruction. */
-static Status parse_operation(Parser *parser, Body *body, Span name, XlaValue *out_value)
+static Status parse_operation(HloParser *parser, ComputationBody *body, TextSpan name,
+                              XlaValue *out_value)
 {
     Scanner *scanner = parser->scanner;
     HloLocation *location = parser_location(parser);
@@ -162,7 +163,7 @@ static Status parse_operation(Parser *parser, Body *body, Span name, XlaValue *o
         instruction.layouts = shape.layouts;
         instruction.is_tiled = shape.is_tiled;
     }
-    Span op = scan_name(scanner);
+    TextSpan op = scan_name(scanner);
     if (!op.length)
         return scan_expected(scanner, "an op");
     TRY(scan_annotate(scanner, op.at, xla_choose_op(op.at, op.length, &instruction)));
@@ -181,12 +182,12 @@ static Status parse_operation(Parser *parser, Body *body, Span name, XlaValue *o
     return STATUS_OK;
 }
 
-static Status parse_instruction(Parser *parser, Body *body)
+static Status parse_instruction(HloParser *parser, ComputationBody *body)
 {
     Scanner *scanner = parser->scanner;
     bool is_root = scan_accept_word(scanner, "ROOT");
     Definition definition = {scan_name(scanner)};
-    Span name = definition.name;
+    TextSpan name = definition.name;
     if (!name.length)
         return scan_expected(scanner, "an instruction");
     if (look_up(&body->values, name))
@@ -202,9 +203,9 @@ static Status parse_instruction(Parser *parser, Body *body)
     return STATUS_OK;
 }
 
-static Status parse_body(Parser *parser, HloComputation *computation, char closer)
+static Status parse_body(HloParser *parser, HloComputation *computation, char closer)
 {
-    Body body = {hlo_builder(computation)};
+    ComputationBody body = {hlo_builder(computation)};
     do
         TRY(parse_instruction(parser, &body));
     while (scan_peek(parser->scanner) != closer);
@@ -212,9 +213,9 @@ static Status parse_body(Parser *parser, HloComputation *computation, char close
 }
 
 /* Reads ", name=" if that comes next, and else gives an empty name. */
-static Status parse_setting(Scanner *scanner, Span *out_name)
+static Status parse_setting(Scanner *scanner, TextSpan *out_name)
 {
-    *out_name = (Span){0};
+    *out_name = (TextSpan){0};
     if (!scan_accept(scanner, ','))
         return STATUS_OK;
     *out_name = scan_name(scanner);
@@ -223,7 +224,7 @@ static Status parse_setting(Scanner *scanner, Span *out_name)
 
 /* Passes over the value of a module's or a computation's attribute, if that changes nothing here.
  * The compile options say how many devices there are. */
-static Status skip_setting(Scanner *scanner, Span name)
+static Status skip_setting(Scanner *scanner, TextSpan name)
 {
     static const char *const hints[] = {
         "alias_passthrough_params",
@@ -246,7 +247,7 @@ static Status skip_setting(Scanner *scanner, Span name)
 }
 
 /* The signature only repeats what the body says. */
-static Status skip_signature(Parser *parser)
+static Status skip_signature(HloParser *parser)
 {
     Scanner *scanner = parser->scanner;
     XlaShape shape;
@@ -264,7 +265,7 @@ static Status skip_signature(Parser *parser)
     return parse_shape(parser, &shape);
 }
 
-static Status parse_computation(Parser *parser, HloComputation **out_computation)
+static Status parse_computation(HloParser *parser, HloComputation **out_computation)
 {
     Scanner *scanner = parser->scanner;
     Scanner ahead = *scanner;
@@ -274,7 +275,7 @@ static Status parse_computation(Parser *parser, HloComputation **out_computation
         return parse_body(parser, *out_computation, '\0');
     }
 
-    Span name = scan_name(scanner);
+    TextSpan name = scan_name(scanner);
     if (!name.length)
         return scan_expected(scanner, "a computation");
     *out_computation = computation_named(parser, name);
@@ -292,7 +293,7 @@ static Status parse_computation(Parser *parser, HloComputation **out_computation
     }
 }
 
-static Status parse_entry_layout(Parser *parser)
+static Status parse_entry_layout(HloParser *parser)
 {
     parser->entry.has_layout = true;
     TRY(scan_expect(parser->scanner, '{'));
@@ -303,12 +304,12 @@ static Status parse_entry_layout(Parser *parser)
     return scan_expect(parser->scanner, '}');
 }
 
-static Status parse_header(Parser *parser)
+static Status parse_header(HloParser *parser)
 {
     Scanner *scanner = parser->scanner;
     if (!scan_accept_word(scanner, "HloModule"))
         return STATUS_OK;
-    Span name;
+    TextSpan name;
     TRY(scan_value(scanner, &name));
     parser->module->name = arena_string(scanner->arena, name.at, name.length);
     for (;;) {
@@ -326,7 +327,7 @@ static Status parse_header(Parser *parser)
     }
 }
 
-static Status parse_module(Parser *parser)
+static Status parse_module(HloParser *parser)
 {
     Scanner *scanner = parser->scanner;
     TRY(parse_header(parser));
@@ -345,7 +346,7 @@ static Status parse_module(Parser *parser)
     } while (scanner->at < scanner->end);
 
     for (int i = 0; i < parser->first_mentions.count; i++) {
-        Span name = parser->first_mentions.at[i];
+        TextSpan name = parser->first_mentions.at[i];
         if (!look_up(&parser->computations, name)->computation->root)
             return scan_error(scanner, name.at, "there is no computation named '%.*s'",
                               SPAN_ARGUMENTS(name));
@@ -363,8 +364,8 @@ Status import_hlo_text(Arena *arena, const ProgramSource *source, HloModule **ou
                                 ? arena_string(arena, source->file_name, strlen(source->file_name))
                                 : NULL;
     Scanner scanner = {arena, file_name, start, text + source->size, start};
-    Parser parser = {&scanner, scratch, hlo_module_create(arena, NULL), .counted_to = start,
-                     .line = 1};
+    HloParser parser = {&scanner, scratch, hlo_module_create(arena, NULL), .counted_to = start,
+                        .line = 1};
     Status status = parse_module(&parser);
     arena_destroy(scratch);
     if (!status_failed(status))

@@ -48,7 +48,7 @@ Status scan_expected(Scanner *scanner, const char *what)
         return scan_error(scanner, at, "expected %s, but the text ends", what);
     if (next < ' ' || next > '~')
         return scan_error(scanner, at, "expected %s, but found the byte 0x%02x", what, next);
-    Span found = {at, 1};
+    TextSpan found = {at, 1};
     while (is_name_character(at[0]) && is_name_character(at[found.length]))
         found.length++;
     return scan_error(scanner, at, "expected %s, but found '%.*s'", what, SPAN_ARGUMENTS(found));
@@ -105,10 +105,10 @@ bool scan_next_item(Scanner *scanner, int64_t index, char closer, Status *status
     return false;
 }
 
-Span scan_name(Scanner *scanner)
+TextSpan scan_name(Scanner *scanner)
 {
     bool marked = scan_peek(scanner) == '%';
-    Span name = {scanner->at + marked, 0};
+    TextSpan name = {scanner->at + marked, 0};
     if (!marked && !is_letter(name.at[0]))
         return name;
     while (is_name_character(name.at[name.length]))
@@ -216,7 +216,7 @@ static char unescape(const char **at)
     return (char)(letter ? meanings[letter - letters] : c);
 }
 
-Status scan_string(Scanner *scanner, Span *out_string)
+Status scan_string(Scanner *scanner, TextSpan *out_string)
 {
     if (scan_peek(scanner) != '"')
         return scan_expected(scanner, "a string in quotes");
@@ -228,11 +228,11 @@ Status scan_string(Scanner *scanner, Span *out_string)
         char c = *at++;
         copy[length++] = (char)(c == '\\' ? unescape(&at) : c);
     }
-    *out_string = (Span){copy, length};
+    *out_string = (TextSpan){copy, length};
     return STATUS_OK;
 }
 
-Status scan_value(Scanner *scanner, Span *out_value)
+Status scan_value(Scanner *scanner, TextSpan *out_value)
 {
     scan_peek(scanner);
     const char *start = scanner->at;
@@ -252,14 +252,14 @@ Status scan_value(Scanner *scanner, Span *out_value)
         depth = depth + (c == '{' || c == '(' || c == '[') - closes;
         scanner->at++;
     }
-    *out_value = (Span){start, (size_t)(scanner->at - start)};
+    *out_value = (TextSpan){start, (size_t)(scanner->at - start)};
     return out_value->length ? STATUS_OK : scan_expected(scanner, "a value");
 }
 
 static Status scan_float(Scanner *scanner, ElementType type, uint64_t *out_bits)
 {
     scan_peek(scanner);
-    Span number = {scanner->at, 0};
+    TextSpan number = {scanner->at, 0};
     while (is_name_character(number.at[number.length]) || number.at[number.length] == '+')
         number.length++;
     if (number.length && strncmp(number.at + number.length, "(0x", 3) == 0) {

@@ -17,18 +17,18 @@ typedef struct {
 typedef struct {
     const char *at;
     size_t length;
-} Span;
+} TextSpan;
 
 /* For "%.*s" in a message. */
 #define SPAN_ARGUMENTS(span) (int)((span).length < 80 ? (span).length : 80), (span).at
 
-static inline bool span_is(Span span, const char *word)
+static inline bool span_is(TextSpan span, const char *word)
 {
     return strlen(word) == span.length && memcmp(span.at, word, span.length) == 0;
 }
 
 /* `words` ends with NULL. */
-static inline bool span_is_among(Span span, const char *const *words)
+static inline bool span_is_among(TextSpan span, const char *const *words)
 {
     while (*words && !span_is(span, *words))
         words++;
@@ -54,7 +54,7 @@ Status scan_expect(Scanner *scanner, char c);
 bool scan_next_item(Scanner *scanner, int64_t index, char closer, Status *status);
 
 /* A name, without its optional %. It is empty if none comes next. */
-Span scan_name(Scanner *scanner);
+TextSpan scan_name(Scanner *scanner);
 Status scan_integer(Scanner *scanner, int64_t *out_value);
 Status scan_bool(Scanner *scanner, bool *out_value);
 /* {1,2,3} */
@@ -62,8 +62,8 @@ Status scan_list(Scanner *scanner, IntList *out_list);
 /* The same between other brackets. */
 Status scan_numbers(Scanner *scanner, char opener, char closer, IntList *out_list);
 /* A quoted string with C's escapes, as a terminated copy. */
-Status scan_string(Scanner *scanner, Span *out_string);
+Status scan_string(Scanner *scanner, TextSpan *out_string);
 /* Passes over anything, up to a blank, comma or closing bracket outside all brackets and quotes. */
-Status scan_value(Scanner *scanner, Span *out_value);
+Status scan_value(Scanner *scanner, TextSpan *out_value);
 /* One element of a literal. */
 Status scan_element(Scanner *scanner, Literal literal, int64_t index);

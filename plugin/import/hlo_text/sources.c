@@ -3,7 +3,7 @@
 #include "base/integer.h"
 #include "import/hlo_text/parser.h"
 
-HloLocation *parser_location(Parser *parser)
+HloLocation *parser_location(HloParser *parser)
 {
     scan_peek(parser->scanner);
     for (const char *at = parser->counted_to; at < parser->scanner->at; at++)
@@ -17,7 +17,7 @@ HloLocation *parser_location(Parser *parser)
 
 /* Takes the file and line of the row that the next number names. A dump that has lost its tables
  * is still a program, so a missing row is no error. */
-static Status parse_reference(Parser *parser, const SourceTable *table, HloLocation *location)
+static Status parse_reference(HloParser *parser, const SourceTable *table, HloLocation *location)
 {
     int64_t number;
     TRY(scan_integer(parser->scanner, &number));
@@ -29,7 +29,7 @@ static Status parse_reference(Parser *parser, const SourceTable *table, HloLocat
     return STATUS_OK;
 }
 
-static Status parse_item(Parser *parser, Span key, HloLocation *location)
+static Status parse_item(HloParser *parser, TextSpan key, HloLocation *location)
 {
     Scanner *scanner = parser->scanner;
     if (span_is(key, "stack_frame_id"))
@@ -44,7 +44,7 @@ static Status parse_item(Parser *parser, Span key, HloLocation *location)
         location->line = (int)clamp_int(line, 0, INT32_MAX);
         return STATUS_OK;
     }
-    Span value;
+    TextSpan value;
     if (!span_is(key, "op_name") && !span_is(key, "source_file"))
         return scan_value(scanner, &value);
     TRY(scan_string(scanner, &value));
@@ -53,12 +53,12 @@ static Status parse_item(Parser *parser, Span key, HloLocation *location)
 }
 
 /* The rows of the tables have the same form: {key=value key=value}. */
-Status parse_metadata(Parser *parser, HloLocation *location)
+Status parse_metadata(HloParser *parser, HloLocation *location)
 {
     Scanner *scanner = parser->scanner;
     TRY(scan_expect(scanner, '{'));
     while (!scan_accept(scanner, '}')) {
-        Span key = scan_name(scanner);
+        TextSpan key = scan_name(scanner);
         if (!key.length)
             return scan_expected(scanner, "a name or '}'");
         TRY(scan_expect(scanner, '='));
@@ -68,7 +68,7 @@ Status parse_metadata(Parser *parser, HloLocation *location)
     return STATUS_OK;
 }
 
-static Status parse_table(Parser *parser, const char *title, SourceTable *table)
+static Status parse_table(HloParser *parser, const char *title, SourceTable *table)
 {
     Scanner *scanner = parser->scanner;
     if (!scan_accept_word(scanner, title))
@@ -80,7 +80,7 @@ static Status parse_table(Parser *parser, const char *title, SourceTable *table)
         if (scan_peek(scanner) == '{') {
             TRY(parse_metadata(parser, &row));
         } else {
-            Span name;
+            TextSpan name;
             TRY(scan_string(scanner, &name));
             row.file = name.at;
         }
@@ -89,7 +89,7 @@ static Status parse_table(Parser *parser, const char *title, SourceTable *table)
     return STATUS_OK;
 }
 
-Status parse_source_tables(Parser *parser)
+Status parse_source_tables(HloParser *parser)
 {
     SourceTable functions = {0};
     TRY(parse_table(parser, "FileNames", &parser->files));

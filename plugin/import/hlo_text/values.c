@@ -3,7 +3,7 @@
 
 #include "import/hlo_text/parser.h"
 
-bool parser_sees_shape(Parser *parser)
+bool parser_sees_shape(HloParser *parser)
 {
     Scanner ahead = *parser->scanner;
     return scan_peek(&ahead) == '(' || (scan_name(&ahead).length && scan_peek(&ahead) == '[');
@@ -40,10 +40,10 @@ static bool sees_layout(Scanner ahead)
 }
 
 /* Such as T(8,128)(2,1)E(4)S(1). hlo_proto/unread.def says why most mean nothing here. */
-static Status parse_layout_details(Parser *parser)
+static Status parse_layout_details(HloParser *parser)
 {
     Scanner *scanner = parser->scanner;
-    Span details;
+    TextSpan details;
     TRY(scan_value(scanner, &details));
     int depth = 0;
     for (const char *at = details.at + 1; at < details.at + details.length; at++) {
@@ -56,7 +56,7 @@ static Status parse_layout_details(Parser *parser)
 }
 
 /* {1,0}, with details after a colon. */
-static Status parse_layout(Parser *parser, IntList *out_layout)
+static Status parse_layout(HloParser *parser, IntList *out_layout)
 {
     Scanner *scanner = parser->scanner;
     VECTOR(int64_t) order = {0};
@@ -74,14 +74,14 @@ static Status parse_layout(Parser *parser, IntList *out_layout)
     return scan_expect(scanner, '}');
 }
 
-static Status parse_tuple(Parser *parser, int depth, char closer, Shape *out_shape);
+static Status parse_tuple(HloParser *parser, int depth, char closer, Shape *out_shape);
 
-static Status parse_tree(Parser *parser, int depth, Shape *out_shape)
+static Status parse_tree(HloParser *parser, int depth, Shape *out_shape)
 {
     Scanner *scanner = parser->scanner;
     if (scan_accept(scanner, '('))
         return parse_tuple(parser, depth, ')', out_shape);
-    Span name = scan_name(scanner);
+    TextSpan name = scan_name(scanner);
     ElementType type;
     if (!name.length)
         return scan_expected(scanner, "a shape");
@@ -95,7 +95,7 @@ static Status parse_tree(Parser *parser, int depth, Shape *out_shape)
     return STATUS_OK;
 }
 
-static Status parse_tuple(Parser *parser, int depth, char closer, Shape *out_shape)
+static Status parse_tuple(HloParser *parser, int depth, char closer, Shape *out_shape)
 {
     Scanner *scanner = parser->scanner;
     if (depth == MAX_TUPLE_DEPTH)
@@ -112,7 +112,7 @@ static Status parse_tuple(Parser *parser, int depth, char closer, Shape *out_sha
     return STATUS_OK;
 }
 
-static Status finish_shape(Parser *parser, const char *start, Shape shape, XlaShape *out_shape)
+static Status finish_shape(HloParser *parser, const char *start, Shape shape, XlaShape *out_shape)
 {
     Status status = xla_shape(parser->module->arena, shape, &parser->layouts, out_shape);
     parser->layouts.orders.count = 0;
@@ -120,7 +120,7 @@ static Status finish_shape(Parser *parser, const char *start, Shape shape, XlaSh
     return scan_annotate(parser->scanner, start, status);
 }
 
-Status parse_shape(Parser *parser, XlaShape *out_shape)
+Status parse_shape(HloParser *parser, XlaShape *out_shape)
 {
     scan_peek(parser->scanner);
     const char *start = parser->scanner->at;
@@ -129,7 +129,7 @@ Status parse_shape(Parser *parser, XlaShape *out_shape)
     return finish_shape(parser, start, shape, out_shape);
 }
 
-Status parse_shape_list(Parser *parser, char opener, char closer, XlaShape *out_shapes)
+Status parse_shape_list(HloParser *parser, char opener, char closer, XlaShape *out_shapes)
 {
     TRY(scan_expect(parser->scanner, opener));
     const char *start = parser->scanner->at;
@@ -164,7 +164,7 @@ static Status parse_rows(Scanner *scanner, Literal literal, int dimension, int64
                                                   : wrong_count(scanner, literal.shape, dimension);
 }
 
-static Status parse_tuple_constant(Parser *parser, HloBuilder *builder, Shape shape,
+static Status parse_tuple_constant(HloParser *parser, HloBuilder *builder, Shape shape,
                                    HloInstruction **out)
 {
     HloInstruction **elements = ARENA_ARRAY(parser->scratch, HloInstruction *, (size_t)shape.rank);
@@ -178,7 +178,7 @@ static Status parse_tuple_constant(Parser *parser, HloBuilder *builder, Shape sh
     return scan_expect(parser->scanner, ')');
 }
 
-Status parse_constant(Parser *parser, HloBuilder *builder, Shape shape, HloInstruction **out)
+Status parse_constant(HloParser *parser, HloBuilder *builder, Shape shape, HloInstruction **out)
 {
     Scanner *scanner = parser->scanner;
     if (scan_accept_word(scanner, "{...}"))
@@ -216,7 +216,7 @@ static Status parse_alias(Scanner *scanner, bool with_result, XlaAlias *alias)
     return scan_expect(scanner, ')');
 }
 
-Status parse_aliases(Parser *parser, bool with_results, XlaAliases *aliases)
+Status parse_aliases(HloParser *parser, bool with_results, XlaAliases *aliases)
 {
     Status status = STATUS_OK;
     TRY(scan_expect(parser->scanner, '{'));

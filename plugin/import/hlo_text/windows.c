@@ -6,9 +6,9 @@
 typedef struct {
     int count;
     int64_t at[MAX_RANK][3];
-} Grid;
+} NumberTable;
 
-static Status parse_grid(Scanner *scanner, int fewest, int most, Grid *grid)
+static Status parse_grid(Scanner *scanner, int fewest, int most, NumberTable *grid)
 {
     grid->count = 0;
     do {
@@ -25,7 +25,7 @@ static Status parse_grid(Scanner *scanner, int fewest, int most, Grid *grid)
     return STATUS_OK;
 }
 
-static bool set_window_part(HloWindowDimension *window, Span name, const int64_t *numbers)
+static bool set_window_part(HloWindowDimension *window, TextSpan name, const int64_t *numbers)
 {
     if (span_is(name, "size")) {
         window->size = numbers[0];
@@ -46,18 +46,18 @@ static bool set_window_part(HloWindowDimension *window, Span name, const int64_t
     return true;
 }
 
-Status parse_window(Parser *parser, HloWindow *out_window)
+Status parse_window(HloParser *parser, HloWindow *out_window)
 {
     Scanner *scanner = parser->scanner;
     HloWindowDimension *dimensions = NULL;
     *out_window = (HloWindow){0};
     TRY(scan_expect(scanner, '{'));
     while (!scan_accept(scanner, '}')) {
-        Span name = scan_name(scanner);
+        TextSpan name = scan_name(scanner);
         if (!name.length)
             return scan_expected(scanner, "a part of a window, such as size=3x3");
         TRY(scan_expect(scanner, '='));
-        Grid grid;
+        NumberTable grid;
         int numbers = span_is(name, "pad") ? 2 : 1;
         TRY(parse_grid(scanner, numbers, numbers, &grid));
         if (!dimensions) {
@@ -77,9 +77,9 @@ Status parse_window(Parser *parser, HloWindow *out_window)
     return STATUS_OK;
 }
 
-Status parse_padding(Parser *parser, XlaInstruction *instruction)
+Status parse_padding(HloParser *parser, XlaInstruction *instruction)
 {
-    Grid grid;
+    NumberTable grid;
     TRY(parse_grid(parser->scanner, 2, 3, &grid));
     HloPadDimension *padding =
         ARENA_ARRAY(parser->module->arena, HloPadDimension, (size_t)grid.count);
@@ -90,7 +90,7 @@ Status parse_padding(Parser *parser, XlaInstruction *instruction)
     return STATUS_OK;
 }
 
-Status parse_slice(Parser *parser, XlaInstruction *instruction)
+Status parse_slice(HloParser *parser, XlaInstruction *instruction)
 {
     Scanner *scanner = parser->scanner;
     VECTOR(HloSliceDimension) ranges = {0};
@@ -146,7 +146,7 @@ static Status parse_labels(Scanner *scanner, const char *letters, int64_t *out_f
     return STATUS_OK;
 }
 
-Status parse_dimension_labels(Parser *parser, HloConvolution *conv)
+Status parse_dimension_labels(HloParser *parser, HloConvolution *conv)
 {
     Scanner *scanner = parser->scanner;
     TRY(parse_labels(scanner, "bf", &conv->input_batch, &conv->input_feature,

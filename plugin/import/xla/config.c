@@ -10,7 +10,7 @@ static Status parse_type(Scanner *scanner, ElementType *out_type)
 {
     bool is_complex = scan_accept_word(scanner, "complex") && scan_accept(scanner, '<');
     const char *start = scanner->at;
-    Span name = scan_name(scanner);
+    TextSpan name = scan_name(scanner);
     if (!type_from_mlir_name(name.at, name.length, out_type))
         return scan_error(scanner, start, "'%.*s' is not an element type", SPAN_ARGUMENTS(name));
     if (!is_complex)
@@ -106,7 +106,7 @@ static Status parse_dense(Scanner *scanner, Literal *out_value)
 static Status parse_scalar(Scanner *scanner, Literal *out_value)
 {
     Scanner number = *scanner;
-    Span spelling;
+    TextSpan spelling;
     TRY(scan_value(scanner, &spelling));
     ElementType type = memchr(spelling.at, '.', spelling.length) ? TYPE_F64 : TYPE_S64;
     if (span_is(spelling, "true") || span_is(spelling, "false"))
@@ -121,9 +121,9 @@ static Status parse_scalar(Scanner *scanner, Literal *out_value)
 }
 
 /* MLIR escapes a byte as a backslash and two hexadecimal digits. */
-static Status parse_string(Scanner *scanner, Span *out_string)
+static Status parse_string(Scanner *scanner, TextSpan *out_string)
 {
-    Span ignored;
+    TextSpan ignored;
     const char *at = scanner->at + 1;
     TRY(scan_string(scanner, &ignored));
     char *copy = arena_allocate(scanner->arena, (size_t)(scanner->at - at), 1);
@@ -139,7 +139,7 @@ static Status parse_string(Scanner *scanner, Span *out_string)
         }
         copy[length++] = (char)c;
     }
-    *out_string = (Span){copy, length};
+    *out_string = (TextSpan){copy, length};
     return STATUS_OK;
 }
 
@@ -165,7 +165,7 @@ static Status parse_value(Scanner *scanner, int depth, HloConfig *config)
         config->kind = CONFIG_SCALAR;
         return parse_scalar(scanner, &config->value);
     }
-    Span string = {0};
+    TextSpan string = {0};
     TRY(parse_string(scanner, &string));
     int64_t length = (int64_t)string.length;
     config->kind = CONFIG_STRING;
@@ -186,7 +186,7 @@ static Status parse_dictionary(Scanner *scanner, int depth, HloConfig *config)
     VECTOR(HloConfig) entries = {0};
     Status status = STATUS_OK;
     while (scan_next_item(scanner, entries.count, '}', &status)) {
-        Span name = scan_name(scanner);
+        TextSpan name = scan_name(scanner);
         if (!name.length)
             TRY(scan_peek(scanner) == '"' ? parse_string(scanner, &name)
                                           : scan_expected(scanner, "a name"));

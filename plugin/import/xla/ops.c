@@ -2,8 +2,8 @@
 #include <strings.h>
 
 #include "base/integer.h"
-#include "import/batch_norm.h"
-#include "import/formula.h"
+#include "hlo/build/formulas/batch_norm.h"
+#include "hlo/build/formulas/formula.h"
 #include "import/xla/xla.h"
 
 typedef Status Expansion(HloBuilder *builder, const XlaInstruction *xla, HloInstruction **out);

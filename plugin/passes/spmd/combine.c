@@ -1,7 +1,7 @@
 /* Makes one collective of several, so that the devices meet once for all of a model's gradients. A
  * collective, and all that uses it, is put off for as long as others like it keep coming. */
+#include "hlo/build/phrases.h"
 #include "hlo/collective.h"
-#include "passes/emit.h"
 #include "passes/spmd/steps.h"
 
 enum {

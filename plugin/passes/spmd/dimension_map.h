@@ -2,7 +2,7 @@
  * sharding needs to know about an op. */
 #pragma once
 
-#include "hlo/tiling.h"
+#include "hlo/sharding/sharding.h"
 
 /* A dimension maps to one of the results', to SUMMED + k for the k-th that the op adds up or
  * otherwise folds, or to UNMAPPED. Several results have the same dimensions. */
@@ -15,5 +15,6 @@ typedef struct {
 
 DimensionMap dimension_map(Arena *arena, const HloInstruction *instruction);
 
-/* As much of `tiling` as a reshape keeps. If that is all of its pieces, each is reshaped alone. */
-Tiling tiling_reshape(Arena *arena, Tiling tiling, Shape from, Shape to);
+/* As much of `sharding` as a reshape keeps. If that is all of its pieces, each is reshaped alone.
+ */
+Sharding sharding_reshape(Arena *arena, Sharding sharding, Shape from, Shape to);

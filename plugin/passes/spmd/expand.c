@@ -2,12 +2,12 @@
  * arrays are whole along its axes, slices them on the way in and gathers them on the way out. */
 #include <inttypes.h>
 
+#include "hlo/analysis/match.h"
+#include "hlo/build/phrases.h"
+#include "hlo/build/sweep.h"
 #include "hlo/collective.h"
-#include "passes/emit.h"
-#include "passes/match.h"
 #include "passes/spmd/reshard.h"
 #include "passes/spmd/steps.h"
-#include "passes/sweep.h"
 
 static HloInstruction *refuse(HloBuilder *builder, Status status)
 {
@@ -20,9 +20,9 @@ static HloInstruction *cross_inner_border(HloBuilder *builder, HloInstruction *b
 {
     HloInstruction *value = border->operands[0], *outside = is_entering ? value : border;
     int count = builder->computation->module->partition_count;
-    Tiling tiling;
+    Sharding sharding;
     Status status =
-        tiling_parse(builder->arena, outside->sharding, count, outside->shape.rank, &tiling);
+        sharding_parse(builder->arena, outside->sharding, count, outside->shape.rank, &sharding);
     if (status_failed(status))
         return refuse(builder,
                       hlo_annotate_at(
@@ -31,19 +31,20 @@ static HloInstruction *cross_inner_border(HloBuilder *builder, HloInstruction *b
                                      : "a manual region",
                           status));
     Shape inside = (is_entering ? border : value)->shape;
-    if (!shape_equal(tiling_global_shape(builder->arena, tiling, inside), outside->shape)) {
+    if (!shape_equal(sharding_global_shape(builder->arena, sharding, inside), outside->shape)) {
         sweep_refuse(builder, border,
                      "its sharding does not cut the array into pieces of that shape");
         return NULL;
     }
     if (is_entering) {
-        Tiling whole = tiling_whole(builder->arena, count, tiling.rank);
-        return reshard_into_terms(
-            builder, reshard_locally(builder, value, value->shape, whole, tiling), tiling.terms);
+        Sharding whole = sharding_whole(builder->arena, count, sharding.rank);
+        return reshard_into_terms(builder,
+                                  reshard_locally(builder, value, value->shape, whole, sharding),
+                                  sharding.terms);
     }
-    value = reshard_add_terms(builder, value, tiling);
-    for (int d = 0; d < tiling.rank; d++)
-        value = reshard_gather(builder, value, tiling, d);
+    value = reshard_add_terms(builder, value, sharding);
+    for (int d = 0; d < sharding.rank; d++)
+        value = reshard_gather(builder, value, sharding, d);
     return value;
 }
 
@@ -54,7 +55,7 @@ static HloInstruction *fold_blocks(HloBuilder *builder, HloInstruction *blocks, 
     for (int64_t count; (count = blocks->shape.dims[dimension]) > 1;) {
         HloSliceDimension slice[MAX_RANK];
         HloInstruction *parts[2];
-        emit_whole_slice(blocks->shape, slice);
+        build_whole_slice(blocks->shape, slice);
         for (int i = 0; i < 2; i++) {
             slice[dimension] = (HloSliceDimension){i, count - count % 2, 2};
             parts[i] = hlo_slice(builder, blocks, slice);
@@ -62,7 +63,7 @@ static HloInstruction *fold_blocks(HloBuilder *builder, HloInstruction *blocks, 
         parts[0] =
             hlo_build(builder, (HloInstruction){HLO_MAP, .operand_count = 2, .operands = parts,
                                                 .callee_count = 1, .callees = &reducer});
-        parts[1] = emit_slice_along(builder, blocks, dimension, count - count % 2, count);
+        parts[1] = build_slice_along(builder, blocks, dimension, count - count % 2, count);
         blocks = count % 2 ? hlo_concatenate(builder, 2, parts, dimension) : parts[0];
     }
     return blocks;
@@ -123,7 +124,7 @@ static HloInstruction *expand_result(HloBuilder *builder, const HloInstruction *
     HloOp op = instruction->op;
     if (op == HLO_COLLECTIVE_BROADCAST || op == HLO_COLLECTIVE_PERMUTE) {
         if (!groups.count)
-            return emit_zeros(builder, operand->shape);
+            return build_zeros(builder, operand->shape);
         return module->replica_count * module->partition_count == 1 ? operand : NULL;
     }
     if (op != HLO_RESHARD && largest == 1)
@@ -159,7 +160,7 @@ static HloInstruction *expand_collective(HloBuilder *builder, HloInstruction *in
     for (int i = 0; i < count; i++)
         if (!(results[i] = expand_result(builder, instruction, i, groups, largest)))
             return NULL;
-    return emit_results(builder, count, results);
+    return build_results(builder, count, results);
 }
 
 static HloInstruction *expand(HloBuilder *builder, HloInstruction *instruction)

@@ -1,8 +1,8 @@
 /* Makes the followers' program from the leader's, by taking out what only the leader does, and the
  * arrays that only the leader holds. */
+#include "hlo/analysis/match.h"
+#include "hlo/build/phrases.h"
 #include "hlo/collective.h"
-#include "passes/emit.h"
-#include "passes/match.h"
 #include "passes/spmd/steps.h"
 
 /* Stands for a value that nothing will read, once the dead code is gone. */
@@ -11,7 +11,7 @@ static HloInstruction *placeholder(HloBuilder *builder, Shape shape)
     if (shape.type == TYPE_TOKEN)
         return hlo_build(builder, (HloInstruction){HLO_AFTER_ALL});
     if (!shape_is_tuple(shape))
-        return emit_zeros(builder, shape);
+        return build_zeros(builder, shape);
     HloInstruction **elements = ARENA_ARRAY(builder->arena, HloInstruction *, shape.rank);
     for (int i = 0; i < shape.rank; i++)
         elements[i] = placeholder(builder, shape.elements[i]);
@@ -33,7 +33,7 @@ static HloInstruction *trim_reshard(HloBuilder *builder, const HloInstruction *r
     Shape *shapes = ARENA_ARRAY(arena, Shape, count);
     for (int i = 0; i < count; i++) {
         Shape empty = shape_array(arena, reshard->operands[i]->shape.type, 1, &(int64_t){0});
-        trimmed.operands[i] = is_sent[i] ? trimmed.operands[i] : emit_zeros(builder, empty);
+        trimmed.operands[i] = is_sent[i] ? trimmed.operands[i] : build_zeros(builder, empty);
         shapes[i] = is_received[i] ? match_result_shape(reshard, i) : empty;
     }
     trimmed.shape = count == 1 ? shapes[0] : shape_tuple(arena, count, shapes);
@@ -41,9 +41,9 @@ static HloInstruction *trim_reshard(HloBuilder *builder, const HloInstruction *r
     HloInstruction *built = hlo_append(builder, trimmed);
     HloInstruction **results = ARENA_ARRAY(arena, HloInstruction *, count);
     for (int i = 0; i < count; i++)
-        results[i] = is_received[i] ? emit_result(builder, built, i)
+        results[i] = is_received[i] ? build_result(builder, built, i)
                                     : placeholder(builder, match_result_shape(reshard, i));
-    return emit_results(builder, count, results);
+    return build_results(builder, count, results);
 }
 
 static HloInstruction *trim(HloBuilder *builder, HloInstruction *instruction, void *context)

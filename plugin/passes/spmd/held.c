@@ -1,27 +1,28 @@
 /* Moves an array from the way in which the partitions hold it to the way in which an op needs it,
  * and remembers the outcome, so that no array moves twice. */
+#include "hlo/build/sweep.h"
 #include "passes/spmd/partitioner.h"
 #include "passes/spmd/reshard.h"
-#include "passes/sweep.h"
 
-Tiling whole_tiling(const Partitioner *partitioner, Shape shape)
+Sharding whole_sharding(const Partitioner *partitioner, Shape shape)
 {
-    return tiling_whole(partitioner->scratch, partitioner->original->module->partition_count,
-                        shape.rank);
+    return sharding_whole(partitioner->scratch, partitioner->original->module->partition_count,
+                          shape.rank);
 }
 
 Held *held_whole(Partitioner *partitioner, Holding holding, Shape shape, HloInstruction *value)
 {
     /* A token says nothing but "afterwards", which each device can say for itself. */
     Held held = {shape.type == TYPE_TOKEN ? HELD_IN_PIECES : holding, shape,
-                 whole_tiling(partitioner, shape), value};
+                 whole_sharding(partitioner, shape), value};
     return ARENA_COPY(partitioner->scratch, &held, 1);
 }
 
-Held *held_in_pieces(Partitioner *partitioner, Shape shape, Tiling tiling, HloInstruction *value)
+Held *held_in_pieces(Partitioner *partitioner, Shape shape, Sharding sharding,
+                     HloInstruction *value)
 {
     Held *held = held_whole(partitioner, HELD_IN_PIECES, shape, value);
-    held->tiling = tiling;
+    held->sharding = sharding;
     return held;
 }
 
@@ -32,27 +33,28 @@ static HloInstruction *remember(Held *held, Held *other)
     return other->value;
 }
 
-static HloInstruction *build_piece(Partitioner *partitioner, Held *held, Tiling tiling)
+static HloInstruction *build_piece(Partitioner *partitioner, Held *held, Sharding sharding)
 {
     HloBuilder *builder = &partitioner->builder;
     Held from = *held;
-    if (!split_equal(from.tiling.terms, tiling.terms)) {
-        if (tiling.terms)
+    if (!split_equal(from.sharding.terms, sharding.terms)) {
+        if (sharding.terms)
             return reshard_into_terms(
-                builder, held_piece(partitioner, held, tiling_without_terms(tiling)), tiling.terms);
-        if (tiling_equal(tiling_without_terms(from.tiling), tiling))
-            return reshard_add_terms(builder, from.value, from.tiling);
-        from.tiling = tiling_without_terms(from.tiling);
-        from.value = held_piece(partitioner, held, from.tiling);
+                builder, held_piece(partitioner, held, sharding_without_terms(sharding)),
+                sharding.terms);
+        if (sharding_equal(sharding_without_terms(from.sharding), sharding))
+            return reshard_add_terms(builder, from.value, from.sharding);
+        from.sharding = sharding_without_terms(from.sharding);
+        from.value = held_piece(partitioner, held, from.sharding);
     }
     if (from.holding == HELD_BY_LEADER)
-        return reshard_across(builder, from.value, from.shape, NULL, &tiling);
-    if (reshard_is_local(from.tiling, tiling))
-        return reshard_locally(builder, from.value, from.shape, from.tiling, tiling);
-    return reshard_across(builder, from.value, from.shape, &from.tiling, &tiling);
+        return reshard_across(builder, from.value, from.shape, NULL, &sharding);
+    if (reshard_is_local(from.sharding, sharding))
+        return reshard_locally(builder, from.value, from.shape, from.sharding, sharding);
+    return reshard_across(builder, from.value, from.shape, &from.sharding, &sharding);
 }
 
-HloInstruction *held_piece(Partitioner *partitioner, Held *held, Tiling tiling)
+HloInstruction *held_piece(Partitioner *partitioner, Held *held, Sharding sharding)
 {
     if (held->holding == HELD_APART) {
         sweep_refuse(&partitioner->builder, held->value,
@@ -60,21 +62,21 @@ HloInstruction *held_piece(Partitioner *partitioner, Held *held, Tiling tiling)
         return held->value;
     }
     for (const Held *form = held; form; form = form->next)
-        if (form->holding == HELD_IN_PIECES && tiling_equal(form->tiling, tiling))
+        if (form->holding == HELD_IN_PIECES && sharding_equal(form->sharding, sharding))
             return form->value;
-    HloInstruction *piece = build_piece(partitioner, held, tiling);
-    return remember(held, held_in_pieces(partitioner, held->shape, tiling, piece));
+    HloInstruction *piece = build_piece(partitioner, held, sharding);
+    return remember(held, held_in_pieces(partitioner, held->shape, sharding, piece));
 }
 
 HloInstruction *held_by_leader(Partitioner *partitioner, Held *held)
 {
     for (const Held *form = held; form; form = form->next)
-        if (form->holding == HELD_BY_LEADER || tiling_piece_count(form->tiling) == 1)
+        if (form->holding == HELD_BY_LEADER || sharding_piece_count(form->sharding) == 1)
             return form->value;
-    Tiling tiling = tiling_without_terms(held->tiling);
-    HloInstruction *value = held_piece(partitioner, held, tiling);
-    if (tiling_piece_count(tiling) == 1)
+    Sharding sharding = sharding_without_terms(held->sharding);
+    HloInstruction *value = held_piece(partitioner, held, sharding);
+    if (sharding_piece_count(sharding) == 1)
         return value;
-    value = reshard_across(&partitioner->builder, value, held->shape, &tiling, NULL);
+    value = reshard_across(&partitioner->builder, value, held->shape, &sharding, NULL);
     return remember(held, held_whole(partitioner, HELD_BY_LEADER, held->shape, value));
 }

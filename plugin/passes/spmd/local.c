@@ -1,7 +1,7 @@
 /* Runs an op outside the manual regions on the partitions' pieces, where nothing has to move. */
+#include "hlo/analysis/match.h"
+#include "hlo/build/phrases.h"
 #include "hlo/collective.h"
-#include "passes/emit.h"
-#include "passes/match.h"
 #include "passes/spmd/dimension_map.h"
 #include "passes/spmd/partitioner.h"
 #include "passes/spmd/reshard.h"
@@ -13,48 +13,48 @@ typedef struct {
     Partitioner *partitioner;
     const HloInstruction *instruction;
     const Split *kept_terms; /* that the operands have, and the results keep */
-    Tiling result, *operands;
-} Division;
+    Sharding result, *operands;
+} DividedOp;
 
-static Held *operand_of(const Division *division, int index)
+static Held *operand_of(const DividedOp *division, int index)
 {
     return division->partitioner->values[division->instruction->operands[index]->id][0];
 }
 
 /* A sum need not be added up before an op that is linear in all its operands. */
-static const Split *find_kept_terms(const Division *division)
+static const Split *find_kept_terms(const DividedOp *division)
 {
     HloOp op = division->instruction->op;
     if (op != HLO_ADD && op != HLO_SUBTRACT && op != HLO_NEGATE && op != HLO_RESHAPE &&
         op != HLO_TRANSPOSE)
         return NULL;
-    const Split *terms = operand_of(division, 0)->tiling.terms;
+    const Split *terms = operand_of(division, 0)->sharding.terms;
     int last = division->instruction->operand_count - 1;
-    return split_equal(terms, operand_of(division, last)->tiling.terms) ? terms : NULL;
+    return split_equal(terms, operand_of(division, last)->sharding.terms) ? terms : NULL;
 }
 
 /* Dimensions that no operand has split are split as the result's users want, where that fits. */
-static void follow_users(Division *division, DimSet mixed)
+static void follow_users(DividedOp *division, DimSet mixed)
 {
     const Partitioner *partitioner = division->partitioner;
-    const Tiling *wanted = chosen_tilings(partitioner, division->instruction)[0];
-    Tiling *result = &division->result;
+    const Sharding *wanted = chosen_shardings(partitioner, division->instruction)[0];
+    Sharding *result = &division->result;
     for (int d = 0; d < result->rank; d++) {
         if (result->dims[d] || !wanted->dims[d] || mixed >> d & 1)
             continue;
         result->dims[d] = wanted->dims[d];
-        if (!tiling_is_valid(partitioner->scratch, *result))
+        if (!sharding_is_valid(partitioner->scratch, *result))
             result->dims[d] = NULL;
     }
 }
 
-static bool divide_by_map(Division *division, DimensionMap map)
+static bool divide_by_map(DividedOp *division, DimensionMap map)
 {
     Arena *scratch = division->partitioner->scratch;
     int count = division->instruction->operand_count;
     const Split *splits[MAP_TARGETS] = {0};
     for (int i = 0; i < count; i++) {
-        Tiling held = operand_of(division, i)->tiling;
+        Sharding held = operand_of(division, i)->sharding;
         for (int d = 0; d < held.rank; d++) {
             int target = map.targets[i][d];
             if (target != UNMAPPED && (target >= SUMMED || !(map.mixed >> target & 1)) &&
@@ -62,7 +62,7 @@ static bool divide_by_map(Division *division, DimensionMap map)
                 splits[target] = held.dims[d];
         }
     }
-    Tiling *result = &division->result;
+    Sharding *result = &division->result;
     memcpy(result->dims, splits, result->rank * sizeof *splits);
     result->terms = division->kept_terms;
     for (int k = SUMMED; k < MAP_TARGETS; k++) {
@@ -70,12 +70,12 @@ static bool divide_by_map(Division *division, DimensionMap map)
             return false;
         result->terms = split_join(scratch, result->terms, splits[k]);
     }
-    if (!tiling_is_valid(scratch, *result))
+    if (!sharding_is_valid(scratch, *result))
         return false;
     follow_users(division, map.mixed);
 
     for (int i = 0; i < count; i++) {
-        Tiling *operand = &division->operands[i];
+        Sharding *operand = &division->operands[i];
         for (int d = 0; d < operand->rank; d++) {
             int target = map.targets[i][d];
             operand->dims[d] = target == UNMAPPED ? NULL
@@ -86,13 +86,13 @@ static bool divide_by_map(Division *division, DimensionMap map)
     return true;
 }
 
-static bool divide_reshape(Division *division)
+static bool divide_reshape(DividedOp *division)
 {
     const Held *held = operand_of(division, 0);
-    division->operands[0] = held->tiling;
-    division->result = tiling_reshape(division->partitioner->scratch, held->tiling, held->shape,
-                                      division->instruction->shape);
-    return tiling_piece_count(division->result) == tiling_piece_count(held->tiling);
+    division->operands[0] = held->sharding;
+    division->result = sharding_reshape(division->partitioner->scratch, held->sharding, held->shape,
+                                        division->instruction->shape);
+    return sharding_piece_count(division->result) == sharding_piece_count(held->sharding);
 }
 
 static bool is_small(const HloInstruction *instruction)
@@ -111,33 +111,33 @@ static bool is_cheap(const HloInstruction *instruction)
            op == HLO_REDUCE || is_small(instruction);
 }
 
-static bool divide(Division *division)
+static bool divide(DividedOp *division)
 {
     const HloInstruction *instruction = division->instruction;
     Arena *scratch = division->partitioner->scratch;
     int partition_count =
-        instruction->operand_count ? operand_of(division, 0)->tiling.partition_count : 0;
+        instruction->operand_count ? operand_of(division, 0)->sharding.partition_count : 0;
     DimensionMap map = dimension_map(scratch, instruction);
     if (!map.targets && instruction->op != HLO_RESHAPE)
         return false;
 
     division->result =
-        tiling_whole(scratch, partition_count, match_result_shape(instruction, 0).rank);
-    division->operands = ARENA_ARRAY(scratch, Tiling, instruction->operand_count);
+        sharding_whole(scratch, partition_count, match_result_shape(instruction, 0).rank);
+    division->operands = ARENA_ARRAY(scratch, Sharding, instruction->operand_count);
     division->kept_terms = find_kept_terms(division);
     for (int i = 0; i < instruction->operand_count; i++) {
         const Held *held = operand_of(division, i);
         if (held->holding != HELD_IN_PIECES || held->shape.bounded)
             return false;
-        division->operands[i] = tiling_whole(scratch, partition_count, held->shape.rank);
+        division->operands[i] = sharding_whole(scratch, partition_count, held->shape.rank);
         division->operands[i].terms = division->kept_terms;
     }
     if (!(map.targets ? divide_by_map(division, map) : divide_reshape(division)))
         return false;
     for (int i = 0; i < instruction->operand_count; i++)
-        if (!reshard_is_local(operand_of(division, i)->tiling, division->operands[i]))
+        if (!reshard_is_local(operand_of(division, i)->sharding, division->operands[i]))
             return false;
-    return tiling_piece_count(division->result) == partition_count || is_cheap(instruction);
+    return sharding_piece_count(division->result) == partition_count || is_cheap(instruction);
 }
 
 Held **partition_locally(Partitioner *partitioner, const HloInstruction *instruction)
@@ -145,7 +145,7 @@ Held **partition_locally(Partitioner *partitioner, const HloInstruction *instruc
     for (int i = 0; i < instruction->operand_count; i++)
         if (!shape_is_array(instruction->operands[i]->shape))
             return NULL;
-    Division division = {partitioner, instruction};
+    DividedOp division = {partitioner, instruction};
     if (!divide(&division))
         return NULL;
 
@@ -156,7 +156,7 @@ Held **partition_locally(Partitioner *partitioner, const HloInstruction *instruc
     for (int i = 0; i < local.operand_count; i++)
         local.operands[i] = held_piece(partitioner, operand_of(&division, i), division.operands[i]);
     if (shape_is_array(local.shape))
-        local.shape = tiling_local_shape(builder->arena, division.result, local.shape);
+        local.shape = sharding_local_shape(builder->arena, division.result, local.shape);
     if (local.op == HLO_SLICE) {
         HloSliceDimension *slice =
             ARENA_COPY(builder->arena, local.attributes.slice, local.shape.rank);
@@ -176,6 +176,6 @@ Held **partition_locally(Partitioner *partitioner, const HloInstruction *instruc
     Held **leaves = ARENA_ARRAY(partitioner->scratch, Held *, count);
     for (int i = 0; i < count; i++)
         leaves[i] = held_in_pieces(partitioner, match_result_shape(instruction, i), division.result,
-                                   emit_result(builder, built, i));
+                                   build_result(builder, built, i));
     return leaves;
 }

@@ -1,42 +1,42 @@
 /* Rebuilds the part of a program that lies outside its manual regions, deciding for each op who
  * runs it: each partition on its pieces, all of them on the whole, or the leader alone. */
-#include "passes/emit.h"
-#include "passes/match.h"
+#include "hlo/analysis/match.h"
+#include "hlo/build/phrases.h"
+#include "hlo/build/sweep.h"
 #include "passes/spmd/partitioner.h"
 #include "passes/spmd/reshard.h"
 #include "passes/spmd/steps.h"
-#include "passes/sweep.h"
 
 const char spmd_leader_only[] = "{maximal device=0}";
 
 /* Nests `leaves` as `tree` is, whatever their own shapes. */
 static HloInstruction *nest(HloBuilder *builder, Shape tree, HloInstruction **leaves)
 {
-    return emit_nested(builder, tree, &leaves);
+    return build_nested(builder, tree, &leaves);
 }
 
 static HloInstruction *pieces_of(Partitioner *partitioner, const HloInstruction *original,
-                                 Tiling *const *tilings)
+                                 Sharding *const *shardings)
 {
     int count = shape_leaf_count(original->shape);
     HloInstruction **pieces = ARENA_ARRAY(partitioner->scratch, HloInstruction *, count);
     for (int i = 0; i < count; i++)
-        pieces[i] = held_piece(partitioner, partitioner->values[original->id][i], *tilings[i]);
+        pieces[i] = held_piece(partitioner, partitioner->values[original->id][i], *shardings[i]);
     return nest(&partitioner->builder, original->shape, pieces);
 }
 
-/* The leaves of `value`, which stands for an array or a tuple of `shape`. With no `tilings`, each
+/* The leaves of `value`, which stands for an array or a tuple of `shape`. With no `shardings`, each
  * is whole. */
 static Held **take_apart(Partitioner *partitioner, HloInstruction *value, Shape shape,
-                         Holding holding, Tiling *const *tilings)
+                         Holding holding, Sharding *const *shardings)
 {
     Shape flat = shape_flatten(partitioner->scratch, shape);
     HloInstructions values = {0};
-    emit_leaves(&partitioner->builder, value, &values);
+    build_leaves(&partitioner->builder, value, &values);
     Held **leaves = ARENA_ARRAY(partitioner->scratch, Held *, flat.rank);
     for (int i = 0; i < flat.rank; i++)
-        leaves[i] = tilings
-                        ? held_in_pieces(partitioner, flat.elements[i], *tilings[i], values.at[i])
+        leaves[i] = shardings
+                        ? held_in_pieces(partitioner, flat.elements[i], *shardings[i], values.at[i])
                         : held_whole(partitioner, holding, flat.elements[i], values.at[i]);
     return leaves;
 }
@@ -46,7 +46,7 @@ static HloInstruction *own_array(Partitioner *partitioner, Held *held)
 {
     if (held->holding == HELD_APART)
         return held->value;
-    return held_piece(partitioner, held, whole_tiling(partitioner, held->shape));
+    return held_piece(partitioner, held, whole_sharding(partitioner, held->shape));
 }
 
 /* Copies the instruction as it is: for the leader, or for every partition. */
@@ -108,13 +108,13 @@ static bool takes_from_region(const Partitioner *partitioner, const HloInstructi
 }
 
 static HloComputation *rebuild(const Partitioner *outer, const HloComputation *original,
-                               Tiling *const *results);
+                               Sharding *const *results);
 
 /* A loop or a branch around manual regions. All partitions go through it together. */
 static Held **share_control(Partitioner *partitioner, const HloInstruction *instruction)
 {
-    Tiling **own = chosen_tilings(partitioner, instruction);
-    Tiling verdict = whole_tiling(partitioner, shape_scalar(TYPE_PRED));
+    Sharding **own = chosen_shardings(partitioner, instruction);
+    Sharding verdict = whole_sharding(partitioner, shape_scalar(TYPE_PRED));
     bool is_loop = instruction->op == HLO_WHILE;
     HloInstruction shared = *instruction;
     shared.sharding = NULL;
@@ -124,12 +124,12 @@ static Held **share_control(Partitioner *partitioner, const HloInstruction *inst
         const HloInstruction *operand = instruction->operands[i];
         shared.operands[i] = pieces_of(partitioner, operand,
                                        is_loop  ? own
-                                       : i == 0 ? (Tiling *[]){&verdict}
-                                                : chosen_tilings(partitioner, operand));
+                                       : i == 0 ? (Sharding *[]){&verdict}
+                                                : chosen_shardings(partitioner, operand));
     }
     for (int i = 0; i < shared.callee_count; i++)
         shared.callees[i] = rebuild(partitioner, instruction->callees[i],
-                                    is_loop && i == 0 ? (Tiling *[]){&verdict} : own);
+                                    is_loop && i == 0 ? (Sharding *[]){&verdict} : own);
     return take_apart(partitioner, hlo_build(&partitioner->builder, shared), instruction->shape,
                       HELD_IN_PIECES, own);
 }
@@ -140,13 +140,13 @@ static Held **cross_border(Partitioner *partitioner, const HloInstruction *borde
     const HloInstruction *operand = border->operands[0], *outside = is_entering ? operand : border;
     Held *held = partitioner->values[operand->id][0];
     Arena *arena = partitioner->builder.arena;
-    Tiling *tiling = ARENA_NEW(partitioner->scratch, Tiling);
-    Status status = tiling_parse(partitioner->scratch, outside->sharding,
-                                 held->tiling.partition_count, outside->shape.rank, tiling);
-    bool fits =
-        !status_failed(status) && outside->sharding &&
-        shape_equal(tiling_global_shape(arena, *tiling, (is_entering ? border : operand)->shape),
-                    outside->shape);
+    Sharding *sharding = ARENA_NEW(partitioner->scratch, Sharding);
+    Status status = sharding_parse(partitioner->scratch, outside->sharding,
+                                   held->sharding.partition_count, outside->shape.rank, sharding);
+    bool fits = !status_failed(status) && outside->sharding &&
+                shape_equal(sharding_global_shape(arena, *sharding,
+                                                  (is_entering ? border : operand)->shape),
+                            outside->shape);
     status_free(status);
     if (!fits) {
         sweep_refuse(&partitioner->builder, border,
@@ -154,10 +154,10 @@ static Held **cross_border(Partitioner *partitioner, const HloInstruction *borde
         return NULL;
     }
     if (is_entering)
-        return take_apart(partitioner, held_piece(partitioner, held, *tiling), border->shape,
+        return take_apart(partitioner, held_piece(partitioner, held, *sharding), border->shape,
                           HELD_APART, NULL);
     return take_apart(partitioner, own_array(partitioner, held), border->shape, HELD_IN_PIECES,
-                      &tiling);
+                      &sharding);
 }
 
 /* See SPMD_PIECE. */
@@ -166,18 +166,18 @@ static Held **reveal_piece(Partitioner *partitioner, const HloInstruction *call)
     HloBuilder *builder = &partitioner->builder;
     const HloInstruction *operand = call->operands[0];
     Shape shape = operand->shape;
-    Tiling tiling = tiling_without_terms(*chosen_tilings(partitioner, operand)[0]);
-    HloInstruction *piece = held_piece(partitioner, partitioner->values[operand->id][0], tiling);
+    Sharding sharding = sharding_without_terms(*chosen_shardings(partitioner, operand)[0]);
+    HloInstruction *piece = held_piece(partitioner, partitioner->values[operand->id][0], sharding);
     Literal sizes = literal_create(
         builder->arena, shape_array(builder->arena, TYPE_S64, 1, &(int64_t){shape.rank}));
     HloPadDimension padding[MAX_RANK];
     for (int d = 0; d < shape.rank; d++) {
-        int64_t size = shape.dims[d] / split_count(tiling.dims[d]);
+        int64_t size = shape.dims[d] / split_count(sharding.dims[d]);
         literal_set_integer(sizes, d, size);
         padding[d] = (HloPadDimension){.high = shape.dims[d] - size};
     }
     HloInstruction *results[] = {
-        hlo_pad(builder, piece, emit_scalar(builder, shape.type, 0), padding),
+        hlo_pad(builder, piece, build_scalar(builder, shape.type, 0), padding),
         hlo_convert(builder, hlo_constant(builder, sizes), TYPE_S32)};
     HloInstruction *pair = hlo_tuple(builder, 2, results);
     if (!shape_equal(pair->shape, call->shape)) {
@@ -249,10 +249,10 @@ static Held **place(Partitioner *partitioner, const HloInstruction *instruction)
     return leaves ? leaves : copy_for(partitioner, instruction, HELD_BY_LEADER);
 }
 
-static Shape shape_of_pieces(Arena *arena, Shape tree, Tiling *const **cursor)
+static Shape shape_of_pieces(Arena *arena, Shape tree, Sharding *const **cursor)
 {
     if (!shape_is_tuple(tree))
-        return tiling_local_shape(arena, **(*cursor)++, tree);
+        return sharding_local_shape(arena, **(*cursor)++, tree);
     Shape *elements = ARENA_ARRAY(arena, Shape, tree.rank);
     for (int i = 0; i < tree.rank; i++)
         elements[i] = shape_of_pieces(arena, tree.elements[i], cursor);
@@ -260,10 +260,10 @@ static Shape shape_of_pieces(Arena *arena, Shape tree, Tiling *const **cursor)
 }
 
 static HloComputation *rebuild(const Partitioner *outer, const HloComputation *original,
-                               Tiling *const *results)
+                               Sharding *const *results)
 {
     Partitioner partitioner = {outer->scratch,
-                               outer->tilings,
+                               outer->shardings,
                                outer->has_leader,
                                original,
                                hlo_builder_begin_callee(&outer->builder, original->name),
@@ -271,13 +271,13 @@ static HloComputation *rebuild(const Partitioner *outer, const HloComputation *o
     HloBuilder *builder = &partitioner.builder;
     for (int i = 0; i < original->parameters.count; i++) {
         const HloInstruction *parameter = original->parameters.at[i];
-        Tiling *const *tilings = chosen_tilings(&partitioner, parameter);
-        Tiling *const *cursor = tilings;
+        Sharding *const *shardings = chosen_shardings(&partitioner, parameter);
+        Sharding *const *cursor = shardings;
         builder->location = parameter->location;
         HloInstruction *pieces =
             hlo_parameter(builder, shape_of_pieces(builder->arena, parameter->shape, &cursor));
         partitioner.values[parameter->id] =
-            take_apart(&partitioner, pieces, parameter->shape, HELD_IN_PIECES, tilings);
+            take_apart(&partitioner, pieces, parameter->shape, HELD_IN_PIECES, shardings);
     }
     for (int i = 0; i < original->instructions.count; i++) {
         const HloInstruction *instruction = original->instructions.at[i];
@@ -294,14 +294,14 @@ static void rebuild_entry(void *context)
 {
     const Partitioner *outermost = context;
     HloModule *module = outermost->builder.computation->module;
-    module->entry = rebuild(outermost, module->entry, outermost->tilings->results);
+    module->entry = rebuild(outermost, module->entry, outermost->shardings->results);
 }
 
-static void describe_ports(Arena *arena, int count, HloPort *ports, Tiling *const *tilings)
+static void describe_ports(Arena *arena, int count, HloPort *ports, Sharding *const *shardings)
 {
     for (int i = 0; i < count; i++) {
-        tilings[i]->open = 0;
-        ports[i].sharding = tiling_string(arena, *tilings[i]);
+        shardings[i]->open = 0;
+        ports[i].sharding = sharding_string(arena, *shardings[i]);
     }
 }
 
@@ -310,15 +310,16 @@ Status spmd_partition(HloModule *module, const Grid *grid, bool *out_has_leader)
     for (int i = 0; i < module->computations.count; i++)
         hlo_remove_dead(module->computations.at[i]);
     Arena *scratch = arena_create_child(module->arena);
-    Tilings tilings;
-    TRY(spmd_propagate(scratch, module, grid, &tilings));
-    Partitioner outermost = {scratch, &tilings, out_has_leader,
+    Shardings shardings;
+    TRY(spmd_propagate(scratch, module, grid, &shardings));
+    Partitioner outermost = {scratch, &shardings, out_has_leader,
                              .builder = hlo_builder(module->entry)};
     TRY(hlo_builder_guard(&outermost.builder, rebuild_entry, &outermost));
 
     describe_ports(module->arena, module->parameter_port_count, module->parameter_ports,
-                   tilings.parameters);
-    describe_ports(module->arena, module->result_port_count, module->result_ports, tilings.results);
+                   shardings.parameters);
+    describe_ports(module->arena, module->result_port_count, module->result_ports,
+                   shardings.results);
     spmd_match_donations(scratch, module);
     arena_destroy(scratch);
     hlo_module_prune(module);

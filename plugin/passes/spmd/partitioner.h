@@ -2,11 +2,11 @@
  * local.c, which runs ops on pieces. */
 #pragma once
 
-#include "hlo/builder.h"
+#include "hlo/build/builder.h"
 #include "passes/spmd/propagate.h"
 
 typedef enum {
-    HELD_IN_PIECES, /* by its tiling, which may give everyone the whole */
+    HELD_IN_PIECES, /* by its sharding, which may give everyone the whole */
     HELD_BY_LEADER,
     HELD_APART, /* inside a manual region: each partition has an array of its own */
 } Holding;
@@ -15,7 +15,7 @@ typedef enum {
 typedef struct Held {
     Holding holding;
     Shape shape; /* in the original */
-    Tiling tiling;
+    Sharding sharding;
     HloInstruction *value;
     struct Held *next; /* the other ways in which it is held by now */
 } Held;
@@ -23,7 +23,7 @@ typedef struct Held {
 /* The rebuilding of one computation. */
 typedef struct {
     Arena *scratch;
-    const Tilings *tilings;
+    const Shardings *shardings;
     bool *has_leader;
     const HloComputation *original;
     HloBuilder builder;
@@ -31,18 +31,20 @@ typedef struct {
 } Partitioner;
 
 /* What propagation chose for each leaf of a value of the original. */
-static inline Tiling **chosen_tilings(const Partitioner *partitioner, const HloInstruction *value)
+static inline Sharding **chosen_shardings(const Partitioner *partitioner,
+                                          const HloInstruction *value)
 {
-    return partitioner->tilings->leaves[partitioner->original->id][value->id];
+    return partitioner->shardings->leaves[partitioner->original->id][value->id];
 }
 
-/* The tiling that cuts nothing. */
-Tiling whole_tiling(const Partitioner *partitioner, Shape shape);
+/* The sharding that cuts nothing. */
+Sharding whole_sharding(const Partitioner *partitioner, Shape shape);
 
 Held *held_whole(Partitioner *partitioner, Holding holding, Shape shape, HloInstruction *value);
-Held *held_in_pieces(Partitioner *partitioner, Shape shape, Tiling tiling, HloInstruction *value);
-/* The running partition's piece under `tiling`, whoever has to send it. */
-HloInstruction *held_piece(Partitioner *partitioner, Held *held, Tiling tiling);
+Held *held_in_pieces(Partitioner *partitioner, Shape shape, Sharding sharding,
+                     HloInstruction *value);
+/* The running partition's piece under `sharding`, whoever has to send it. */
+HloInstruction *held_piece(Partitioner *partitioner, Held *held, Sharding sharding);
 /* The whole array, which only the leader may use. */
 HloInstruction *held_by_leader(Partitioner *partitioner, Held *held);
 

@@ -5,7 +5,7 @@
 
 /* Two arrays, some of whose dimensions should be split alike. */
 typedef struct {
-    Tiling *from, *to;
+    Sharding *from, *to;
     Shape from_shape, to_shape;
     const int *targets; /* by dimension of `from`; NULL if `to` is a reshape or a copy of it */
 } Link;
@@ -13,24 +13,24 @@ typedef struct {
 typedef struct {
     Arena *arena;
     int partition_count;
-    Tiling ****leaves;
+    Sharding ****leaves;
     VECTOR(Link) links;
 } Propagation;
 
-static Tiling **open_tilings(const Propagation *propagation, Shape shape)
+static Sharding **open_shardings(const Propagation *propagation, Shape shape)
 {
     Shape flat = shape_flatten(propagation->arena, shape);
-    Tiling **leaves = ARENA_ARRAY(propagation->arena, Tiling *, flat.rank);
+    Sharding **leaves = ARENA_ARRAY(propagation->arena, Sharding *, flat.rank);
     for (int i = 0; i < flat.rank; i++) {
-        leaves[i] = ARENA_NEW(propagation->arena, Tiling);
+        leaves[i] = ARENA_NEW(propagation->arena, Sharding);
         *leaves[i] =
-            tiling_whole(propagation->arena, propagation->partition_count, flat.elements[i].rank);
+            sharding_whole(propagation->arena, propagation->partition_count, flat.elements[i].rank);
         leaves[i]->open = ~flat.elements[i].bounded;
     }
     return leaves;
 }
 
-static void link_leaves(Propagation *propagation, Shape shape, Tiling **from, Tiling **to)
+static void link_leaves(Propagation *propagation, Shape shape, Sharding **from, Sharding **to)
 {
     Shape flat = shape_flatten(propagation->arena, shape);
     for (int i = 0; i < flat.rank; i++)
@@ -40,7 +40,7 @@ static void link_leaves(Propagation *propagation, Shape shape, Tiling **from, Ti
 }
 
 static void link_operands(Propagation *propagation, const HloInstruction *instruction,
-                          Tiling ***values)
+                          Sharding ***values)
 {
     Arena *arena = propagation->arena;
     DimensionMap map = dimension_map(arena, instruction);
@@ -59,27 +59,27 @@ static void link_operands(Propagation *propagation, const HloInstruction *instru
 
 /* A constraint may cut a dimension unevenly. We leave that dimension whole. */
 static Status read_constraint(const Propagation *propagation, const HloInstruction *instruction,
-                              Tiling *tiling)
+                              Sharding *sharding)
 {
-    TRY(hlo_annotate(instruction,
-                     tiling_parse(propagation->arena, instruction->sharding,
-                                  propagation->partition_count, instruction->shape.rank, tiling)));
-    for (int d = 0; d < tiling->rank; d++) {
-        if (instruction->shape.dims[d] % split_count(tiling->dims[d])) {
-            tiling->dims[d] = NULL;
-            tiling->copies = NULL;
+    TRY(hlo_annotate(instruction, sharding_parse(propagation->arena, instruction->sharding,
+                                                 propagation->partition_count,
+                                                 instruction->shape.rank, sharding)));
+    for (int d = 0; d < sharding->rank; d++) {
+        if (instruction->shape.dims[d] % split_count(sharding->dims[d])) {
+            sharding->dims[d] = NULL;
+            sharding->copies = NULL;
         }
     }
     return STATUS_OK;
 }
 
 static Status visit(Propagation *propagation, const HloComputation *computation,
-                    Tiling **parameters, Tiling **results);
+                    Sharding **parameters, Sharding **results);
 
 static Status visit_instruction(Propagation *propagation, const HloInstruction *instruction,
-                                Tiling ***values)
+                                Sharding ***values)
 {
-    Tiling **own = values[instruction->id] = open_tilings(propagation, instruction->shape);
+    Sharding **own = values[instruction->id] = open_shardings(propagation, instruction->shape);
     HloInstruction *const *operands = instruction->operands;
     switch (instruction->op) {
     case HLO_TUPLE:
@@ -115,10 +115,10 @@ static Status visit_instruction(Propagation *propagation, const HloInstruction *
 }
 
 static Status visit(Propagation *propagation, const HloComputation *computation,
-                    Tiling **parameters, Tiling **results)
+                    Sharding **parameters, Sharding **results)
 {
-    Tiling ***values = propagation->leaves[computation->id] =
-        ARENA_ARRAY(propagation->arena, Tiling **, computation->instructions.count);
+    Sharding ***values = propagation->leaves[computation->id] =
+        ARENA_ARRAY(propagation->arena, Sharding **, computation->instructions.count);
     for (int i = 0; i < computation->parameters.count; i++) {
         values[computation->parameters.at[i]->id] = parameters;
         parameters += shape_leaf_count(computation->parameters.at[i]->shape);
@@ -133,32 +133,33 @@ static Status visit(Propagation *propagation, const HloComputation *computation,
 
 /* An open dimension takes a split that suits its size and the other dimensions, and that only cuts
  * further the pieces that it has. */
-static bool offer(Arena *arena, Tiling *tiling, Shape shape, int dimension, const Split *split)
+static bool offer(Arena *arena, Sharding *sharding, Shape shape, int dimension, const Split *split)
 {
-    const Split *old = tiling->dims[dimension];
-    if (split_count(split) <= split_count(old) || !(tiling->open >> dimension & 1) ||
+    const Split *old = sharding->dims[dimension];
+    if (split_count(split) <= split_count(old) || !(sharding->open >> dimension & 1) ||
         shape.dims[dimension] % split->count || split->count % split_count(old) ||
         !split_equal(split_major(arena, split, split_count(old)), old))
         return false;
-    tiling->dims[dimension] = split;
-    bool is_valid = tiling_is_valid(arena, *tiling);
-    tiling->dims[dimension] = is_valid ? split : old;
-    tiling->copies = is_valid ? NULL : tiling->copies;
+    sharding->dims[dimension] = split;
+    bool is_valid = sharding_is_valid(arena, *sharding);
+    sharding->dims[dimension] = is_valid ? split : old;
+    sharding->copies = is_valid ? NULL : sharding->copies;
     return is_valid;
 }
 
 static bool follow(Arena *arena, const Link *link, bool is_forward)
 {
-    Tiling *source = is_forward ? link->from : link->to,
-           *target = is_forward ? link->to : link->from;
+    Sharding *source = is_forward ? link->from : link->to,
+             *target = is_forward ? link->to : link->from;
     Shape shape = is_forward ? link->to_shape : link->from_shape;
-    if (tiling_piece_count(*source) == 1)
+    if (sharding_piece_count(*source) == 1)
         return false;
     bool changed = false;
     if (!link->targets) {
         Shape other = is_forward ? link->from_shape : link->to_shape;
-        Tiling offered =
-            shape_same_dims(shape, other) ? *source : tiling_reshape(arena, *source, other, shape);
+        Sharding offered = shape_same_dims(shape, other)
+                               ? *source
+                               : sharding_reshape(arena, *source, other, shape);
         for (int d = 0; d < shape.rank; d++)
             changed |= offer(arena, target, shape, d, offered.dims[d]);
     }
@@ -182,32 +183,32 @@ static bool follow_all(const Propagation *propagation, bool is_forward)
 
 static void answer_inspections(const Propagation *propagation, const HloComputation *computation)
 {
-    Tiling ***values = propagation->leaves[computation->id];
+    Sharding ***values = propagation->leaves[computation->id];
     for (int i = 0; values && i < computation->instructions.count; i++) {
         HloInstruction *question = computation->instructions.at[i];
         if (!spmd_calls(question, SPMD_INSPECT))
             continue;
-        Tiling answer = *values[question->operands[0]->id][0];
+        Sharding answer = *values[question->operands[0]->id][0];
         answer.open = 0;
-        question->sharding = tiling_string(computation->module->arena, answer);
+        question->sharding = sharding_string(computation->module->arena, answer);
         question->operand_count = 0;
     }
 }
 
 static Status read_ports(const Propagation *propagation, Shape tree, const HloPort *ports,
-                         bool is_open, Tiling ***out_tilings)
+                         bool is_open, Sharding ***out_shardings)
 {
     Shape flat = shape_flatten(propagation->arena, tree);
-    Tiling **tilings = *out_tilings = open_tilings(propagation, tree);
+    Sharding **shardings = *out_shardings = open_shardings(propagation, tree);
     for (int i = 0; i < flat.rank; i++) {
         const char *text = ports[i].sharding;
         if (!text || !shape_is_array(flat.elements[i])) {
-            tilings[i]->open = is_open ? tilings[i]->open : 0;
+            shardings[i]->open = is_open ? shardings[i]->open : 0;
             continue;
         }
-        TRY(tiling_parse(propagation->arena, text, propagation->partition_count,
-                         flat.elements[i].rank, tilings[i]));
-        if (tilings[i]->is_manual || !tiling_divides(*tilings[i], flat.elements[i]))
+        TRY(sharding_parse(propagation->arena, text, propagation->partition_count,
+                           flat.elements[i].rank, shardings[i]));
+        if (shardings[i]->is_manual || !sharding_divides(*shardings[i], flat.elements[i]))
             return status_error(CODE_UNIMPLEMENTED,
                                 "the sharding %s does not cut %s into equal pieces", text,
                                 shape_string(propagation->arena, flat.elements[i]));
@@ -215,17 +216,18 @@ static Status read_ports(const Propagation *propagation, Shape tree, const HloPo
     return STATUS_OK;
 }
 
-Status spmd_propagate(Arena *arena, const HloModule *module, const Grid *grid, Tilings *out_tilings)
+Status spmd_propagate(Arena *arena, const HloModule *module, const Grid *grid,
+                      Shardings *out_shardings)
 {
     const HloComputation *entry = module->entry;
     Propagation propagation = {arena, module->partition_count,
-                               ARENA_ARRAY(arena, Tiling ***, module->next_computation_id)};
-    *out_tilings = (Tilings){propagation.leaves};
+                               ARENA_ARRAY(arena, Sharding ***, module->next_computation_id)};
+    *out_shardings = (Shardings){propagation.leaves};
     TRY(read_ports(&propagation, hlo_parameter_shapes(arena, entry), module->parameter_ports,
-                   grid->may_shard_parameters, &out_tilings->parameters));
+                   grid->may_shard_parameters, &out_shardings->parameters));
     TRY(read_ports(&propagation, entry->root->shape, module->result_ports, grid->may_shard_results,
-                   &out_tilings->results));
-    TRY(visit(&propagation, entry, out_tilings->parameters, out_tilings->results));
+                   &out_shardings->results));
+    TRY(visit(&propagation, entry, out_shardings->parameters, out_shardings->results));
 
     /* Splits only ever grow finer, so this ends. */
     while (follow_all(&propagation, true) || follow_all(&propagation, false))

@@ -3,14 +3,14 @@
  * result, or a parameter, whose sharding was left open. */
 #pragma once
 
-#include "hlo/tiling.h"
+#include "hlo/sharding/sharding.h"
 #include "passes/spmd/spmd.h"
 
 typedef struct {
-    Tiling ****leaves;              /* by computation id, instruction id and leaf */
-    Tiling **parameters, **results; /* by port */
-} Tilings;
+    Sharding ****leaves;              /* by computation id, instruction id and leaf */
+    Sharding **parameters, **results; /* by port */
+} Shardings;
 
 /* Needs a flat call graph in which only manual regions are called. */
 Status spmd_propagate(Arena *arena, const HloModule *module, const Grid *grid,
-                      Tilings *out_tilings);
+                      Shardings *out_shardings);

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 
 #include "base/integer.h"
+#include "hlo/build/phrases.h"
 #include "hlo/collective.h"
-#include "passes/emit.h"
 
-bool reshard_is_local(Tiling from, Tiling to)
+bool reshard_is_local(Sharding from, Sharding to)
 {
     for (int d = 0; d < to.rank; d++) {
         int old = split_count(from.dims[d]), new = split_count(to.dims[d]);
@@ -27,37 +27,37 @@ static HloInstruction *own_piece(HloBuilder *builder, const Split *split)
     for (int i = 0; i < split->partition_count; i++)
         literal_set_integer(table, i, split->pieces[i]);
     HloInstruction *id = hlo_build(builder, (HloInstruction){HLO_PARTITION_ID});
-    return emit_take(builder, hlo_constant(builder, table), 0, hlo_convert(builder, id, TYPE_S64));
+    return build_take(builder, hlo_constant(builder, table), 0, hlo_convert(builder, id, TYPE_S64));
 }
 
 HloInstruction *reshard_locally(HloBuilder *builder, HloInstruction *value, Shape shape,
-                                Tiling from, Tiling to)
+                                Sharding from, Sharding to)
 {
-    Shape piece = tiling_local_shape(builder->arena, to, shape);
+    Shape piece = sharding_local_shape(builder->arena, to, shape);
     if (shape_same_dims(piece, value->shape))
         return value;
     HloInstruction *starts[MAX_RANK];
     for (int d = 0; d < shape.rank; d++) {
         const Split *cut = split_minor(builder->arena, to.dims[d], split_count(from.dims[d]));
         starts[d] =
-            cut ? emit_with_constant(builder, HLO_MULTIPLY, own_piece(builder, cut), piece.dims[d])
-                : emit_scalar(builder, TYPE_S64, 0);
+            cut ? build_with_constant(builder, HLO_MULTIPLY, own_piece(builder, cut), piece.dims[d])
+                : build_scalar(builder, TYPE_S64, 0);
     }
     return hlo_dynamic_slice(builder, value, starts, (IntList){piece.rank, piece.dims});
 }
 
 /* Where a partition's piece begins along a dimension, and how long it is. */
-static int64_t piece_start(const Tiling *tiling, Shape shape, int d, int partition,
+static int64_t piece_start(const Sharding *sharding, Shape shape, int d, int partition,
                            int64_t *out_size)
 {
-    const Split *split = tiling ? tiling->dims[d] : NULL;
+    const Split *split = sharding ? sharding->dims[d] : NULL;
     *out_size = shape.dims[d] / split_count(split);
     return *out_size * split_piece(split, partition);
 }
 
 /* Adds the move from `source` to `target`, if their pieces overlap. */
-static void add_move(Arena *arena, RowsBuilder *moves, Shape shape, const Tiling *from,
-                     const Tiling *to, int source, int target)
+static void add_move(Arena *arena, RowsBuilder *moves, Shape shape, const Sharding *from,
+                     const Sharding *to, int source, int target)
 {
     if (from && to && split_piece(from->terms, source) != split_piece(to->terms, target))
         return;
@@ -86,27 +86,27 @@ static int nearest(const int64_t *holders, int64_t count, int target)
 }
 
 HloInstruction *reshard_across(HloBuilder *builder, HloInstruction *value, Shape shape,
-                               const Tiling *from, const Tiling *to)
+                               const Sharding *from, const Sharding *to)
 {
     Arena *arena = builder->arena;
-    IntList holders = from ? tiling_devices(arena, *from) : INT_LIST(0);
-    int64_t copies = from ? holders.count / tiling_piece_count(*from) : 1;
+    IntList holders = from ? sharding_devices(arena, *from) : INT_LIST(0);
+    int64_t copies = from ? holders.count / sharding_piece_count(*from) : 1;
     RowsBuilder moves = {0};
     for (int target = 0; target < (to ? to->partition_count : 1); target++)
         for (int64_t first = 0; first < holders.count; first += copies)
             add_move(arena, &moves, shape, from, to, nearest(holders.at + first, copies, target),
                      target);
-    Shape piece = to ? tiling_local_shape(arena, *to, shape) : shape;
+    Shape piece = to ? sharding_local_shape(arena, *to, shape) : shape;
     return hlo_collective(builder, HLO_RESHARD, value, (HloCollective){{moves.count, moves.at}},
                           piece, NULL);
 }
 
-/* The groups of `size` that lie `stride` apart in the tiling's array of partitions, in each
+/* The groups of `size` that lie `stride` apart in the sharding's array of partitions, in each
  * replica. */
-static HloCollective groups_along(const HloBuilder *builder, Tiling tiling, int64_t stride,
+static HloCollective groups_along(const HloBuilder *builder, Sharding sharding, int64_t stride,
                                   int size)
 {
-    IntList partitions = tiling_devices(builder->arena, tiling);
+    IntList partitions = sharding_devices(builder->arena, sharding);
     RowsBuilder rows = {0};
     for (int64_t replica = 0; replica < builder->computation->module->replica_count; replica++) {
         for (int first = 0; first < partitions.count; first++) {
@@ -121,20 +121,20 @@ static HloCollective groups_along(const HloBuilder *builder, Tiling tiling, int6
     return (HloCollective){{rows.count, rows.at}, .channel = 1, .has_global_ids = true};
 }
 
-HloInstruction *reshard_fold_terms(HloBuilder *builder, HloInstruction *value, Tiling tiling,
+HloInstruction *reshard_fold_terms(HloBuilder *builder, HloInstruction *value, Sharding sharding,
                                    HloComputation *reducer)
 {
-    int64_t copies = tiling.partition_count / tiling_piece_count(tiling);
+    int64_t copies = sharding.partition_count / sharding_piece_count(sharding);
     return hlo_collective(builder, HLO_ALL_REDUCE, value,
-                          groups_along(builder, tiling, copies, tiling.terms->count), value->shape,
-                          reducer);
+                          groups_along(builder, sharding, copies, sharding.terms->count),
+                          value->shape, reducer);
 }
 
-HloInstruction *reshard_add_terms(HloBuilder *builder, HloInstruction *value, Tiling tiling)
+HloInstruction *reshard_add_terms(HloBuilder *builder, HloInstruction *value, Sharding sharding)
 {
-    if (!tiling.terms)
+    if (!sharding.terms)
         return value;
-    return reshard_fold_terms(builder, value, tiling,
+    return reshard_fold_terms(builder, value, sharding,
                               hlo_reducer(builder, HLO_ADD, value->shape.type));
 }
 
@@ -143,21 +143,21 @@ HloInstruction *reshard_into_terms(HloBuilder *builder, HloInstruction *value, c
     if (!terms)
         return value;
     HloInstruction *is_first =
-        emit_compare_constant(builder, COMPARE_EQ, own_piece(builder, terms), 0);
-    return hlo_select(builder, emit_splat(builder, is_first, hlo_dims(value)), value,
-                      emit_zeros(builder, value->shape));
+        build_compare_constant(builder, COMPARE_EQ, own_piece(builder, terms), 0);
+    return hlo_select(builder, build_splat(builder, is_first, hlo_dims(value)), value,
+                      build_zeros(builder, value->shape));
 }
 
-HloInstruction *reshard_gather(HloBuilder *builder, HloInstruction *value, Tiling tiling,
+HloInstruction *reshard_gather(HloBuilder *builder, HloInstruction *value, Sharding sharding,
                                int dimension)
 {
-    int count = split_count(tiling.dims[dimension]);
+    int count = split_count(sharding.dims[dimension]);
     if (count == 1)
         return value;
-    int64_t stride = tiling.partition_count;
+    int64_t stride = sharding.partition_count;
     for (int d = 0; d <= dimension; d++)
-        stride /= split_count(tiling.dims[d]);
-    HloCollective collective = groups_along(builder, tiling, stride, count);
+        stride /= split_count(sharding.dims[d]);
+    HloCollective collective = groups_along(builder, sharding, stride, count);
     collective.dimension = dimension;
     Shape shape = shape_with_size(builder->arena, value->shape, dimension,
                                   value->shape.dims[dimension] * count);

@@ -1,10 +1,10 @@
 #include "passes/spmd/spmd.h"
 
 #include "base/integer.h"
+#include "hlo/build/sweep.h"
 #include "hlo/verifier.h"
 #include "passes/passes.h"
 #include "passes/spmd/steps.h"
-#include "passes/sweep.h"
 
 static HloInstruction *inline_call(HloBuilder *builder, HloInstruction *call)
 {

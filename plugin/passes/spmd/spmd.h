@@ -1,8 +1,8 @@
 /* Turns a program on whole arrays into the one that each device runs on its pieces.
  *
  * The devices form a grid. Replicas run the same program on data of their own, and the partitions
- * of a replica each hold a piece of its arrays, as hlo/tiling.h describes. One program for all of
- * them is SPMD: a single program on multiple data.
+ * of a replica each hold a piece of its arrays, as hlo/sharding/sharding.h describes. One program
+ * for all of them is SPMD: a single program on multiple data.
  *
  * A manual region (shard_map, pmap) is that already. Outside them, an op runs on the pieces if they
  * are all that it needs. Any other op runs once, on partition 0, the leader, which gathers its

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "runtime/collectives/combiner.h"
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 
 typedef struct {
     HloOp op;

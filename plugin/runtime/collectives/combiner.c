@@ -62,14 +62,14 @@ DEFINE(and_preds, uint8_t, (a != 0) & (b != 0))
 DEFINE(or_preds, uint8_t, (a | b) != 0)
 DEFINE(xor_preds, uint8_t, !a != !b)
 
-typedef void Kernel(char *out, const char *lhs, const char *rhs, int64_t size);
+typedef void CombineFunction(char *out, const char *lhs, const char *rhs, int64_t size);
 
 #define BITWISE and_bytes, or_bytes, xor_bytes
 
 static const HloOp kernel_ops[] = {HLO_ADD, HLO_MULTIPLY, HLO_MAXIMUM, HLO_MINIMUM,
                                    HLO_AND, HLO_OR,       HLO_XOR};
 
-static Kernel *const kernels[TYPE_COUNT][COUNT_OF(kernel_ops)] = {
+static CombineFunction *const kernels[TYPE_COUNT][COUNT_OF(kernel_ops)] = {
     [TYPE_PRED] = {or_preds, and_preds, or_preds, and_preds, and_preds, or_preds, xor_preds},
     [TYPE_S8] = {add_8, multiply_8, maximum_s8, minimum_s8, BITWISE},
     [TYPE_S16] = {add_16, multiply_16, maximum_s16, minimum_s16, BITWISE},
@@ -100,9 +100,9 @@ typedef struct {
     int source_count, target_count;
     char *const *sources, *const *targets;
     _Atomic(Status) failure;
-} Fold;
+} Combination;
 
-static void combine(Fold *fold, char *out, const char *lhs, const char *rhs, int64_t size)
+static void combine(Combination *fold, char *out, const char *lhs, const char *rhs, int64_t size)
 {
     const Combiner *combiner = fold->combiner;
     if (combiner->apply) {
@@ -124,8 +124,8 @@ static void combine(Fold *fold, char *out, const char *lhs, const char *rhs, int
 
 /* Returns where the fold of `count` sources is: at `out`, unless there is only one. The blocks from
  * `spare` on are free. */
-static const char *fold_block(Fold *fold, int first, int count, int64_t at, int64_t size, char *out,
-                              char *spare)
+static const char *fold_block(Combination *fold, int first, int count, int64_t at, int64_t size,
+                              char *out, char *spare)
 {
     if (count == 1)
         return fold->sources[first] + at;
@@ -140,7 +140,7 @@ static const char *fold_block(Fold *fold, int first, int count, int64_t at, int6
 static void fold_range(void *context, int64_t begin, int64_t end, int worker)
 {
     (void)worker;
-    Fold *fold = context;
+    Combination *fold = context;
     _Alignas(MEMORY_ALIGNMENT) char spare[(FOLD_DEPTH + 1) * BLOCK_SIZE];
     for (int64_t at = begin; at < end; at += BLOCK_SIZE) {
         int64_t size = min_int(BLOCK_SIZE, end - at);
@@ -155,7 +155,7 @@ static void fold_range(void *context, int64_t begin, int64_t end, int worker)
 Status combiner_fold(const Combiner *combiner, ThreadPool *pool, int source_count,
                      char *const *sources, int target_count, char *const *targets, int64_t size)
 {
-    Fold fold = {combiner, source_count, target_count, sources, targets};
+    Combination fold = {combiner, source_count, target_count, sources, targets};
     thread_pool_run(pool, size, GRAIN, fold_range, &fold);
     return fold.failure;
 }

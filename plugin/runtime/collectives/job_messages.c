@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "runtime/clock.h"
+#include "base/os/clock.h"
 #include "runtime/collectives/job_state.h"
 
 enum {

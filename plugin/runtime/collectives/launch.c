@@ -1,8 +1,8 @@
 /* Makes a crew, and starts each member's run. */
 #include "base/memory.h"
+#include "runtime/calls/host_call.h"
 #include "runtime/collectives/crew_state.h"
 #include "runtime/collectives/job.h"
-#include "runtime/host_call.h"
 
 Status fleet_create(const Platform *platform, Fleet **out_fleet)
 {

@@ -3,7 +3,7 @@
 #include <sched.h>
 
 #include "base/integer.h"
-#include "runtime/clock.h"
+#include "base/os/clock.h"
 #include "runtime/collectives/crew_state.h"
 #include "runtime/collectives/job.h"
 

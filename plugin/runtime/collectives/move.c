@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "hlo/collective.h"
 #include "runtime/collectives/mail.h"
-#include "runtime/strided.h"
+#include "runtime/memory/strided.h"
 
 enum { SOURCE, TARGET };
 
@@ -14,13 +14,13 @@ typedef struct {
     int positions[2]; /* in the group */
     int rank;
     int64_t sizes[MAX_RANK], starts[2][MAX_RANK];
-} Move;
+} BoxMove;
 
 /* One end of a move, in this process. */
 typedef struct {
     char *data;
     int64_t strides[MAX_RANK];
-} End;
+} MoveEnd;
 
 typedef struct {
     const Meeting *meeting;
@@ -29,9 +29,9 @@ typedef struct {
     enum { MEASURING, COPYING, UNPACKING } phase;
     char *staging;
     int64_t staged_size;
-} Mover;
+} BoxMover;
 
-static Status find_end(const Meeting *meeting, const Move *move, int side, End *out_end)
+static Status find_end(const Meeting *meeting, const BoxMove *move, int side, MoveEnd *out_end)
 {
     const Party *party = meeting_party(meeting, move->positions[side]);
     Literal array = party->arrays[move->array + side * meeting->collective->array_count];
@@ -47,7 +47,8 @@ static Status find_end(const Meeting *meeting, const Move *move, int side, End *
     return STATUS_OK;
 }
 
-static void cross_processes(Mover *mover, const Move *move, Shape box, int side, const End *end)
+static void cross_processes(BoxMover *mover, const BoxMove *move, Shape box, int side,
+                            const MoveEnd *end)
 {
     ThreadPool *pool = mover->meeting->pool;
     int64_t size = shape_byte_size(box);
@@ -70,7 +71,7 @@ static void cross_processes(Mover *mover, const Move *move, Shape box, int side,
 }
 
 /* An accelerator copies rows, so each dimension beyond those two takes a loop. */
-static Status copy_between_cards(const Device *const devices[2], Shape box, End *ends)
+static Status copy_between_cards(const Device *const devices[2], Shape box, MoveEnd *ends)
 {
     int64_t size = type_size(box.type);
     for (; box.rank > 0; size *= box.dims[--box.rank]) {
@@ -97,14 +98,14 @@ static Status copy_between_cards(const Device *const devices[2], Shape box, End 
     return STATUS_OK;
 }
 
-static Status carry_out(Mover *mover, const Move *move)
+static Status carry_out(BoxMover *mover, const BoxMove *move)
 {
     const Meeting *meeting = mover->meeting;
     Shape box = {meeting->host->arrays[move->array].shape.type, move->rank, .dims = move->sizes};
     for (int d = 0; d < move->rank; d++)
         if (move->sizes[d] == 0)
             return STATUS_OK;
-    End ends[2];
+    MoveEnd ends[2];
     const Device *devices[2]; /* NULL in another process */
     for (int side = SOURCE; side <= TARGET; side++)
         if ((devices[side] = meeting_party(meeting, move->positions[side])->device))
@@ -123,10 +124,10 @@ static Status carry_out(Mover *mover, const Move *move)
     return STATUS_OK;
 }
 
-static Status visit_listed(Mover *mover)
+static Status visit_listed(BoxMover *mover)
 {
     const Meeting *meeting = mover->meeting;
-    Move move;
+    BoxMove move;
     for (IntList rest = meeting->collective->moves, row; rows_next(&rest, &row);) {
         if (max_int(row.at[MOVE_SOURCE], row.at[MOVE_TARGET]) >= meeting->group.count)
             return status_error(CODE_INVALID_ARGUMENT,
@@ -147,7 +148,7 @@ static Status visit_listed(Mover *mover)
 }
 
 /* Every member sends a block to every member: its whole operand, or for an all-to-all a part. */
-static Status visit_blocks(Mover *mover, Move *move)
+static Status visit_blocks(BoxMover *mover, BoxMove *move)
 {
     const Collective *collective = mover->meeting->collective;
     int count = mover->meeting->group.count, d = collective->dimension;
@@ -166,7 +167,7 @@ static Status visit_blocks(Mover *mover, Move *move)
 }
 
 /* Each member gets one whole operand, but for the first of a permute's chain. */
-static Status visit_wholes(Mover *mover, Move *move)
+static Status visit_wholes(BoxMover *mover, BoxMove *move)
 {
     const Meeting *meeting = mover->meeting;
     int count = meeting->group.count;
@@ -179,7 +180,7 @@ static Status visit_wholes(Mover *mover, Move *move)
     return STATUS_OK;
 }
 
-static Status visit_moves(Mover *mover, int phase)
+static Status visit_moves(BoxMover *mover, int phase)
 {
     const Collective *collective = mover->meeting->collective;
     mover->phase = phase;
@@ -189,7 +190,7 @@ static Status visit_moves(Mover *mover, int phase)
     bool has_blocks = collective->op == HLO_ALL_GATHER || collective->op == HLO_ALL_TO_ALL;
     for (int i = 0; i < collective->array_count; i++) {
         Shape shape = mover->meeting->host->arrays[i].shape;
-        Move move = {i, .rank = shape.rank};
+        BoxMove move = {i, .rank = shape.rank};
         for (int d = 0; d < shape.rank; d++)
             move.sizes[d] = shape.dims[d];
         TRY(has_blocks ? visit_blocks(mover, &move) : visit_wholes(mover, &move));
@@ -199,7 +200,7 @@ static Status visit_moves(Mover *mover, int phase)
 
 static Status move_by_mail(Mail *mail)
 {
-    Mover mover = {mail->meeting, mail};
+    BoxMover mover = {mail->meeting, mail};
     TRY(visit_moves(&mover, MEASURING));
     Device *device = mail->meeting->host->device;
     int64_t size = mover.staged_size;
@@ -220,5 +221,5 @@ Status meeting_move(const Meeting *meeting)
     if (meeting->collective->op == HLO_COLLECTIVE_PERMUTE && !meeting->is_ring && first->device)
         TRY(collective_clear_results(meeting->collective, first->device, first->arrays));
     return meeting->job ? mail_with(meeting, move_by_mail)
-                        : visit_moves(&(Mover){meeting}, COPYING);
+                        : visit_moves(&(BoxMover){meeting}, COPYING);
 }

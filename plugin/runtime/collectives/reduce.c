@@ -29,28 +29,28 @@ typedef struct {
     bool is_small;
     int stretch_count;
     Stretch stretches[ROUND_STRETCHES];
-} Reduction;
+} AllReduce;
 
-static char *operand_at(const Reduction *reduction, int local, Stretch stretch)
+static char *operand_at(const AllReduce *reduction, int local, Stretch stretch)
 {
     return (char *)reduction->locals[local]->arrays[stretch.array].data + stretch.start;
 }
 
-static char *result_at(const Reduction *reduction, int local, Stretch stretch)
+static char *result_at(const AllReduce *reduction, int local, Stretch stretch)
 {
     stretch.array += reduction->meeting->collective->array_count;
     return operand_at(reduction, local, stretch);
 }
 
 /* Where the fold of this process's operands is. */
-static char *partial_at(const Reduction *reduction, Stretch stretch)
+static char *partial_at(const AllReduce *reduction, Stretch stretch)
 {
     return reduction->local_count == 1 ? operand_at(reduction, 0, stretch)
                                        : result_at(reduction, 0, stretch);
 }
 
 /* Folds the sources that are set into `count` results, from that of the local device `first` on. */
-static Status fold(Reduction *reduction, int source_count, Stretch stretch, int first, int count)
+static Status fold(AllReduce *reduction, int source_count, Stretch stretch, int first, int count)
 {
     if (stretch.size == 0 || count == 0)
         return STATUS_OK;
@@ -60,7 +60,7 @@ static Status fold(Reduction *reduction, int source_count, Stretch stretch, int 
                          source_count, reduction->sources, count, reduction->targets, stretch.size);
 }
 
-static Status fold_operands(Reduction *reduction, Stretch stretch, int target_count)
+static Status fold_operands(AllReduce *reduction, Stretch stretch, int target_count)
 {
     for (int i = 0; i < reduction->local_count && stretch.size > 0; i++)
         reduction->sources[i] = operand_at(reduction, i, stretch);
@@ -68,7 +68,7 @@ static Status fold_operands(Reduction *reduction, Stretch stretch, int target_co
 }
 
 /* The part of a stretch that a process finishes. */
-static Stretch share_of(const Reduction *reduction, Stretch stretch, int peer)
+static Stretch share_of(const AllReduce *reduction, Stretch stretch, int peer)
 {
     if (reduction->is_small)
         return stretch;
@@ -77,7 +77,7 @@ static Stretch share_of(const Reduction *reduction, Stretch stretch, int peer)
     return (Stretch){stretch.array, stretch.start + start, min_int(unit, stretch.size - start)};
 }
 
-static Status fetch_shares(Reduction *reduction)
+static Status fetch_shares(AllReduce *reduction)
 {
     Mail *mail = reduction->mail;
     char *next = reduction->fetched;
@@ -97,7 +97,7 @@ static Status fetch_shares(Reduction *reduction)
     return mail_deliver(mail);
 }
 
-static Status finish_shares(Reduction *reduction)
+static Status finish_shares(AllReduce *reduction)
 {
     Mail *mail = reduction->mail;
     char *next = reduction->fetched;
@@ -119,7 +119,7 @@ static Status finish_shares(Reduction *reduction)
     return mail_deliver(mail);
 }
 
-static Status run_round(Reduction *reduction)
+static Status run_round(AllReduce *reduction)
 {
     TRY(fetch_shares(reduction));
     TRY(finish_shares(reduction));
@@ -136,7 +136,7 @@ static int64_t array_size(const Meeting *meeting, int array)
     return shape_byte_size(meeting->host->arrays[array].shape);
 }
 
-static Status run_rounds(Reduction *reduction)
+static Status run_rounds(AllReduce *reduction)
 {
     int64_t room = ROUND_SIZE;
     for (int array = 0; array < reduction->meeting->collective->array_count; array++) {
@@ -154,7 +154,7 @@ static Status run_rounds(Reduction *reduction)
     return run_round(reduction);
 }
 
-static Status reduce_across(Reduction *reduction)
+static Status reduce_across(AllReduce *reduction)
 {
     int64_t total = 0, others = reduction->mail->peer_count - 1;
     for (int array = 0; array < reduction->meeting->collective->array_count; array++)
@@ -176,7 +176,7 @@ static Status reduce(const Meeting *meeting, Mail *mail)
     char **room = memory_allocate(3 * (size_t)count * sizeof *room);
     if (!room)
         return status_out_of_memory();
-    Reduction reduction = {mail, meeting, 0, (const Party **)room, room + count, room + 2 * count};
+    AllReduce reduction = {mail, meeting, 0, (const Party **)room, room + count, room + 2 * count};
     for (int i = 0; i < count; i++)
         if (meeting_party(meeting, i)->device)
             reduction.locals[reduction.local_count++] = meeting_party(meeting, i);

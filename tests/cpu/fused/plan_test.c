@@ -1,6 +1,6 @@
 /* How many kernels a program becomes, and how much memory and copying they need. */
 #include "cpu/compile.h"
-#include "runtime/frame.h"
+#include "plan/frame.h"
 #include "support/chains.h"
 #include "support/differential.h"
 #include "support/program.h"

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "cpu/x86/trial.h"
-#include "kernel/ir_fold.h"
+#include "kir/fold.h"
 
 enum { REPEATS = 12 };
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/float_mode.h"
-#include "kernel/ir_fold.h"
+#include "kir/fold.h"
 #include "support/guarded.h"
 #include "support/ir_interpreter.h"
 

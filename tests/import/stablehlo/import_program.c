@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "hlo/printer.h"
+#include "hlo/print/printer.h"
 #include "import/import.h"
 #include "import/stablehlo/ramps.h"
 

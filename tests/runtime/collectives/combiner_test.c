@@ -1,6 +1,6 @@
 /* An all-reduce's own kernels must do what the evaluator does with the same reducer. */
 #include "base/float_mode.h"
-#include "hlo/infer.h"
+#include "hlo/rules/infer.h"
 #include "runtime/collectives/combiner.h"
 #include "support/compare.h"
 #include "support/program.h"

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 
 #include "base/integer.h"
-#include "hlo/printer.h"
-#include "hlo/tiling.h"
-#include "runtime/strided.h"
+#include "hlo/print/printer.h"
+#include "hlo/sharding/sharding.h"
+#include "runtime/memory/strided.h"
 #include "support/generator/program.h"
 #include "support/grid.h"
 #include "support/reference.h"
@@ -35,18 +35,18 @@ static void choose_mesh(Cutter *cutter)
 /* Each axis cuts a dimension, if a few tries find one that it divides. */
 static const char *choose_sharding(Cutter *cutter, Shape shape)
 {
-    Tiling tiling = tiling_whole(cutter->arena, cutter->partition_count, shape.rank);
+    Sharding sharding = sharding_whole(cutter->arena, cutter->partition_count, shape.rank);
     for (int axis = 0; axis < COUNT_OF(cutter->axes); axis++) {
         for (int tries = 0; tries < 2 * shape.rank; tries++) {
             int64_t d = random_between(&cutter->random, 0, shape.rank - 1);
-            const Split *split = split_join(cutter->arena, tiling.dims[d], cutter->axes[axis]);
+            const Split *split = split_join(cutter->arena, sharding.dims[d], cutter->axes[axis]);
             if (shape.dims[d] % split_count(split) == 0) {
-                tiling.dims[d] = split;
+                sharding.dims[d] = split;
                 break;
             }
         }
     }
-    return tiling_string(cutter->arena, tiling);
+    return sharding_string(cutter->arena, sharding);
 }
 
 /* Half of the shardings are left to the compiler. */
@@ -82,16 +82,16 @@ static Status compile_cut(Cutter *cutter, Executable **out_executable)
 static Status copy_piece(const Cutter *cutter, const HloPort *port, int partition, Literal whole,
                          Literal piece, bool is_inward)
 {
-    Tiling tiling;
-    TRY(tiling_parse(cutter->arena, port->sharding, cutter->partition_count, whole.shape.rank,
-                     &tiling));
+    Sharding sharding;
+    TRY(sharding_parse(cutter->arena, port->sharding, cutter->partition_count, whole.shape.rank,
+                       &sharding));
     if (shape_element_count(piece.shape) == 0)
         return STATUS_OK;
     int64_t strides[MAX_RANK];
     char *start = whole.data;
     strided_from_layout(whole.shape, (IntList){0}, strides);
-    for (int d = 0; d < tiling.rank; d++)
-        start += split_piece(tiling.dims[d], partition) * piece.shape.dims[d] * strides[d];
+    for (int d = 0; d < sharding.rank; d++)
+        start += split_piece(sharding.dims[d], partition) * piece.shape.dims[d] * strides[d];
     if (is_inward)
         strided_copy(NULL, piece.shape, piece.data, NULL, start, strides);
     else

@@ -1,7 +1,7 @@
 /* The steps that apply elementwise ops. */
 #include <math.h>
 
-#include "passes/match.h"
+#include "hlo/analysis/match.h"
 #include "support/generator/generator.h"
 
 enum { FUNCTION_ERROR = 6 }; /* in epsilons, for an op that is not rounded correctly */

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "base/integer.h"
-#include "hlo/builder.h"
+#include "hlo/build/builder.h"
 #include "support/generator/program.h"
 
 typedef enum { DOMAIN_ANY, DOMAIN_WHOLE, DOMAIN_POSITIVE } Domain;

@@ -1,7 +1,7 @@
 /* Shrinks a program that fails, and describes it. */
 #include <time.h>
 
-#include "hlo/printer.h"
+#include "hlo/print/printer.h"
 #include "support/generator/program.h"
 
 enum { SECONDS_TO_SHRINK = 30, LARGEST_PRINTED_ARGUMENT = 64 };

@@ -1,0 +1,10 @@
+/* The first half of planning a product: which kernels suit its shape and its strides. */
+#pragma once
+
+#include "cpu/product/product.h"
+
+/* Fills in a product as far as `panel_columns`, and its `cycles`. */
+Product product_choose_method(Arena *arena, const CpuTarget *target, const ProductSpec *spec);
+
+/* Estimated cycles for each element of an array that passes through its copy. */
+double product_move_cycles(const Product *product, ArrayRole array);

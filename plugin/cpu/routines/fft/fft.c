@@ -1,0 +1,137 @@
+/* Runs a Fourier plan's steps on the thread pool. */
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/integer.h"
+#include "base/memory.h"
+#include "cpu/routine.h"
+#include "cpu/routines/fft/plan.h"
+
+enum { NUMBERS_PER_TASK = 8192, WORK_PER_NUMBER = 20 };
+
+/* The one part that a run changes. */
+typedef struct {
+    pthread_mutex_t lock;
+    atomic_bool is_done;
+} Preparation;
+
+typedef struct {
+    Routine base;
+    const FftKernels *kernels;
+    FftPlan plan;
+    Preparation *preparation;
+    /* The scratch block holds both spare arrays, and then each worker's vectors. */
+    int64_t other_spare_offset, work_offset, work_size;
+} Fft;
+
+typedef struct {
+    const Fft *fft;
+    const FftStep *step;
+    void *arrays[ARRAY_COUNT];
+    char *work;
+} FftRun;
+
+static void run_range(void *context, int64_t begin, int64_t end, int worker)
+{
+    const FftRun *run = context;
+    const FftStep *step = run->step;
+    const FftKernels *kernels = run->fft->kernels;
+    void *source = run->arrays[step->source], *target = run->arrays[step->target];
+    if (step->is_copy)
+        kernels->copy(&step->copy, source, target, begin, end);
+    else
+        kernels->pass(&step->pass, source, target, begin, end,
+                      run->work + worker * run->fft->work_size);
+}
+
+static void run_chain(const Fft *fft, const FftChain *chain, void *operand, void *result,
+                      char *scratch, ThreadPool *pool)
+{
+    FftRun run = {fft,
+                  NULL,
+                  {operand, result, scratch, scratch + fft->other_spare_offset},
+                  scratch + fft->work_offset};
+    for (int i = 0; i < chain->steps.count; i++) {
+        const FftStep *step = run.step = &chain->steps.at[i];
+        int64_t count = step->is_copy ? step->copy.outer * step->copy.target_count
+                                      : divide_up(step->pass.line_count, fft->plan.lanes);
+        int64_t size = step->is_copy ? step->copy.inner : step->pass.length * fft->plan.lanes;
+        thread_pool_run(pool, count, divide_up(NUMBERS_PER_TASK, size), run_range, &run);
+    }
+}
+
+static void find_places(const FftChain *chain)
+{
+    for (int i = 0; i < chain->steps.count; i++)
+        if (!chain->steps.at[i].is_copy)
+            fft_find_places(&chain->steps.at[i].pass, chain->steps.at[i].places);
+}
+
+static void prepare(const Fft *fft, char *scratch, ThreadPool *pool)
+{
+    const FftPlan *plan = &fft->plan;
+    for (int i = 0; i < plan->tables.count; i++)
+        fft_table_fill(&plan->tables.at[i]);
+    for (int i = 0; i < plan->filters.count; i++) {
+        const FftChain *filter = &plan->filters.at[i];
+        find_places(filter);
+        run_chain(fft, filter, filter->table, filter->table, scratch, pool);
+    }
+    find_places(&plan->chain);
+}
+
+static void run_fft(const Routine *routine, void *const *buffers, ThreadPool *pool)
+{
+    const Fft *fft = (const Fft *)routine;
+    Preparation *preparation = fft->preparation;
+    if (!atomic_load(&preparation->is_done)) {
+        pthread_mutex_lock(&preparation->lock);
+        if (!atomic_load(&preparation->is_done))
+            prepare(fft, buffers[2], pool);
+        atomic_store(&preparation->is_done, true);
+        pthread_mutex_unlock(&preparation->lock);
+    }
+    run_chain(fft, &fft->plan.chain, buffers[0], buffers[1], buffers[2], pool);
+}
+
+static const FftKernels *kernels_for(Isa isa, bool is_double)
+{
+#if defined(__x86_64__)
+    if (isa == ISA_AVX512)
+        return is_double ? &fft_f64_avx512 : &fft_f32_avx512;
+    return is_double ? &fft_f64_avx2 : &fft_f32_avx2;
+#else
+    (void)isa, (void)is_double;
+    return NULL;
+#endif
+}
+
+Status routine_fft(const RoutineContext *context, const HloInstruction *instruction,
+                   const Routine **out_routine)
+{
+    ElementType part = type_real_part(instruction->shape.type);
+    int64_t size = type_size(part);
+    Fft *fft = ARENA_NEW(context->arena, Fft);
+    fft->kernels = kernels_for(context->target->isa, part == TYPE_F64);
+    if (!fft->kernels)
+        return hlo_error(instruction, CODE_UNIMPLEMENTED, "there is no code for this processor");
+    /* This leaves room for the padding and the sums below. */
+    if (shape_element_count(instruction->shape) > INT64_C(1) << 48)
+        return hlo_error(instruction, CODE_RESOURCE_EXHAUSTED, "its arrays are too large");
+    FftPlan *plan = &fft->plan;
+    *plan = (FftPlan){context->arena, part == TYPE_F64, fft->kernels->lanes};
+    fft_plan(plan, instruction);
+
+    fft->preparation = ARENA_NEW(context->arena, Preparation);
+    *fft->preparation = (Preparation){PTHREAD_MUTEX_INITIALIZER};
+    fft->other_spare_offset = round_up(plan->array_counts[ARRAY_SPARE] * size, MEMORY_ALIGNMENT);
+    fft->work_offset = fft->other_spare_offset +
+                       round_up(plan->array_counts[ARRAY_OTHER_SPARE] * size, MEMORY_ALIGNMENT);
+    fft->work_size = plan->work_count * 2 * plan->lanes * size;
+    fft->base =
+        (Routine){run_fft, fft->work_offset + context->target->thread_count * fft->work_size};
+    for (int i = 0; i < plan->chain.steps.count; i++)
+        fft->base.work += WORK_PER_NUMBER * plan->chain.steps.at[i].target_count;
+    *out_routine = &fft->base;
+    return STATUS_OK;
+}

@@ -1,0 +1,177 @@
+/* Sort and top-k. Each row's positions are put in order, and then every operand is permuted. */
+#include "base/integer.h"
+#include "base/memory.h"
+#include "cpu/routines/sort/keys.h"
+#include "cpu/routines/sort/order.h"
+#include "emit/element/element.h"
+
+enum { ELEMENTS_PER_TASK = 2048, WORK_PER_ELEMENT = 100, WORK_PER_FILTERED_ELEMENT = 8 };
+
+typedef struct {
+    Routine base;
+    int operand_count;
+    int *element_sizes;
+    SortRow row;
+    int64_t row_count;
+    int64_t k; /* zero for a sort */
+    KeyMaker keys;
+    const Kernel *comparator; /* if there are no keys */
+    /* A row, or a worker if there are fewer of those, has a block of scratch with these parts. */
+    bool has_block_per_row;
+    int64_t spare_offset, words_offset, counts_offset, buffers_offset, block_size;
+} Sorter;
+
+typedef struct {
+    const Sorter *sorter;
+    void *const *buffers;
+    char *scratch;
+} SortRun;
+
+static inline __attribute__((always_inline)) void
+permute_sized(char *to, const char *from, const uint64_t *positions, SortRow row, size_t size)
+{
+    int64_t step = row.stride * (int64_t)size;
+    for (int64_t i = 0; i < row.length; i++)
+        memcpy(to + i * step, from + (int64_t)positions[i] * step, size);
+}
+
+static void permute(char *to, const char *from, const uint64_t *positions, SortRow row, int size)
+{
+    switch (size) {
+    case 1: permute_sized(to, from, positions, row, 1); break;
+    case 2: permute_sized(to, from, positions, row, 2); break;
+    case 4: permute_sized(to, from, positions, row, 4); break;
+    case 8: permute_sized(to, from, positions, row, 8); break;
+    default: permute_sized(to, from, positions, row, 16); break;
+    }
+}
+
+static void write_top_k(const SortRun *run, int64_t index, const void *row,
+                        const uint64_t *positions)
+{
+    int64_t k = run->sorter->k;
+    int size = run->sorter->element_sizes[0];
+    permute((char *)run->buffers[1] + index * k * size, row, positions, (SortRow){k, 1}, size);
+    int32_t *indices = (int32_t *)run->buffers[2] + index * k;
+    for (int64_t i = 0; i < k; i++)
+        indices[i] = (int32_t)positions[i];
+}
+
+static void sort_row(const SortRun *run, int64_t index, char *block)
+{
+    const Sorter *sorter = run->sorter;
+    SortRow row = sorter->row;
+    int count = sorter->operand_count;
+    int64_t first = index / row.stride * row.stride * row.length + index % row.stride;
+    void **rows = (void **)(block + sorter->buffers_offset);
+    for (int i = 0; i < count; i++)
+        rows[i] = (char *)run->buffers[i] + first * sorter->element_sizes[i];
+    rows[count] = block + sorter->words_offset;
+    OrderSpace space = {rows[count],
+                        sorter->keys.word_count,
+                        row.length,
+                        (uint64_t *)block,
+                        (uint64_t *)(block + sorter->spare_offset),
+                        (void *)(block + sorter->counts_offset)};
+
+    if (sorter->comparator) {
+        order_by_comparator(&space, sorter->comparator->code, rows, rows[count]);
+    } else {
+        sorter->keys.kernel->code(rows, 0, 1);
+        if (sorter->k) {
+            order_first_by_words(&space, sorter->k);
+            write_top_k(run, index, rows[0], space.positions);
+            return;
+        }
+        order_by_words(&space);
+    }
+    for (int i = 0; i < count; i++)
+        permute((char *)run->buffers[count + i] + first * sorter->element_sizes[i], rows[i],
+                space.positions, row, sorter->element_sizes[i]);
+}
+
+static void sort_rows(void *context, int64_t begin, int64_t end, int worker)
+{
+    const SortRun *run = context;
+    int64_t block = run->sorter->has_block_per_row ? begin : worker;
+    for (int64_t index = begin; index < end; index++)
+        sort_row(run, index, run->scratch + block * run->sorter->block_size);
+}
+
+static void run_sorter(const Routine *routine, void *const *buffers, ThreadPool *pool)
+{
+    const Sorter *sorter = (const Sorter *)routine;
+    SortRun run = {sorter, buffers, buffers[sorter->k ? 3 : 2 * sorter->operand_count]};
+    thread_pool_run(pool, sorter->row_count, divide_up(ELEMENTS_PER_TASK, sorter->row.length),
+                    sort_rows, &run);
+}
+
+/* Planning */
+
+static Sorter *sorter_create(Arena *arena, const HloInstruction *instruction, int64_t dimension)
+{
+    Shape shape = instruction->operands[0]->shape;
+    int64_t strides[MAX_RANK];
+    shape_strides(shape, strides);
+    Sorter *sorter = ARENA_NEW(arena, Sorter);
+    sorter->base.run = run_sorter;
+    sorter->operand_count = instruction->operand_count;
+    sorter->element_sizes = ARENA_ARRAY(arena, int, instruction->operand_count);
+    for (int i = 0; i < instruction->operand_count; i++)
+        sorter->element_sizes[i] = type_size(instruction->operands[i]->shape.type);
+    sorter->row = (SortRow){shape.dims[dimension], strides[dimension]};
+    sorter->row_count = shape_element_count(shape) / sorter->row.length;
+    return sorter;
+}
+
+static int64_t reserve(Sorter *sorter, int64_t size)
+{
+    int64_t offset = sorter->block_size;
+    sorter->block_size += round_up(size, MEMORY_ALIGNMENT);
+    return offset;
+}
+
+static Status sorter_finish(const RoutineContext *context, const HloInstruction *instruction,
+                            Sorter *sorter, const Routine **out_routine)
+{
+    int64_t length = sorter->row.length, threads = context->target->thread_count;
+    if (length > INT64_C(1) << 40)
+        return hlo_error(instruction, CODE_RESOURCE_EXHAUSTED, "its rows are too long to sort");
+    reserve(sorter, length * (int64_t)sizeof(uint64_t));
+    sorter->spare_offset = reserve(sorter, length * (int64_t)sizeof(uint64_t));
+    sorter->words_offset = reserve(sorter, max_int(1, 4 * length * sorter->keys.word_count));
+    sorter->counts_offset = reserve(sorter, 2 * sizeof(uint32_t) << RADIX_BITS);
+    sorter->buffers_offset = reserve(sorter, (sorter->operand_count + 1) * (int64_t)sizeof(void *));
+    sorter->has_block_per_row = sorter->row_count < threads;
+    sorter->base.scratch_size = min_int(sorter->row_count, threads) * sorter->block_size;
+    sorter->base.work = capped_product(sorter->row_count * length,
+                                       sorter->k ? WORK_PER_FILTERED_ELEMENT : WORK_PER_ELEMENT);
+    *out_routine = &sorter->base;
+    return STATUS_OK;
+}
+
+Status routine_sort(const RoutineContext *context, const HloInstruction *instruction,
+                    const Routine **out_routine)
+{
+    if (!element_can_call(instruction->callees[0]))
+        return hlo_error(instruction, CODE_INTERNAL,
+                         "its comparator is not scalar code, and yet it was not expanded");
+    Sorter *sorter = sorter_create(context->arena, instruction, instruction->attributes.dimension);
+    SortKeys keys;
+    if (sorter->row.length <= UINT32_MAX &&
+        comparator_find_keys(context->arena, instruction->callees[0], &keys))
+        TRY(keys_for_sort(context, instruction, &keys, sorter->row, &sorter->keys));
+    else
+        TRY(keys_compile_comparator(context, instruction, sorter->row, &sorter->comparator));
+    return sorter_finish(context, instruction, sorter, out_routine);
+}
+
+Status routine_top_k(const RoutineContext *context, const HloInstruction *instruction,
+                     const Routine **out_routine)
+{
+    Sorter *sorter =
+        sorter_create(context->arena, instruction, instruction->operands[0]->shape.rank - 1);
+    sorter->k = instruction->attributes.top_k.k;
+    TRY(keys_for_top_k(context, instruction, sorter->row, &sorter->keys));
+    return sorter_finish(context, instruction, sorter, out_routine);
+}

@@ -1,0 +1,323 @@
+/* Loops and branches, and variables, which become phis where paths meet. */
+#include "base/integer.h"
+#include "cpu/x86/select/select.h"
+
+enum { MOST_COUNTERS = 4, LARGEST_FACTOR = 1 << 20 };
+
+/* What a loop or a branch contains, which must be known before its first instruction. */
+struct Region {
+    int first_write, last_write;
+    int regions_in[2];
+    bool calls_in[2];
+    VECTOR(const KirValue *) variables; /* those from outside that it writes */
+};
+
+/* Variables */
+
+/* Lists the regions in the order that they open. Returns whether `block` holds a call. */
+static bool survey(Selector *selector, const KirBlock *block)
+{
+    Arena *arena = selector->program->arena;
+    bool calls = false;
+    for (int i = 0; i < block->values.count; i++) {
+        const KirValue *value = block->values.at[i];
+        calls |= value->op == KIR_CALL;
+        if (value->op == KIR_WRITE)
+            VECTOR_PUSH(arena, &selector->written, value->operands[0]);
+        if (value->op < KIR_FOR || !value->bodies[0])
+            continue;
+        int index = selector->regions.count;
+        Region region = {selector->written.count};
+        VECTOR_PUSH(arena, &selector->regions, region);
+        for (int j = 0; j < 2 && value->bodies[j]; j++) {
+            int before = selector->regions.count;
+            region.calls_in[j] = survey(selector, value->bodies[j]);
+            region.regions_in[j] = selector->regions.count - before;
+            calls |= region.calls_in[j];
+        }
+        region.last_write = selector->written.count;
+        selector->regions.at[index] = region;
+    }
+    return calls;
+}
+
+void x86_survey(Selector *selector, const KirFunction *function)
+{
+    survey(selector, function->body);
+    if (selector->written.count)
+        selector->marks = ARENA_ARRAY(selector->program->arena, int, function->value_count);
+}
+
+static const Region *open_region(Selector *selector, const KirValue *owner)
+{
+    Region *region = &selector->regions.at[selector->next_region++];
+    for (int i = region->first_write; i < region->last_write; i++) {
+        const KirValue *variable = selector->written.at[i];
+        if (variable->block->depth > owner->block->depth ||
+            selector->marks[variable->id] == selector->next_region)
+            continue;
+        selector->marks[variable->id] = selector->next_region;
+        VECTOR_PUSH(selector->program->arena, &region->variables, variable);
+    }
+    return region;
+}
+
+/* A pred takes one form in every variable, whichever form its sources have. */
+static Selected variable_form(Selector *selector, const KirValue *value)
+{
+    if (value->type.scalar != KIR_PRED)
+        return (Selected){operand_of(selector, value)};
+    if (value->type.lanes == 1)
+        return (Selected){x86_as_boolean(selector, value)};
+    return (Selected){x86_as_mask(selector, value, 4), 4};
+}
+
+/* The variables' present values, after `skipped` empty places. */
+static Operand *read_variables(Selector *selector, const Region *region, int skipped)
+{
+    int count = region->variables.count;
+    Operand *operands = ARENA_ARRAY(selector->program->arena, Operand, skipped + count);
+    for (int i = 0; i < count; i++)
+        operands[skipped + i] = selector->values[region->variables.at[i]->id].operand;
+    return operands;
+}
+
+static void write_variables(Selector *selector, const Region *region, const Operand *operands)
+{
+    for (int i = 0; i < region->variables.count; i++)
+        selector->values[region->variables.at[i]->id].operand = operands[i];
+}
+
+/* Gives each variable a new register, which the next instruction defines. */
+static Operand *renew_variables(Selector *selector, const Region *region, int skipped)
+{
+    Operand *operands = read_variables(selector, region, skipped);
+    for (int i = 0; i < region->variables.count; i++) {
+        KirType type = region->variables.at[i]->type;
+        Operand *operand = &operands[skipped + i];
+        *operand = x86_new_virtual(selector->program, kind_of(*operand));
+        if (type.lanes == 1 && kir_scalar_is_float(type.scalar))
+            virtual_of(selector->program, *operand)->size = (uint8_t)bytes_in(type);
+    }
+    write_variables(selector, region, operands + skipped);
+    return operands;
+}
+
+/* Control */
+
+static Label *new_label(Selector *selector, int phi_count)
+{
+    Label *label = ARENA_NEW(selector->program->arena, Label);
+    label->phi_count = phi_count;
+    return label;
+}
+
+static void jump(Selector *selector, Condition condition, Label *target, const Region *region)
+{
+    x86_control(selector->program, JUMP,
+                (Edge){target, condition, read_variables(selector, region, 0)});
+}
+
+static void join(Selector *selector, Label *label, const Region *region)
+{
+    label->phis = renew_variables(selector, region, 0);
+    x86_control(selector->program, LABEL, (Edge){label, ALWAYS});
+}
+
+static void select_arm(Selector *selector, const KirBlock *block, int first_region, bool is_cold)
+{
+    int coldness = selector->program->coldness;
+    selector->program->coldness |= is_cold ? COLD : 0;
+    selector->next_region = first_region;
+    x86_select_block(selector, block);
+    selector->program->coldness = coldness;
+}
+
+/* The arm that comes first decides the registers at the join, so the cold arm comes last. Code asks
+ * whether any lane is unusual, and calls the library, when it expects not to. */
+static void select_if(Selector *selector, const KirValue *branch)
+{
+    const Region *region = open_region(selector, branch);
+    KirBlock *const *arms = branch->bodies;
+    int starts[2] = {selector->next_region, selector->next_region + region->regions_in[0]};
+    bool one_calls = region->calls_in[0] != region->calls_in[1];
+    int last = !arms[1]->values.count ? 0 : !(one_calls && region->calls_in[0]), first = !last;
+    bool is_cold = one_calls || (last == 0 && branch->operands[0]->op == KIR_ANY);
+
+    Label *end = new_label(selector, region->variables.count);
+    Condition condition = x86_as_flags(selector, branch->operands[0]);
+    Condition takes_first = first == 0 ? condition : opposite(condition);
+    if (arms[first]->values.count) {
+        const Operand *before = read_variables(selector, region, 0);
+        Label *other = new_label(selector, 0);
+        x86_control(selector->program, JUMP, (Edge){other, opposite(takes_first)});
+        select_arm(selector, arms[first], starts[first], false);
+        jump(selector, ALWAYS, end, region);
+        x86_control(selector->program, LABEL, (Edge){other, ALWAYS});
+        write_variables(selector, region, before);
+    } else {
+        jump(selector, takes_first, end, region);
+    }
+    select_arm(selector, arms[last], starts[last], is_cold);
+    jump(selector, ALWAYS, end, region);
+    join(selector, end, region);
+    selector->next_region = starts[1] + region->regions_in[1];
+}
+
+static void enter_loop(Program *program)
+{
+    program->depth++;
+    program->greatest_depth = (int)max_int(program->greatest_depth, program->depth);
+    program->coldness = 0;
+}
+
+/* A FOR's counter, and multiples of it that are counted alongside instead of being multiplied. */
+typedef struct {
+    int count;
+    const KirValue *values[MOST_COUNTERS];
+    int64_t factors[MOST_COUNTERS];
+} Counters;
+
+/* An address scales by up to 8 for nothing. A multiple may stand in for the counter in the test at
+ * the loop's end, so its factor is kept too small for it to wrap round to its limit. */
+static Counters find_counters(const KirValue *loop)
+{
+    Counters counters = {1, {loop}, {1}};
+    const KirBlock *body = loop->bodies[0];
+    for (int i = 0; i < body->values.count && counters.count < MOST_COUNTERS; i++) {
+        const KirValue *value = body->values.at[i];
+        if (value->operands[0] != loop || (value->op != KIR_MUL && value->op != KIR_SHL) ||
+            value->operands[1]->op != KIR_CONSTANT)
+            continue;
+        int64_t bits = value->operands[1]->bits;
+        int64_t factor = value->op == KIR_MUL    ? bits
+                         : bits > 3 && bits < 63 ? (int64_t)1 << bits
+                                                 : 0;
+        if (factor && factor > -LARGEST_FACTOR && factor < LARGEST_FACTOR) {
+            counters.values[counters.count] = value;
+            counters.factors[counters.count++] = factor;
+        }
+    }
+    return counters;
+}
+
+static int64_t wrapping_product(int64_t a, int64_t b)
+{
+    return (int64_t)((uint64_t)a * (uint64_t)b);
+}
+
+static Operand multiple_of(Selector *selector, const KirValue *value, int64_t factor)
+{
+    if (value->op == KIR_CONSTANT)
+        return x86_uniform(selector, value->type, wrapping_product(value->bits, factor));
+    Operand operand = operand_of(selector, value);
+    return factor == 1
+               ? operand
+               : x86_scalar_arithmetic(selector, KIR_MUL, value->type, operand, immediate(factor));
+}
+
+static void compare_with_limit(Program *program, Operand counter, Operand limit)
+{
+    const Virtual *value = virtual_of(program, limit);
+    bool is_small = value->home == HOME_PATTERN && fits_immediate(value->bits);
+    x86_compare(program, X86(CMP), counter, is_small ? immediate(value->bits) : limit);
+}
+
+/* Sets the flags for the condition on which the loop has no turns. */
+static Condition test_for_no_turns(Selector *selector, const KirValue *loop)
+{
+    const KirValue *begin = loop->operands[0], *end = loop->operands[1];
+    if (begin->op == KIR_CONSTANT && end->op == KIR_CONSTANT &&
+        (loop->bits > 0 ? begin->bits < end->bits : begin->bits > end->bits))
+        return NEVER;
+    compare_with_limit(selector->program, operand_of(selector, begin), operand_of(selector, end));
+    return loop->bits > 0 ? IF_GREATER_OR_EQUAL : IF_LESS_OR_EQUAL;
+}
+
+static bool is_counter_used(const Program *program, const Label *top, const Operand *arguments)
+{
+    for (int i = 0; i < top->phi_count; i++)
+        if (number_of(arguments[i]) == number_of(top->phis[0]))
+            return true;
+    return virtual_of(program, top->phis[0])->uses;
+}
+
+static void select_for(Selector *selector, const KirValue *loop)
+{
+    Program *program = selector->program;
+    const Region *region = open_region(selector, loop);
+    Counters counters = find_counters(loop);
+    Label *top = new_label(selector, counters.count + region->variables.count);
+    int coldness = program->coldness;
+
+    Operand limits[MOST_COUNTERS] = {0};
+    Operand *arguments = read_variables(selector, region, counters.count);
+    for (int i = 0; i < counters.count; i++) {
+        arguments[i] = multiple_of(selector, loop->operands[0], counters.factors[i]);
+        limits[i] = multiple_of(selector, loop->operands[1], counters.factors[i]);
+    }
+    Condition skips = test_for_no_turns(selector, loop);
+    enter_loop(program);
+    top->phis = renew_variables(selector, region, counters.count);
+    for (int i = 0; i < counters.count; i++)
+        top->phis[i] = selector->values[counters.values[i]->id].operand =
+            x86_new_virtual(program, QWORD);
+    x86_control(program, LOOP_BEGIN, (Edge){top, skips, arguments});
+
+    x86_select_block(selector, loop->bodies[0]);
+
+    /* If only its multiples are used, the counter itself need not be kept. */
+    arguments = read_variables(selector, region, counters.count);
+    bool is_replaced =
+        counters.count > 1 && loop->bits == 1 && !is_counter_used(program, top, arguments);
+    for (int i = is_replaced; i < counters.count; i++)
+        arguments[i] = x86_add_constant(selector, top->phis[i],
+                                        wrapping_product(loop->bits, counters.factors[i]));
+    compare_with_limit(program, arguments[is_replaced], limits[is_replaced]);
+    program->depth--;
+    top->results = renew_variables(selector, region, counters.count);
+    Condition continues = is_replaced ? IF_NOT_EQUAL : loop->bits > 0 ? IF_LESS : IF_GREATER;
+    x86_control(program, LOOP_END, (Edge){top, continues, arguments});
+    program->coldness = coldness;
+}
+
+static void select_loop(Selector *selector, const KirValue *loop)
+{
+    Program *program = selector->program;
+    const Region *region = open_region(selector, loop), *outer_region = selector->exit_region;
+    Label *top = new_label(selector, region->variables.count), *outer_exit = selector->exit;
+    int coldness = program->coldness;
+    selector->exit = new_label(selector, region->variables.count);
+    selector->exit_region = region;
+
+    Operand *arguments = read_variables(selector, region, 0);
+    enter_loop(program);
+    top->phis = renew_variables(selector, region, 0);
+    x86_control(program, LOOP_BEGIN, (Edge){top, NEVER, arguments});
+    x86_select_block(selector, loop->bodies[0]);
+    x86_control(program, LOOP_END, (Edge){top, ALWAYS, read_variables(selector, region, 0)});
+    program->depth--;
+    join(selector, selector->exit, region);
+
+    program->coldness = coldness;
+    selector->exit = outer_exit;
+    selector->exit_region = outer_region;
+}
+
+void x86_select_control(Selector *selector, const KirValue *value)
+{
+    Selected *values = selector->values;
+    KirValue *const *operands = value->operands;
+    switch (value->op) {
+    case KIR_VARIABLE: values[value->id] = variable_form(selector, operands[0]); break;
+    case KIR_READ: values[value->id] = values[operands[0]->id]; break;
+    case KIR_WRITE: values[operands[0]->id] = variable_form(selector, operands[1]); break;
+    case KIR_FOR: select_for(selector, value); break;
+    case KIR_LOOP: select_loop(selector, value); break;
+    case KIR_IF: select_if(selector, value); break;
+    case KIR_BREAK_IF:
+        jump(selector, x86_as_flags(selector, operands[0]), selector->exit, selector->exit_region);
+        break;
+    default: kir_op_missing(value->op, "the selection of x86 control flow");
+    }
+}

@@ -1,0 +1,152 @@
+/* Loads and stores at symbolic offsets. */
+#include "base/integer.h"
+#include "emit/element/lanes.h"
+#include "emit/emitter.h"
+
+static KirValue *element_address(KirBuilder *builder, const Array *array, ElementType type,
+                                 KirValue *offset)
+{
+    KirValue *bytes = kir_binary_integer(builder, KIR_MUL, offset, type_size(type));
+    return kir_binary(builder, KIR_ADD, array->address, bytes);
+}
+
+static ElementPlace place_of(IndexSpace *space, const Array *array, ElementType type,
+                             const Index *offset)
+{
+    ElementPlace place = {
+        .address = element_address(space->builder, array, type, index_shared_part(space, offset)),
+        .lanes = offset->lanes > 1 ? space->vector.lanes : 1,
+        .count = offset->lanes,
+    };
+    if (!index_lane_stride(offset, &place.stride))
+        place.offsets = index_varying_part(space, offset);
+    return place;
+}
+
+static ElementPlace place_of_one(KirBuilder *builder, const Array *array, ElementType type,
+                                 int64_t offset)
+{
+    KirValue *address =
+        element_address(builder, array, type, kir_integer(builder, KIR_I64, offset));
+    return (ElementPlace){address, .lanes = 1, .count = 1, .stride = 1, .invariant = true};
+}
+
+static void note_access(Emitter *emitter, AccessKind kind, int parameter, const Index *offset)
+{
+    VECTOR_PUSH(emitter->space.arena, &emitter->survey->accesses,
+                (Access){kind, parameter, offset});
+}
+
+/* Loads the square tile that this column belongs to, row by row, and unzips the column from it. The
+ * tile's other columns ask for the same loads and many of the same shuffles, and share them. */
+static Element load_tile_column(Emitter *emitter, ElementType type, ElementPlace column)
+{
+    KirBuilder *builder = emitter->space.builder;
+    int lanes = column.lanes;
+    Element rows[KIR_MAX_LANES] = {0};
+    for (int i = 0; i < lanes; i++) {
+        int64_t distance = (i * column.stride - emitter->tile_column) * type_size(type);
+        ElementPlace row = column;
+        row.address = kir_binary_integer(builder, KIR_ADD, column.address, distance);
+        row.stride = 1;
+        rows[i] = element_load(builder, type, row);
+    }
+    for (int count = lanes / 2, bits = emitter->tile_column; count > 0; count /= 2, bits /= 2)
+        for (size_t i = 0; i < (size_t)count; i++)
+            rows[i] = lanes_unzip(builder, rows[2 * i], rows[2 * i + 1], lanes, bits % 2);
+    return rows[0];
+}
+
+Element emit_parameter(Emitter *emitter, const HloInstruction *parameter, const Point *point)
+{
+    IndexSpace *space = &emitter->space;
+    Shape shape = parameter->shape;
+    const Index *offset = index_flatten(space, shape, point->at);
+    if (emitter->survey) {
+        note_access(emitter, ACCESS_READ, (int)parameter->attributes.index, offset);
+        return emit_unknown(emitter, shape.type);
+    }
+
+    Array *array = emitter->parameters[parameter->attributes.index];
+    if (array->elements && offset->term_count == 0)
+        return array->elements[clamp_int(offset->constant, 0, shape_element_count(shape) - 1)];
+    emit_spill(space->builder, array, shape);
+
+    ElementPlace place = place_of(space, array, shape.type, offset);
+    if (emitter->prefetches && place.lanes > 1 && !place.offsets)
+        kir_prefetch(space->builder, place.address);
+    place.invariant = true;
+    place.mask = point->mask;
+    if (place.mask && place.lanes == 1)
+        place.mask = kir_any(space->builder, place.mask);
+    bool in_tile = array->is_transposed && emitter->tile_column >= 0 && place.lanes > 1 &&
+                   place.count == place.lanes && !place.offsets && !place.mask;
+    return in_tile ? load_tile_column(emitter, shape.type, place)
+                   : element_load(space->builder, shape.type, place);
+}
+
+Element emit_reload(Emitter *emitter, const Array *array, ElementType type, const Index *offset)
+{
+    if (!emitter->survey)
+        return element_load(emitter->space.builder, type,
+                            place_of(&emitter->space, array, type, offset));
+    note_access(emitter, ACCESS_READ, -1, offset);
+    return emit_unknown(emitter, type);
+}
+
+void emit_prefetch(Emitter *emitter, const Array *array, ElementType type, const Index *offset)
+{
+    kir_prefetch(emitter->space.builder, place_of(&emitter->space, array, type, offset).address);
+}
+
+void emit_store(Emitter *emitter, Array *array, const Index *offset, Element element)
+{
+    KirBuilder *builder = emitter->space.builder;
+    if (emitter->survey) {
+        note_access(emitter, ACCESS_WRITE, -1, offset);
+        return;
+    }
+    if (array->elements) {
+        array->elements[offset->constant] = element;
+        return;
+    }
+
+    ElementPlace place = place_of(&emitter->space, array, element.type, offset);
+    if (!place.offsets) {
+        element_store(builder,
+                      place.lanes > 1 ? lanes_splat(builder, element, place.lanes)
+                                      : lanes_extract(builder, element, 0),
+                      place);
+        return;
+    }
+    for (int lane = 0; lane < place.count; lane++) {
+        KirValue *distance = kir_extract(builder, place.offsets, lane);
+        distance = kir_cast(builder, KIR_CONVERT, distance, KIR_I64);
+        KirValue *address =
+            element_address(builder, &(Array){place.address}, element.type, distance);
+        element_store(builder, lanes_extract(builder, element, lane),
+                      (ElementPlace){address, .lanes = 1, .count = 1, .stride = 1});
+    }
+}
+
+void emit_spill(KirBuilder *builder, Array *array, Shape shape)
+{
+    if (!array->is_stale)
+        return;
+    for (int64_t i = 0, count = shape_element_count(shape); i < count; i++)
+        element_store(builder, array->elements[i], place_of_one(builder, array, shape.type, i));
+    kir_fence(builder);
+    array->is_stale = false;
+}
+
+Element *emit_unpack(Arena *arena, KirBuilder *builder, const Array *array, Shape shape)
+{
+    if (array->elements)
+        return array->elements;
+    int64_t count = shape_element_count(shape);
+    Element *elements = ARENA_ARRAY(arena, Element, count);
+    for (int64_t i = 0; i < count; i++)
+        elements[i] =
+            element_load(builder, shape.type, place_of_one(builder, array, shape.type, i));
+    return elements;
+}

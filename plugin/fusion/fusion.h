@@ -1,0 +1,59 @@
+/* A fusion is a computation that runs as one kernel, with no memory between its ops. This is how
+ * one is described to the device that schedules it. */
+#pragma once
+
+#include "hlo/module.h"
+#include "plan/frame.h"
+
+/* Every op of a fusion but its hero can be computed at any one index. The hero shapes the loops. */
+typedef enum {
+    FUSION_MAP,    /* no hero */
+    FUSION_REDUCE, /* reductions over the same dimensions, and perhaps maps of their input's size */
+    FUSION_SCAN,   /* a cumulative */
+    FUSION_UPDATE, /* a dynamic-update-slice, in place of the first parameter */
+    FUSION_SCATTER, /* a scatter, in place of the first parameters */
+    FUSION_DOT,     /* a dot between strided views, perhaps added to a parameter */
+    FUSION_CHAIN,   /* other fusions, run one after another on each strip of their rows */
+} FusionKind;
+
+typedef struct {
+    FusionKind kind;
+    const HloComputation *body;
+    int output_count;
+    HloInstruction *const *outputs; /* arrays, or else one op with several results */
+    const HloInstruction *hero; /* the first if there are several; for a map, its first output */
+    Shape domain;               /* the space that its loops cover */
+} Fusion;
+
+Fusion fusion_describe(const HloComputation *body);
+
+/* The kind of fusion that has this instruction as its hero, or FUSION_MAP. */
+FusionKind fusion_kind_of(const HloInstruction *instruction);
+Shape fusion_domain_of(const HloInstruction *instruction);
+/* How many of a hero's leading operands its results overwrite. */
+int fusion_target_count(const HloInstruction *instruction);
+/* Whether an op reads its operands only at the row-major position of the element that it gives. */
+bool fusion_keeps_position(HloOp op);
+/* Tells the fusion's operation which operands its results may replace. */
+void fusion_offer_operands(Arena *arena, const Fusion *fusion, Operation *operation);
+
+/* What a device runs with routines of its own. */
+typedef struct {
+    bool (*multiplies)(ElementType lhs, ElementType rhs, ElementType result);
+    int64_t smallest_dot;    /* in multiplications */
+    bool dots_accumulate;    /* a dot can add its result to another array, in place of that array */
+    int64_t smallest_matrix; /* in elements, to multiply by a vector */
+    int64_t shallowest_dot;  /* in terms of each sum */
+} FusionTarget;
+
+/* Rewrites the dots that no routine should take as reductions, and long reductions as two levels.
+ */
+Status fusion_prepare(HloModule *module, const FusionTarget *target);
+
+/* Replaces by fusions all the ops that kernels can compute, in the entry and in the loops and
+ * branches under it. A reshape that remains is only another name for its operand's memory. Equal
+ * fusions share one computation. */
+void fusion_run(HloModule *module, const FusionTarget *target);
+
+/* The entry, and the loop bodies, conditions and branches under it. Callers come first. */
+HloComputation **fusion_scopes(Arena *arena, const HloModule *module, int *out_count);

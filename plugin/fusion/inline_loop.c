@@ -1,0 +1,30 @@
+#include "fusion/inline_loop.h"
+
+#include "fusion/fusion.h"
+
+static Status lower_in_line(Planner *planner, const HloInstruction *instruction,
+                            const Operation **out_operation)
+{
+    if (instruction->op == HLO_WHILE)
+        return control_plan_loop(planner, instruction, true, out_operation);
+    if (instruction->op == HLO_CONDITIONAL)
+        return control_plan_branches(planner, instruction, out_operation);
+    if (instruction->op != HLO_FUSION)
+        return hlo_error(instruction, CODE_UNIMPLEMENTED, "it cannot be part of a loop's kernel");
+    Operation *operation = ARENA_NEW(planner->arena, Operation);
+    Fusion fusion = fusion_describe(instruction->callees[0]);
+    fusion_offer_operands(planner->arena, &fusion, operation);
+    *out_operation = operation;
+    return STATUS_OK;
+}
+
+Status inline_loop_plan(Planner *planner, const HloInstruction *loop, const Loop **out_plan)
+{
+    Lowering *lower = planner->lower;
+    planner->lower = lower_in_line;
+    const Operation *planned = NULL;
+    Status status = lower_in_line(planner, loop, &planned);
+    planner->lower = lower;
+    *out_plan = (const Loop *)planned;
+    return status;
+}

@@ -1,0 +1,190 @@
+/* Rewrites that put more of a program within the reach of fusion. */
+#include "base/integer.h"
+#include "emit/reducer.h"
+#include "fusion/fusion.h"
+#include "hlo/analysis/contraction.h"
+#include "hlo/build/builder.h"
+
+/* How many elements one level of a reduction takes in. Vector lanes and unrolling spread a row over
+ * dozens of accumulators, whereas a column has only one. */
+enum { ROW_BLOCK = 4096, COLUMN_BLOCK = 256, SHORTEST_ROW = 16 };
+
+/* Dots */
+
+static bool suits_a_routine(const HloInstruction *dot, const FusionTarget *target)
+{
+    const HloDot *numbers = dot->attributes.dot;
+    Shape lhs = dot->operands[0]->shape, rhs = dot->operands[1]->shape;
+    int64_t batches = 1, depth = 1;
+    for (int i = 0; i < numbers->lhs_batch.count; i++)
+        batches *= lhs.dims[numbers->lhs_batch.at[i]];
+    for (int i = 0; i < numbers->lhs_contracting.count; i++)
+        depth *= lhs.dims[numbers->lhs_contracting.at[i]];
+    int64_t results = shape_element_count(dot->shape) / batches;
+    if (dot->shape.rank + numbers->lhs_contracting.count > MAX_RANK)
+        return true;
+    int64_t rows = shape_element_count(lhs) / batches / depth;
+    bool has_vector = rows == 1 || rows == results;
+    int64_t smallest =
+        has_vector ? max_int(target->smallest_dot, target->smallest_matrix) : target->smallest_dot;
+    return target->multiplies(lhs.type, rhs.type, dot->shape.type) && results > 1 &&
+           depth >= target->shallowest_dot && results >= divide_up(smallest, depth);
+}
+
+/* The product's dimensions are the batch, the left operand's own, the contracted ones and the right
+ * operand's own, so that an operand in the usual order is read in order. */
+static HloInstruction *dot_as_reduction(HloBuilder *builder, HloInstruction *dot)
+{
+    const HloDot *numbers = dot->attributes.dot;
+    IntList batch[] = {numbers->lhs_batch, numbers->rhs_batch};
+    IntList contracting[] = {numbers->lhs_contracting, numbers->rhs_contracting};
+    int first_contracted = dot->operands[0]->shape.rank - contracting[0].count;
+    int64_t dims[MAX_RANK], mappings[2][MAX_RANK], reduced[MAX_RANK];
+    for (int side = 0; side < 2; side++) {
+        Shape shape = dot->operands[side]->shape;
+        int next = side == 0 ? batch[0].count : first_contracted + contracting[0].count;
+        for (int d = 0; d < shape.rank; d++) {
+            int in_batch = int_list_find(batch[side], d);
+            int in_sum = int_list_find(contracting[side], d);
+            mappings[side][d] = in_batch >= 0 ? in_batch
+                                : in_sum >= 0 ? first_contracted + in_sum
+                                              : next++;
+            dims[mappings[side][d]] = shape.dims[d];
+        }
+    }
+    for (int i = 0; i < contracting[0].count; i++)
+        reduced[i] = first_contracted + i;
+
+    ElementType type = contraction_sum_type(dot);
+    IntList product_dims = {dot->shape.rank + contracting[0].count, dims};
+    HloInstruction *factors[2];
+    for (int side = 0; side < 2; side++)
+        factors[side] =
+            hlo_broadcast(builder, hlo_convert(builder, dot->operands[side], type), product_dims,
+                          (IntList){dot->operands[side]->shape.rank, mappings[side]});
+    HloInstruction *product = hlo_binary(builder, HLO_MULTIPLY, factors[0], factors[1]);
+    product->attributes.is_term = true;
+    HloInstruction *zero = hlo_fill_integer(builder, shape_scalar(type), 0);
+    HloInstruction *sum =
+        hlo_reduce(builder, HLO_ADD, product, zero, (IntList){contracting[0].count, reduced});
+    return hlo_convert(builder, sum, dot->shape.type);
+}
+
+/* A large dot of mixed or narrow types is worth converting for a routine that takes wider ones. */
+static HloInstruction *widen_dot(HloBuilder *builder, HloInstruction *dot,
+                                 const FusionTarget *target)
+{
+    ElementType type = contraction_sum_type(dot);
+    HloInstruction lhs = {.shape = shape_with_type(dot->operands[0]->shape, type)};
+    HloInstruction rhs = {.shape = shape_with_type(dot->operands[1]->shape, type)};
+    HloInstruction wide = *dot;
+    wide.shape.type = type;
+    wide.operands = (HloInstruction *[]){&lhs, &rhs};
+    if (!suits_a_routine(&wide, target))
+        return NULL;
+    for (int side = 0; side < 2; side++)
+        wide.operands[side] = hlo_convert(builder, dot->operands[side], type);
+    return hlo_convert(builder, hlo_append(builder, wide), dot->shape.type);
+}
+
+static HloInstruction *rewrite_dot(HloBuilder *builder, HloInstruction *dot, void *target)
+{
+    if (dot->op != HLO_DOT || suits_a_routine(dot, target))
+        return NULL;
+    HloInstruction *wide = widen_dot(builder, dot, target);
+    return wide ? wide : dot_as_reduction(builder, dot);
+}
+
+/* Reductions. Two levels give threads something to share. */
+
+/* A size near `wanted` that divides `size`, or else `wanted`. */
+static int64_t choose_part(int64_t size, int64_t wanted)
+{
+    for (int64_t part = wanted; part > wanted / 2; part--)
+        if (size % part == 0 && (part % SHORTEST_ROW == 0 || wanted <= COLUMN_BLOCK))
+            return part;
+    return wanted;
+}
+
+/* Cuts `dimension` into parts of `part` elements, padding the last. */
+static HloInstruction *cut_dimension(HloBuilder *builder, HloInstruction *array, int64_t dimension,
+                                     int64_t part, HloInstruction *filler)
+{
+    Shape shape = array->shape;
+    int64_t size = shape.dims[dimension], dims[MAX_RANK];
+    if (size % part != 0) {
+        HloPadDimension *padding = ARENA_ARRAY(builder->arena, HloPadDimension, shape.rank);
+        padding[dimension].high = round_up(size, part) - size;
+        array = hlo_pad(builder, array, filler, padding);
+    }
+    for (int d = 0; d < shape.rank; d++)
+        dims[d + (d > dimension)] = shape.dims[d];
+    dims[dimension] = divide_up(size, part);
+    dims[dimension + 1] = part;
+    return hlo_reshape(builder, array, (IntList){shape.rank + 1, dims});
+}
+
+/* Reduces one block of the innermost reduced elements, and leaves in `*reduced` the dimensions of
+ * the result that remain to be reduced. Returns NULL if the reduction is short enough as it is. */
+static HloInstruction *reduce_blocks(HloBuilder *builder, const Reducer *reducer,
+                                     HloInstruction *array, IntList *reduced)
+{
+    Shape shape = array->shape;
+    int64_t row = 1, length = 1;
+    for (int d = shape.rank - 1; d >= 0 && (shape.dims[d] == 1 || int_list_find(*reduced, d) >= 0);
+         d--)
+        row *= shape.dims[d];
+    for (int i = 0; i < reduced->count; i++)
+        length *= shape.dims[reduced->at[i]];
+    int64_t block = row >= SHORTEST_ROW ? ROW_BLOCK : COLUMN_BLOCK;
+    if (length <= 2 * block || shape.rank == MAX_RANK)
+        return NULL;
+
+    int cut = reduced->count - 1;
+    for (; shape.dims[reduced->at[cut]] <= block; cut--)
+        block /= shape.dims[reduced->at[cut]];
+    int64_t dimension = reduced->at[cut], inner[MAX_RANK];
+    for (int i = cut; i < reduced->count; i++)
+        inner[i - cut] = reduced->at[i] + 1;
+
+    HloInstruction *identity = hlo_constant(builder, reducer_identity(builder->arena, reducer));
+    array = cut_dimension(builder, hlo_convert(builder, array, reducer->type), dimension,
+                          choose_part(shape.dims[dimension], block), identity);
+    IntList inner_list = {reduced->count - cut, inner};
+    reduced->count = cut + 1;
+    return hlo_reduce(builder, reducer->op, array, identity, inner_list);
+}
+
+static HloInstruction *rewrite_reduce(HloBuilder *builder, HloInstruction *reduce, void *context)
+{
+    (void)context;
+    if (reduce->op != HLO_REDUCE || shape_is_tuple(reduce->shape))
+        return NULL;
+    Reducer reducer = reducer_of(reduce);
+    if (reducer.kind != REDUCER_MONOID)
+        return NULL;
+    HloInstruction *array = reduce->operands[0];
+    IntList reduced = reduce->attributes.dimensions;
+    for (HloInstruction *blocks; (blocks = reduce_blocks(builder, &reducer, array, &reduced));)
+        array = blocks;
+    if (array == reduce->operands[0])
+        return NULL;
+    HloInstruction *initial = hlo_convert(builder, reduce->operands[1], reducer.type);
+    return hlo_convert(builder, hlo_reduce(builder, reducer.op, array, initial, reduced),
+                       reduce->shape.type);
+}
+
+Status fusion_prepare(HloModule *module, const FusionTarget *target)
+{
+    int count;
+    HloComputation **scopes = fusion_scopes(module->arena, module, &count);
+    FusionTarget context = *target;
+    for (int i = 0; i < count; i++) {
+        bool changed = false;
+        TRY(hlo_rewrite(scopes[i], rewrite_dot, &context, &changed));
+        TRY(hlo_rewrite(scopes[i], rewrite_reduce, NULL, &changed));
+        if (changed)
+            hlo_remove_dead(scopes[i]);
+    }
+    return STATUS_OK;
+}

@@ -1,0 +1,23 @@
+/* Shardy's meshes and shardings, which both readers leave as the text that Shardy would print. */
+#pragma once
+
+#include "hlo/sharding/sharding.h"
+#include "import/stablehlo/convert/convert.h"
+
+/* Reads <@mesh, [{"x"}, {?}], unreduced={"y"}>. If `only_axes` is given, as {"x", "y"}, the other
+ * axes split nothing. A mesh with no axes gives a sharding for one partition. */
+Sharding shardy_sharding(Converter *converter, const MlirAttribute *sharding,
+                         const MlirAttribute *only_axes);
+
+/* How many devices lie along `axes`, in the mesh that `sharding` uses. */
+int64_t shardy_axes_size(Converter *converter, const MlirAttribute *sharding,
+                         const MlirAttribute *axes);
+
+/* In XLA's spelling, the sharding in a dictionary about an argument or a result. Or NULL. */
+const char *shardy_port_sharding(Converter *converter, const MlirAttribute *attributes);
+
+/* Appends the name of an axis, in quotes. */
+void shardy_spell_name(Text *text, MlirString name);
+
+/* The rows of devices that a collective joins, from its dictionary of a `mesh` and some `axes`. */
+IntList shardy_groups(Converter *converter, const MlirAttribute *groups);

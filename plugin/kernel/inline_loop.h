@@ -1,8 +1,0 @@
-/* The plan of a loop that is to be one kernel, with all the loops and branches inside it. */
-#pragma once
-
-#include "runtime/control.h"
-
-/* The state is updated in place. Each step is a copy, a fusion, a loop or a branch, and a fusion's
- * operation says only where its arrays go. Fails if the loop holds any other op. */
-Status inline_loop_plan(Planner *planner, const HloInstruction *loop, const Loop **out_plan);

@@ -1,0 +1,159 @@
+/* A conditional, as a thunk over the thunks of its branches. */
+#include "base/integer.h"
+#include "base/memory.h"
+#include "plan/control.h"
+
+enum { SMALLEST_IN_PLACE = 256, ALLOCATIONS_ON_STACK = 64 };
+
+int control_chosen_branch(const HloInstruction *conditional, const void *selector)
+{
+    if (conditional->operands[0]->shape.type == TYPE_PRED)
+        return !*(const uint8_t *)selector;
+    return (int)min_int(*(const uint32_t *)selector, conditional->callee_count - 1);
+}
+
+void control_branch_table(const Branches *branches, int branch, void *const *buffers, char **table)
+{
+    const Frame *frame = branches->frames[branch];
+    int count = frame->parameter_count + frame->result_count + EXTRA_ALLOCATIONS;
+    /* The results, the scratch block and the constants are in the order that a frame wants. */
+    for (int i = 0; i < count; i++)
+        table[i] = i < frame->parameter_count
+                       ? buffers[branches->parameters[branch][i]]
+                       : buffers[branches->operand_count + i - frame->parameter_count];
+}
+
+static Status run_branches(const Operation *operation, void **buffers, const Execution *execution)
+{
+    const Branches *branches = (const Branches *)operation;
+    int branch = control_chosen_branch(branches->instruction, buffers[0]);
+    const Frame *frame = branches->frames[branch];
+    int count = frame->parameter_count + frame->result_count + EXTRA_ALLOCATIONS;
+    char *on_stack[ALLOCATIONS_ON_STACK];
+    char **table =
+        count <= ALLOCATIONS_ON_STACK ? on_stack : memory_allocate(count * sizeof(char *));
+    if (!table)
+        return status_out_of_memory();
+    control_branch_table(branches, branch, buffers, table);
+
+    Execution inner = *execution;
+    inner.allocations = table;
+    Status status = frame_run(&frame->thunk, &inner);
+    if (table != on_stack)
+        memory_free(table);
+    return status;
+}
+
+/* Which parameter of its branch an array is, unchanged or updated in place; or -1. */
+static int64_t updated_parameter(const HloInstruction *array)
+{
+    for (;;) {
+        bool is_element = array->op == HLO_GET_TUPLE_ELEMENT;
+        int64_t index = is_element ? array->attributes.index : 0;
+        const HloInstruction *source = is_element ? array->operands[0] : array;
+        HloOp fused = source->op == HLO_FUSION ? source->callees[0]->root->op : source->op;
+        if (source->op == HLO_PARAMETER)
+            return index;
+        if (source->op == HLO_WHILE && source->operands[0]->op == HLO_TUPLE)
+            array = source->operands[0]->operands[index];
+        else if (source->op == HLO_RESHAPE)
+            array = source->operands[0];
+        else if ((fused == HLO_SCATTER || fused == HLO_DYNAMIC_UPDATE_SLICE) &&
+                 index < source->operand_count &&
+                 shape_equal(source->operands[index]->shape, array->shape))
+            array = source->operands[index];
+        else
+            return -1;
+    }
+}
+
+/* The caller's array that some branch hands back as `result`, if one does. */
+static const HloInstruction *find_target(const HloInstruction *conditional, int result)
+{
+    if (shape_byte_size(conditional->shape.elements[result]) < SMALLEST_IN_PLACE)
+        return NULL;
+    for (int branch = 0; branch < conditional->callee_count; branch++) {
+        const HloInstruction *root = conditional->callees[branch]->root;
+        const HloInstruction *arguments = conditional->operands[1 + branch];
+        int64_t parameter = root->op == HLO_TUPLE ? updated_parameter(root->operands[result]) : -1;
+        if (parameter >= 0 && arguments->op == HLO_TUPLE)
+            return arguments->operands[parameter];
+    }
+    return NULL;
+}
+
+typedef struct {
+    Branches *branches;
+    const HloInstruction **arrays; /* by result: see find_target() */
+    int *targets;
+    bool *is_unread;
+} Updates;
+
+/* A result that is updated in place stands for its target in every branch that takes that array. */
+static void bind_parameters(Updates *updates, int branch, int first_operand, int *out_aliases)
+{
+    Branches *branches = updates->branches;
+    const HloInstruction *arguments = branches->instruction->operands[1 + branch];
+    int *parameters = branches->parameters[branch];
+    for (int i = 0; i < arguments->shape.rank; i++)
+        parameters[i] = first_operand + i;
+    for (int result = 0; result < branches->result_count; result++) {
+        out_aliases[result] = -1;
+        for (int i = 0; updates->arrays[result] && i < arguments->shape.rank; i++) {
+            if (arguments->op != HLO_TUPLE || arguments->operands[i] != updates->arrays[result] ||
+                parameters[i] != first_operand + i)
+                continue;
+            out_aliases[result] = i;
+            parameters[i] = branches->operand_count + result;
+            if (updates->targets[result] < 0)
+                updates->targets[result] = first_operand + i;
+            else
+                updates->is_unread[first_operand + i] = true;
+            break;
+        }
+    }
+}
+
+Status control_plan_branches(Planner *planner, const HloInstruction *conditional,
+                             const Operation **out_operation)
+{
+    Arena *arena = planner->arena;
+    int count = conditional->callee_count, results = conditional->shape.rank;
+    Branches *branches = ARENA_NEW(arena, Branches);
+    *branches = (Branches){{run_branches, .has_thunks = true},
+                           conditional,
+                           1,
+                           results,
+                           ARENA_ARRAY(arena, const Frame *, count),
+                           ARENA_ARRAY(arena, int *, count)};
+    for (int branch = 0; branch < count; branch++)
+        branches->operand_count += conditional->operands[1 + branch]->shape.rank;
+
+    Updates updates = {branches, ARENA_ARRAY(arena, const HloInstruction *, results),
+                       ARENA_ARRAY(arena, int, results),
+                       ARENA_ARRAY(arena, bool, branches->operand_count)};
+    for (int result = 0; result < results; result++) {
+        updates.arrays[result] = find_target(conditional, result);
+        updates.targets[result] = -1;
+    }
+    Operation *operation = &branches->operation;
+    *out_operation = operation;
+    operation->targets = updates.targets;
+    operation->is_unread = updates.is_unread;
+
+    int *aliases = ARENA_ARRAY(arena, int, results);
+    for (int branch = 0, first_operand = 1; branch < count; branch++) {
+        int parameter_count = conditional->operands[1 + branch]->shape.rank;
+        branches->parameters[branch] = ARENA_ARRAY(arena, int, parameter_count);
+        bind_parameters(&updates, branch, first_operand, aliases);
+        first_operand += parameter_count;
+
+        Frame *frame;
+        TRY(frame_plan(planner, conditional->callees[branch], aliases, false, &frame));
+        branches->frames[branch] = frame;
+        operation->scratch_size = max_int(operation->scratch_size, frame->temporary_size);
+        operation->work = max_int(operation->work, frame->work);
+        operation->may_block |= frame->may_block;
+    }
+    return STATUS_OK;
+}

@@ -1,0 +1,45 @@
+/* The operations that are the same on every device whose memory the host can read: loops, branches
+ * and calls to the host. */
+#pragma once
+
+#include "plan/frame.h"
+
+/* Its scratch block holds the condition's answer, then the frames' temporaries, then the spares. */
+typedef struct {
+    Operation operation;
+    const HloInstruction *instruction;
+    const Frame *condition, *body;
+    /* By result: where the second copy is of state that the body cannot update in place, or -1. The
+     * two copies trade roles after each step. */
+    int64_t *spares;
+} Loop;
+
+enum { LOOP_TEMPORARY_OFFSET = 64 };
+
+/* Its scratch block is the running branch's temporaries. */
+typedef struct {
+    Operation operation;
+    const HloInstruction *instruction;
+    int operand_count, result_count; /* leaves, the selector included */
+    const Frame **frames;
+    int **parameters; /* for each branch, which of the operation's buffers each parameter is */
+} Branches;
+
+/* These give a Loop and Branches. With `in_place`, the loop has no spares. */
+Status control_plan_loop(Planner *planner, const HloInstruction *loop, bool in_place,
+                         const Operation **out_operation);
+Status control_plan_branches(Planner *planner, const HloInstruction *conditional,
+                             const Operation **out_operation);
+const Operation *control_plan_host_call(Planner *planner, const HloInstruction *instruction);
+
+/* For a device that runs the frames its own way. From a loop's buffers come the allocations of its
+ * condition, or NULL, and of its body. They are one block to free. The condition's answer is its
+ * one result, and after each step the tables advance. */
+char **control_loop_tables(const Loop *loop, void *const *buffers, char ***out_stepped);
+void control_loop_advance(const Loop *loop, char **tested, char **stepped);
+/* `selector` is in host memory. */
+int control_chosen_branch(const HloInstruction *conditional, const void *selector);
+void control_branch_table(const Branches *branches, int branch, void *const *buffers, char **table);
+
+/* What a loop returns once the run's flag is set. */
+Status control_check_cancelled(const HloInstruction *loop, const Execution *execution);

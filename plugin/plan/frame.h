@@ -1,0 +1,73 @@
+/* A frame is one computation, planned: its thunks in order, and where each keeps its arrays.
+ *
+ * Frames nest. The entry is one, and so is each loop body, condition and branch, with a table of
+ * allocations of its own, laid out as a plan's is. */
+#pragma once
+
+#include "plan/plan.h"
+
+typedef struct Operation Operation;
+
+/* What a device makes of an instruction, before it knows where the arrays are. Equal instructions
+ * may share one. Each kind of operation begins with this. */
+struct Operation {
+    /* `buffers` holds the operands' leaves, the results' leaves, the scratch block and the plan's
+     * constants. The operation may change the table, and use one more entry. */
+    Status (*run)(const Operation *operation, void **buffers, const Execution *execution);
+    int64_t scratch_size;
+    int64_t work;
+    bool may_block;
+    bool has_thunks; /* it runs frames, and does no work of its own */
+    /* Any of these may be NULL. By result: the operand that it is computed in place of, or -1. Such
+     * a result holds that operand's value when the operation begins. */
+    const int *targets;
+    const bool *is_unchanged; /* by result: it is its target, which is not written */
+    const bool *is_unread;    /* by operand */
+    uint64_t overwritable;    /* operands whose memory any result of their size may take */
+};
+
+typedef struct {
+    Thunk thunk;
+    const Operation *operation; /* NULL: copy the operand to the result */
+    int operand_count, result_count;
+    BufferSlice *slices; /* as the operation's buffers */
+    Shape *shapes;       /* of the operands and the results */
+} Step;
+
+typedef struct {
+    Thunk thunk;
+    int parameter_count, result_count;
+    int *aliases; /* by result: the parameter in whose memory it is left, or -1 */
+    VECTOR(Step) steps;
+    int64_t temporary_size;
+    int64_t work;
+    bool may_block;
+} Frame;
+
+typedef struct Planner Planner;
+
+/* Sees every instruction that does something, and may plan the frames under it. */
+typedef Status Lowering(Planner *planner, const HloInstruction *instruction,
+                        const Operation **out_operation);
+
+/* Plans all the frames of one program. Start from the first three members. */
+struct Planner {
+    Arena *arena;
+    Lowering *lower;
+    Text *listing; /* if not NULL, receives each frame's memory plan */
+    VECTOR(Literal) constants;
+    int64_t constants_size;
+    int thunk_count;
+};
+
+/* A parameter may be written only if `aliases` names it. Where honouring an alias would cost a
+ * large copy and `may_decline` is set, the frame leaves that result in its own allocation. */
+Status frame_plan(Planner *planner, const HloComputation *computation, const int *aliases,
+                  bool may_decline, Frame **out_frame);
+Status frame_plan_entry(Planner *planner, const HloModule *module, Plan *out_plan);
+
+/* The run functions of frames and steps: thunk.c */
+Status frame_run(const Thunk *thunk, const Execution *execution);
+Status step_run(const Thunk *thunk, const Execution *execution);
+
+void frame_print(Text *text, const HloComputation *computation, const Frame *frame);

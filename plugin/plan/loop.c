@@ -1,0 +1,118 @@
+/* A while loop, as a thunk over the thunks of its condition and its body. */
+#include "base/integer.h"
+#include "base/memory.h"
+#include "plan/control.h"
+
+Status control_check_cancelled(const HloInstruction *loop, const Execution *execution)
+{
+    if (atomic_load_explicit(execution->host->cancelled, memory_order_relaxed))
+        return hlo_error(loop, CODE_CANCELLED, "the program was cancelled");
+    return STATUS_OK;
+}
+
+char **control_loop_tables(const Loop *loop, void *const *buffers, char ***out_stepped)
+{
+    size_t count = loop->body->result_count;
+    void *const *state = buffers + count;
+    char *scratch = state[count];
+    char **tested =
+        memory_allocate((3 * count + 1 + 2 * (size_t)EXTRA_ALLOCATIONS) * sizeof(char *));
+    if (!tested)
+        return NULL;
+    char **stepped = *out_stepped = tested + count + 1 + EXTRA_ALLOCATIONS;
+    for (size_t i = 0; i < count; i++) {
+        tested[i] = stepped[i] = state[i];
+        stepped[count + i] = loop->spares[i] < 0 ? state[i] : scratch + loop->spares[i];
+    }
+    tested[count] = scratch;
+    char **extras[] = {tested + count + 1, stepped + 2 * count};
+    for (int i = 0; i < 2; i++) {
+        extras[i][ALLOCATION_TEMPORARY] = scratch + LOOP_TEMPORARY_OFFSET;
+        extras[i][ALLOCATION_CONSTANTS] = state[count + 1];
+    }
+    return tested;
+}
+
+void control_loop_advance(const Loop *loop, char **tested, char **stepped)
+{
+    int count = loop->body->result_count;
+    for (int i = 0; i < count; i++) {
+        tested[i] = stepped[count + i];
+        stepped[count + i] = stepped[i];
+        stepped[i] = tested[i];
+    }
+}
+
+static Status iterate(const Loop *loop, char **tested, char **stepped, const Execution *execution)
+{
+    Execution testing = *execution, stepping = *execution;
+    testing.allocations = tested;
+    stepping.allocations = stepped;
+    for (;;) {
+        TRY(frame_run(&loop->condition->thunk, &testing));
+        if (!*tested[loop->body->result_count])
+            return STATUS_OK;
+        TRY(control_check_cancelled(loop->instruction, execution));
+        TRY(frame_run(&loop->body->thunk, &stepping));
+        control_loop_advance(loop, tested, stepped);
+    }
+}
+
+static Status run_loop(const Operation *operation, void **buffers, const Execution *execution)
+{
+    const Loop *loop = (const Loop *)operation;
+    size_t count = loop->body->result_count;
+    void *const *state = buffers + count;
+    char **stepped, **tested = control_loop_tables(loop, buffers, &stepped);
+    if (!tested)
+        return status_out_of_memory();
+    Status status = iterate(loop, tested, stepped, execution);
+    for (size_t i = 0; i < count; i++)
+        if (stepped[i] != state[i])
+            memcpy(state[i], stepped[i], shape_byte_size(loop->instruction->shape.elements[i]));
+    memory_free(tested);
+    return status;
+}
+
+static bool passes_through(const HloComputation *body, int index)
+{
+    if (body->root->op != HLO_TUPLE)
+        return body->root->op == HLO_PARAMETER;
+    const HloInstruction *element = body->root->operands[index];
+    return element->op == HLO_GET_TUPLE_ELEMENT && element->attributes.index == index &&
+           element->operands[0]->op == HLO_PARAMETER;
+}
+
+Status control_plan_loop(Planner *planner, const HloInstruction *loop, bool in_place,
+                         const Operation **out_operation)
+{
+    int count = loop->shape.rank;
+    int *targets = ARENA_ARRAY(planner->arena, int, count);
+    bool *is_unchanged = ARENA_ARRAY(planner->arena, bool, count);
+    for (int i = 0; i < count; i++) {
+        targets[i] = i;
+        is_unchanged[i] = passes_through(loop->callees[1], i);
+    }
+    Frame *condition, *body;
+    TRY(frame_plan(planner, loop->callees[0], NULL, false, &condition));
+    TRY(frame_plan(planner, loop->callees[1], targets, !in_place, &body));
+
+    int64_t size = LOOP_TEMPORARY_OFFSET + max_int(condition->temporary_size, body->temporary_size);
+    int64_t *spares = ARENA_ARRAY(planner->arena, int64_t, count);
+    for (int i = 0; i < count; i++) {
+        spares[i] = body->aliases[i] < 0 ? size : -1;
+        if (spares[i] >= 0)
+            size += round_up(shape_byte_size(loop->shape.elements[i]), MEMORY_ALIGNMENT);
+    }
+    Operation operation = {run_loop,
+                           size,
+                           body->work,
+                           .may_block = true,
+                           .has_thunks = true,
+                           .targets = targets,
+                           .is_unchanged = is_unchanged};
+    Loop *planned = ARENA_NEW(planner->arena, Loop);
+    *planned = (Loop){operation, loop, condition, body, spares};
+    *out_operation = &planned->operation;
+    return STATUS_OK;
+}

@@ -1,0 +1,11 @@
+/* The linear algebra that JAX leaves to custom calls on a CPU, such as lapack_sgetrf_ffi. LAPACK
+ * itself is loaded when a program first needs it. */
+#pragma once
+
+#include "runtime/calls/custom_call.h"
+
+/* Names the shared library to use in place of the system's, for the routines that are not loaded
+ * yet. It may hold LAPACK or only link to it, as SciPy's extension modules do. */
+void lapack_prefer_library(const char *path);
+
+bool lapack_find_target(const char *name, CustomCallTarget *out_target);
