@@ -5,18 +5,14 @@
 #include "base/thread_pool.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/float_mode.h"
 #include "base/integer.h"
 #include "base/memory.h"
-#include "base/os/cpu_count.h"
+#include "base/os.h"
 #include "base/os/fork.h"
-#include "base/os/futex.h"
-#include "base/os/thread.h"
 
 enum {
     /* Long enough to bridge the serial steps of a program, and the gap to its next call. */
@@ -72,10 +68,8 @@ static bool spin(Patience *patience)
 #endif
         return true;
     }
-    sched_yield(); /* the thread that we wait for may need this processor */
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    int64_t now = time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
+    os_yield(); /* the thread that we wait for may need this processor */
+    int64_t now = os_clock_now();
     if (!patience->deadline)
         patience->deadline = now + SPIN_NANOSECONDS;
     return now < patience->deadline;
@@ -114,7 +108,7 @@ static bool finish(ThreadPool *pool, unsigned done)
         return false;
     unsigned left = atomic_fetch_sub(&pool->unfinished, done << 1) - (done << 1);
     if (left == SLEEPING)
-        futex_wake(&pool->unfinished);
+        os_futex_wake(&pool->unfinished);
     return left <= SLEEPING;
 }
 
@@ -141,7 +135,7 @@ static void *work(void *argument)
         } else if (!spin(&patience)) {
             unsigned alarm = atomic_fetch_or(&pool->alarm, SLEEPING) | SLEEPING;
             if (!pool->stopping && !unit_count(share->units))
-                futex_wait(&pool->alarm, alarm, FUTEX_FOREVER);
+                os_futex_wait(&pool->alarm, alarm, OS_FOREVER);
             patience = (Patience){0};
         }
     }
@@ -153,7 +147,7 @@ static void wake_workers(ThreadPool *pool)
 {
     if (pool->alarm & SLEEPING) {
         pool->alarm++;
-        futex_wake(&pool->alarm);
+        os_futex_wake(&pool->alarm);
     }
 }
 
@@ -165,7 +159,7 @@ static void start_workers(ThreadPool *pool)
     pool->started_in = fork_generation();
     for (pool->started = 0; pool->started + 1 < pool->size; pool->started++) {
         Share *share = &pool->shares[pool->started + 1];
-        if (thread_start(&share->thread, work, share) != 0)
+        if (os_thread_start(&share->thread, work, share) != 0)
             break;
     }
 }
@@ -191,7 +185,7 @@ static void await_claims(ThreadPool *pool)
             continue;
         unsigned unfinished = atomic_fetch_or(&pool->unfinished, SLEEPING) | SLEEPING;
         if (unfinished > SLEEPING)
-            futex_wait(&pool->unfinished, unfinished, FUTEX_FOREVER);
+            os_futex_wait(&pool->unfinished, unfinished, OS_FOREVER);
     }
 }
 
@@ -230,7 +224,7 @@ void thread_pool_run(ThreadPool *pool, int64_t count, int64_t grain, RangeTask *
 Status thread_pool_create(int thread_count, ThreadPool **out_pool)
 {
     fork_watch();
-    int size = thread_count > 0 ? thread_count : cpu_count_available();
+    int size = thread_count > 0 ? thread_count : os_cpu_count();
     size_t bytes = sizeof(ThreadPool) + (size_t)size * sizeof(Share);
     ThreadPool *pool = memory_allocate_aligned(bytes);
     if (!pool)

@@ -4,8 +4,8 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
+#include "base/os.h"
 #include "hlo/print/printer.h"
 
 enum { LONGEST_NAME = 80 };
@@ -36,7 +36,7 @@ Status dump_begin(Arena *arena, const char *folder, Dump *out_dump)
     *out_dump = (Dump){arena};
     if (!*folder)
         return STATUS_OK;
-    out_dump->prefix = text_format(arena, "%s/%d.%04d", folder, (int)getpid(), compile_count++);
+    out_dump->prefix = text_format(arena, "%s/%d.%04d", folder, os_process_id(), compile_count++);
     return make_folders(arena_string(arena, folder, strlen(folder)));
 }
 

@@ -19,7 +19,7 @@
 #include <xxhash.h>
 
 #include "base/memory.h"
-#include "base/os/clock.h"
+#include "base/os.h"
 
 enum { FORMAT_VERSION = 1, NUMBER_SIZE = 8, HEADER_SIZE = 3 * NUMBER_SIZE };
 
@@ -142,7 +142,7 @@ static int replace_file(const char *path, const void *bytes, size_t size)
     char target[PATH_MAX], draft[PATH_MAX];
     if (exists && !(path = realpath(path, target))) /* so that a link stays a link */
         return errno;
-    if (snprintf(draft, sizeof draft, "%s.%d-%" PRIx64, path, (int)gettid(), clock_now()) >=
+    if (snprintf(draft, sizeof draft, "%s.%d-%" PRIx64, path, os_thread_id(), os_clock_now()) >=
         (int)sizeof draft)
         return ENAMETOOLONG;
     int file = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);

@@ -1,7 +1,7 @@
 #include "runtime/profile.h"
 
 #include "base/memory.h"
-#include "base/os/clock.h"
+#include "base/os.h"
 #include "runtime/trace.h"
 
 struct Profile {
@@ -84,7 +84,7 @@ typedef struct {
 static void begin_thunk(void *context, const Thunk *thunk)
 {
     Stopwatch *stopwatch = context;
-    stopwatch->began[thunk->id] = clock_now();
+    stopwatch->began[thunk->id] = os_clock_now();
 }
 
 static void record(const Stopwatch *stopwatch, const Thunk *thunk, int64_t begin, int64_t end)
@@ -101,12 +101,12 @@ static void record(const Stopwatch *stopwatch, const Thunk *thunk, int64_t begin
 static void end_thunk(void *context, const Thunk *thunk)
 {
     const Stopwatch *stopwatch = context;
-    record(stopwatch, thunk, stopwatch->began[thunk->id], clock_now());
+    record(stopwatch, thunk, stopwatch->began[thunk->id], os_clock_now());
 }
 
 static void take_timed_thunk(void *context, const Thunk *thunk, int64_t nanoseconds)
 {
-    int64_t now = clock_now();
+    int64_t now = os_clock_now();
     record(context, thunk, now - nanoseconds, now);
 }
 

@@ -1,7 +1,7 @@
 #include "runtime/run.h"
 
 #include "base/memory.h"
-#include "base/os/clock.h"
+#include "base/os.h"
 #include "runtime/calls/host_call.h"
 #include "runtime/collectives/crew.h"
 #include "runtime/profile.h"
@@ -170,10 +170,10 @@ static Status run_plan(Run *run)
     if (plan->may_block || plan->work < UNTIMED_WORK)
         return plan_run(plan, &execution);
 
-    int64_t start = clock_now();
+    int64_t start = os_clock_now();
     Status status = plan_run(plan, &execution);
     /* One slow run may be the machine's fault, so the estimate rises gradually. */
-    int64_t time = clock_now() - start, usual = executable->usual_time;
+    int64_t time = os_clock_now() - start, usual = executable->usual_time;
     atomic_store_explicit(&executable->usual_time, time < 2 * usual ? time : 2 * usual + 1,
                           memory_order_relaxed);
     return status;

@@ -2,10 +2,9 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <unistd.h>
 
 #include "base/memory.h"
-#include "base/os/clock.h"
+#include "base/os.h"
 
 typedef struct ListenerLink {
     TraceListener listener;
@@ -97,15 +96,15 @@ void trace_forget_platform(const Platform *platform)
 
 int64_t trace_begin(void)
 {
-    return atomic_load_explicit(&entry_count, memory_order_relaxed) > 0 ? clock_now() : 0;
+    return atomic_load_explicit(&entry_count, memory_order_relaxed) > 0 ? os_clock_now() : 0;
 }
 
 void trace_end(TraceSpan span)
 {
     if (!span.begin || is_hearing)
         return;
-    span.end = span.end ? span.end : clock_now();
-    span.thread = gettid();
+    span.end = span.end ? span.end : os_clock_now();
+    span.thread = os_thread_id();
     span.name = span.name ? span.name : kind_names[span.kind];
     is_hearing = true;
     pthread_rwlock_rdlock(&lock);

@@ -1,4 +1,4 @@
-#include "base/os/thread.h"
+#include "base/os.h"
 
 #include <signal.h>
 
@@ -14,7 +14,7 @@ Test(thread, leaves_signals_to_the_host_but_for_faults_and_profiling)
 {
     pthread_t thread;
     sigset_t inside, after;
-    cr_assert_eq(thread_start(&thread, read_mask, &inside), 0);
+    cr_assert_eq(os_thread_start(&thread, read_mask, &inside), 0);
     pthread_join(thread, NULL);
     read_mask(&after);
     cr_assert(sigismember(&inside, SIGTERM) && !sigismember(&after, SIGTERM));

@@ -1,10 +1,11 @@
-#include "base/os/thread.h"
-
+/* Starting and naming threads. */
 #include <signal.h>
+#include <unistd.h>
 
 #include "base/integer.h"
+#include "base/os.h"
 
-int thread_start(pthread_t *out_thread, void *(*body)(void *context), void *context)
+int os_thread_start(pthread_t *out_thread, void *(*body)(void *context), void *context)
 {
     static const int allowed[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGPROF};
     sigset_t blocked, saved;
@@ -16,4 +17,19 @@ int thread_start(pthread_t *out_thread, void *(*body)(void *context), void *cont
     int error = pthread_create(out_thread, NULL, body, context);
     pthread_sigmask(SIG_SETMASK, &saved, NULL);
     return error;
+}
+
+int os_thread_id(void)
+{
+    return gettid();
+}
+
+int os_process_id(void)
+{
+    return getpid();
+}
+
+bool os_thread_is_main(void)
+{
+    return gettid() == getpid();
 }

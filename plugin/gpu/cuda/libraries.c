@@ -1,6 +1,5 @@
 #include "gpu/cuda/libraries.h"
 
-#include <dlfcn.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -8,6 +7,7 @@
 #include <string.h>
 
 #include "base/integer.h"
+#include "base/os.h"
 #include "config.h"
 
 #define SPELL(word) #word
@@ -35,6 +35,7 @@ static const struct {
 } symbols[] = {
 #define SYMBOL(library, name) \
     {LIBRARY_##library, SPELL_EXPANDED(name), offsetof(CudaFunctions, name)},
+#include "base/os.h"
 #include "gpu/cuda/symbols.def"
 #undef SYMBOL
 };
@@ -44,20 +45,20 @@ CudaFunctions cuda;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool is_loaded[LIBRARY_COUNT];
 
-static void *open_in(const char *folder, size_t length, const char *file)
+static OsLibrary *open_in(const char *folder, size_t length, const char *file)
 {
     char path[PATH_MAX];
     if (length == 0 ||
         snprintf(path, sizeof path, "%.*s/%s", (int)length, folder, file) >= (int)sizeof path)
         return NULL;
-    return dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    return os_library_open(path, OS_LOAD_CHECKED);
 }
 
-static void *open_in_toolkit(const char *file)
+static OsLibrary *open_in_toolkit(const char *file)
 {
     const char *roots[] = {getenv("CUDA_HOME"), getenv("CUDA_PATH"), CUDA_ROOT, "/usr/local/cuda"};
     char inner[NAME_MAX];
-    void *handle = NULL;
+    OsLibrary *handle = NULL;
     for (int i = 0; i < 2 * COUNT_OF(roots) && !handle; i++) {
         snprintf(inner, sizeof inner, "%s/%s", i % 2 ? "lib" : "lib64", file);
         handle = roots[i / 2] ? open_in(roots[i / 2], strlen(roots[i / 2]), inner) : NULL;
@@ -65,7 +66,7 @@ static void *open_in_toolkit(const char *file)
     return handle;
 }
 
-static Status open_library(Library library, const char *folders, void **out_handle)
+static Status open_library(Library library, const char *folders, OsLibrary **out_handle)
 {
     char file[64], cause[256];
     snprintf(file, sizeof file, "lib%s.so.%d", libraries[library].stem, libraries[library].major);
@@ -74,9 +75,9 @@ static Status open_library(Library library, const char *folders, void **out_hand
         if ((*out_handle = open_in(folders, length, file)))
             return STATUS_OK;
     }
-    if ((*out_handle = dlopen(file, RTLD_NOW | RTLD_LOCAL)))
+    if ((*out_handle = os_library_open(file, OS_LOAD_CHECKED)))
         return STATUS_OK;
-    snprintf(cause, sizeof cause, "%s", dlerror());
+    snprintf(cause, sizeof cause, "%s", os_library_error());
     if (library != LIBRARY_DRIVER && (*out_handle = open_in_toolkit(file)))
         return STATUS_OK;
     return status_error(CODE_UNAVAILABLE, "the GPU needs %s, which cannot be loaded (%s): %s",
@@ -87,24 +88,23 @@ static Status open_library(Library library, const char *folders, void **out_hand
  * file is loaded already. */
 static void open_nvrtc_builtins(void)
 {
-    Dl_info info;
+    const char *path = os_library_path((void *)cuda.nvrtcVersion);
     int major, minor;
     char file[64];
-    if (cuda.nvrtcVersion(&major, &minor) != NVRTC_SUCCESS ||
-        !dladdr((void *)cuda.nvrtcVersion, &info) || !strrchr(info.dli_fname, '/'))
+    if (cuda.nvrtcVersion(&major, &minor) != NVRTC_SUCCESS || !path || !strrchr(path, '/'))
         return;
     snprintf(file, sizeof file, "libnvrtc-builtins.so.%d.%d", major, minor);
-    open_in(info.dli_fname, (size_t)(strrchr(info.dli_fname, '/') - info.dli_fname), file);
+    open_in(path, (size_t)(strrchr(path, '/') - path), file);
 }
 
 static Status load(Library library, const char *folders)
 {
-    void *handle = NULL;
+    OsLibrary *handle = NULL;
     TRY(open_library(library, folders, &handle));
     for (int i = 0; i < COUNT_OF(symbols); i++) {
         if (symbols[i].library != library)
             continue;
-        void *function = dlsym(handle, symbols[i].name);
+        void *function = os_library_find(handle, symbols[i].name);
         if (!function)
             return status_error(CODE_UNAVAILABLE,
                                 "%s lacks %s: this xla-exec needs the one of CUDA %d.%d or later",

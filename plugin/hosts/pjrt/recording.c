@@ -4,7 +4,7 @@
 #include <jansson.h>
 
 #include "base/integer.h"
-#include "base/os/clock.h"
+#include "base/os.h"
 #include "base/protobuf.h"
 #include "base/table.h"
 #include "hosts/pjrt/xspace.pb-c.h"
@@ -38,7 +38,7 @@ typedef struct {
 
 struct Recording {
     Arena *arena;
-    int64_t start, start_date; /* one moment, by clock_now() and by the calendar */
+    int64_t start, start_date; /* one moment, by os_clock_now() and by the calendar */
     int64_t span_count, lost_count;
     VECTOR(Plane) planes;
     Text key;
@@ -56,9 +56,7 @@ static Status allocate_recording(void *context)
 
 Status recording_create(Recording **out_recording)
 {
-    struct timespec date;
-    clock_gettime(CLOCK_REALTIME, &date);
-    Recording first = {.start = clock_now(), .start_date = date.tv_sec * SECOND + date.tv_nsec};
+    Recording first = {.start = os_clock_now(), .start_date = os_clock_date()};
     Recording *recording = &first;
     TRY(arena_create(&first.arena));
     first.key.arena = first.arena;

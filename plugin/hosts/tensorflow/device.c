@@ -1,6 +1,5 @@
 /* The XLA_EXEC device. Its buffers and programs are those of our PJRT client. */
-#include <dlfcn.h>
-
+#include "base/os.h"
 #include "compiler/compiler.h"
 #include "hosts/tensorflow/adapter.h"
 #include "runtime/memory/transfer.h"
@@ -16,11 +15,11 @@ static int device_count;
 /* TensorFlow keeps its symbols out of the global scope, and making them global breaks others. */
 static Status find_functions(void)
 {
-    void *library = dlopen("libtensorflow_cc.so.2", RTLD_NOW | RTLD_NOLOAD);
+    OsLibrary *library = os_library_open("libtensorflow_cc.so.2", OS_LOAD_RESIDENT);
     if (!library)
         return status_error(CODE_FAILED_PRECONDITION, "this process has not loaded TensorFlow 2");
-#define FIND(name, Result, parameters)                                  \
-    if (!(tf.name = (Result(*) parameters)dlsym(library, "TF_" #name))) \
+#define FIND(name, Result, parameters)                                            \
+    if (!(tf.name = (Result(*) parameters)os_library_find(library, "TF_" #name))) \
         return status_error(CODE_FAILED_PRECONDITION, "this TensorFlow lacks TF_" #name);
     TF_FUNCTIONS(FIND)
 #undef FIND

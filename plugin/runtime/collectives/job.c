@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/memory.h"
+#include "base/os.h"
 #include "runtime/collectives/job_state.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -83,7 +83,7 @@ static Status start(Job *job, const JobStore *store, const Options *options, int
 static void finish(void)
 {
     int is_finished = 0;
-    if (the_job->pid != getpid() || the_job->mpi.Finalized(&is_finished) != 0 || is_finished)
+    if (the_job->pid != os_process_id() || the_job->mpi.Finalized(&is_finished) != 0 || is_finished)
         return;
     if (job_leave(the_job) && the_job->owns_mpi)
         the_job->mpi.Finalize();
@@ -96,7 +96,7 @@ static Status create_job(const JobStore *store, const Options *options)
     int *numbers = memory_allocate_zeroed(count, sizeof *numbers);
     Status status = job && numbers ? STATUS_OK : status_out_of_memory();
     if (job && numbers) {
-        *job = (Job){.pid = getpid(),
+        *job = (Job){.pid = os_process_id(),
                      .process = store->process,
                      .process_count = store->process_count,
                      .timeout = options->timeout,

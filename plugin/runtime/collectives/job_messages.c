@@ -1,9 +1,8 @@
 /* A job's messages. All calls of MPI here return at once, and we do the waiting, with a limit. */
-#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "base/os/clock.h"
+#include "base/os.h"
 #include "runtime/collectives/job_state.h"
 
 enum {
@@ -20,9 +19,9 @@ static void relax(Job *job, int64_t waited)
 {
     pthread_mutex_unlock(&job->lock);
     if (waited > YIELD_TIME)
-        nanosleep(&(struct timespec){.tv_nsec = NAP_TIME}, NULL);
+        os_sleep(NAP_TIME);
     else if (waited > SPIN_TIME)
-        sched_yield();
+        os_yield();
     pthread_mutex_lock(&job->lock);
 }
 
@@ -67,7 +66,8 @@ static bool send_farewells(Job *job, int64_t patience, bool awaits_replies)
             status_free(post(job, &message, NOTICE_TAG));
         job->processes[i].farewell_request = message.request;
     }
-    for (int64_t start = clock_now(), now = start; now - start < patience; now = clock_now()) {
+    for (int64_t start = os_clock_now(), now = start; now - start < patience;
+         now = os_clock_now()) {
         bool is_done = true;
         for (JobProcess *other = job->processes; other < job->processes + job->process_count;
              other++) {
@@ -79,7 +79,7 @@ static bool send_farewells(Job *job, int64_t patience, bool awaits_replies)
         }
         if (is_done)
             return true;
-        nanosleep(&(struct timespec){.tv_nsec = NAP_TIME}, NULL);
+        os_sleep(NAP_TIME);
     }
     return false;
 }
@@ -135,7 +135,7 @@ static Status await(Job *job, Message *message, const atomic_bool *cancelled)
         TRY(test(job, &message->request));
         if (!message->request)
             break;
-        int64_t now = clock_now(), waited = now - (start = start ? start : now);
+        int64_t now = os_clock_now(), waited = now - (start = start ? start : now);
         if (waited > GRACE_TIME) {
             TRY(read_notices(job, message->process));
             if (*cancelled)

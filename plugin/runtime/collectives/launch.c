@@ -32,11 +32,7 @@ static void add_member(Crew *crew, int place)
 {
     Member *member = crew->by_place[place] = &crew->members[crew->member_count++];
     *member = (Member){crew, place};
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&member->wake, &attributes);
-    pthread_condattr_destroy(&attributes);
+    pthread_cond_init(&member->wake, NULL);
 }
 
 static Crew *create_crew(const Executable *executable, const int *device_ids, int place_count,

@@ -1,9 +1,8 @@
 /* A member's turns at computing, and its meetings. The last of a group to arrive does the work for
  * all, so each of the others sleeps at most once. */
-#include <sched.h>
 
 #include "base/integer.h"
-#include "base/os/clock.h"
+#include "base/os.h"
 #include "runtime/collectives/crew_state.h"
 #include "runtime/collectives/job.h"
 
@@ -172,9 +171,9 @@ static void spin(Member *member)
     if (crew->member_count > thread_pool_size(crew->platform->pool))
         return;
     pthread_mutex_unlock(&crew->lock);
-    for (int64_t end = clock_now() + SPIN_TIME;
-         member->state != MEMBER_COMPUTING && clock_now() < end;)
-        sched_yield();
+    for (int64_t end = os_clock_now() + SPIN_TIME;
+         member->state != MEMBER_COMPUTING && os_clock_now() < end;)
+        os_yield();
     pthread_mutex_lock(&crew->lock);
 }
 
@@ -186,7 +185,7 @@ static Status await_others(Member *member, IntList group)
     give_up_turn(member);
     spin(member);
     for (int64_t arrivals = -1, deadline = 0; member->state != MEMBER_COMPUTING;) {
-        int64_t now = clock_now();
+        int64_t now = os_clock_now();
         deadline = arrivals == crew->arrivals
                        ? deadline
                        : now + (int64_t)crew->platform->options.timeout * SECOND;
@@ -199,9 +198,7 @@ static Status await_others(Member *member, IntList group)
             crew->busy_count++;
             return status;
         }
-        now += WATCH_INTERVAL;
-        pthread_cond_timedwait(&member->wake, &crew->lock,
-                               &(struct timespec){now / SECOND, now % SECOND});
+        os_condition_wait(&member->wake, &crew->lock, now + WATCH_INTERVAL);
     }
     return member->outcome;
 }

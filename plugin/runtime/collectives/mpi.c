@@ -1,9 +1,9 @@
 #include "runtime/collectives/mpi.h"
 
-#include <dlfcn.h>
 #include <string.h>
 
 #include "base/integer.h"
+#include "base/os.h"
 
 #define FUNCTION(name) "MPI_" #name, offsetof(Mpi, name)
 
@@ -40,13 +40,13 @@ static Status lacks_library(const char *cause)
 Status mpi_load(const char *path, Mpi *out_mpi)
 {
     /* Open MPI's own plugins look for its symbols among the global ones. */
-    void *library = dlopen(*path ? path : "libmpi.so.40", RTLD_LAZY | RTLD_GLOBAL);
+    OsLibrary *library = os_library_open(*path ? path : "libmpi.so.40", OS_LOAD_GLOBAL);
     if (!library)
-        return lacks_library(dlerror());
+        return lacks_library(os_library_error());
     for (int i = 0; i < COUNT_OF(symbols); i++) {
-        void *address = dlsym(library, symbols[i].name);
+        void *address = os_library_find(library, symbols[i].name);
         if (!address)
-            return lacks_library(dlerror());
+            return lacks_library(os_library_error());
         memcpy((char *)out_mpi + symbols[i].offset, &address, sizeof address);
     }
     return STATUS_OK;

@@ -3,13 +3,12 @@
  * whichever thread needs it, so there are only as many as were ever busy at once. */
 #include "runtime/device/dispatcher.h"
 
-#include <sched.h>
 #include <string.h>
 
 #include "base/integer.h"
 #include "base/memory.h"
+#include "base/os.h"
 #include "base/os/fork.h"
-#include "base/os/thread.h"
 #include "runtime/device/interrupt.h"
 
 enum {
@@ -19,8 +18,6 @@ enum {
     /* A task that has run for this long drags on. A person does not yet notice the delay. */
     PATIENCE = 50 * MILLISECOND,
 };
-
-#define NEVER INT64_MAX
 
 typedef struct Worker {
     struct Worker *next;
@@ -70,12 +67,7 @@ static void unlock(Dispatcher *dispatcher)
 
 static void sleep_until(Lane *lane, pthread_cond_t *condition, int64_t time)
 {
-    pthread_mutex_t *mutex = &lane->dispatcher->lock.mutex;
-    if (time == NEVER)
-        pthread_cond_wait(condition, mutex);
-    else
-        pthread_cond_clockwait(condition, mutex, CLOCK_MONOTONIC,
-                               &(struct timespec){time / SECOND, time % SECOND});
+    os_condition_wait(condition, &lane->dispatcher->lock.mutex, time);
 }
 
 /* A lane that came through fork() has no workers, and its tasks will never run. */
@@ -94,16 +86,16 @@ static int64_t earliest_start(const DispatchedTask *task)
          earlier = earlier->next) {
         unsigned orders = earlier->orders & task->orders;
         if (orders & ORDER_EFFECTS && earlier->effect_era == task->effect_era)
-            return NEVER;
+            return OS_FOREVER;
         if (earlier->era != task->era)
             continue;
         if (orders & ORDER_COLLECTIVES)
-            return NEVER;
+            return OS_FOREVER;
         if (earlier->state != TASK_RUNNING)
             continue;
         if (!earlier->is_unbounded || !task->is_light || earlier->kind == task->kind ||
             earlier->is_finishing)
-            return NEVER;
+            return OS_FOREVER;
         time = max_int(time, earlier->start_time + PATIENCE);
     }
     return time;
@@ -112,14 +104,14 @@ static int64_t earliest_start(const DispatchedTask *task)
 /* The oldest task that may start now. If there is none, `*out_time` says when to look again. */
 static DispatchedTask *find_next(const Lane *lane, int64_t *out_time)
 {
-    *out_time = NEVER;
+    *out_time = OS_FOREVER;
     int unseen_count = lane->ready_count;
     for (DispatchedTask *task = lane->first; unseen_count > 0; task = task->next) {
         if (task->state != TASK_READY)
             continue;
         unseen_count--;
         int64_t time = earliest_start(task);
-        if (time == 0 || (time != NEVER && time <= clock_now()))
+        if (time == 0 || (time != OS_FOREVER && time <= os_clock_now()))
             return task;
         *out_time = min_int(*out_time, time);
     }
@@ -136,7 +128,7 @@ static Status start_worker(Lane *lane)
     if (!worker)
         return status_out_of_memory();
     *worker = (Worker){.next = lane->workers, .lane = lane};
-    int error = thread_start(&worker->thread, serve, worker);
+    int error = os_thread_start(&worker->thread, serve, worker);
     if (error) {
         memory_free(worker);
         return status_error(CODE_RESOURCE_EXHAUSTED, "cannot start a thread: %s", strerror(error));
@@ -154,7 +146,7 @@ static void call_worker(Lane *lane)
     if (lane->has_standby && first->state == TASK_RUNNING && first->era == lane->era)
         return;
     int64_t time;
-    if (!find_next(lane, &time) && (time == NEVER || lane->has_standby))
+    if (!find_next(lane, &time) && (time == OS_FOREVER || lane->has_standby))
         return;
     if (lane->spinning_count > 0)
         lane->call_count++;
@@ -180,9 +172,9 @@ static void spin(Worker *worker)
     lane->spinning_count++;
     unlock(lane->dispatcher);
     bury(worker);
-    for (int64_t end = clock_now() + SPIN_TIME;
-         lane->call_count == call_count && clock_now() < end;)
-        sched_yield();
+    for (int64_t end = os_clock_now() + SPIN_TIME;
+         lane->call_count == call_count && os_clock_now() < end;)
+        os_yield();
     lock(lane->dispatcher);
     lane->spinning_count--;
 }
@@ -207,10 +199,10 @@ static DispatchedTask *await_task(Worker *worker)
             spin(worker);
             continue;
         }
-        bool stands_by = time != NEVER && !lane->has_standby;
+        bool stands_by = time != OS_FOREVER && !lane->has_standby;
         lane->has_standby |= stands_by;
         lane->sleeping_count++;
-        sleep_until(lane, &lane->has_work, stands_by ? time : NEVER);
+        sleep_until(lane, &lane->has_work, stands_by ? time : OS_FOREVER);
         lane->sleeping_count--;
         lane->has_standby &= !stands_by;
     }
@@ -235,7 +227,7 @@ static void perform(Worker *worker, DispatchedTask *task)
 {
     Lane *lane = worker->lane;
     task->state = TASK_RUNNING;
-    task->start_time = task->is_unbounded ? clock_now() : 0;
+    task->start_time = task->is_unbounded ? os_clock_now() : 0;
     lane->ready_count--;
     call_worker(lane);
     unlock(lane->dispatcher);
@@ -313,7 +305,7 @@ static bool is_full(const Lane *lane, const DispatchedTask *task, int limit)
 static void await_room(Lane *lane, const DispatchedTask *task, int limit)
 {
     for (int64_t next_look = 0; is_full(lane, task, limit) && !interrupt_was_seen();) {
-        int64_t now = clock_now();
+        int64_t now = os_clock_now();
         if (now < next_look) {
             sleep_until(lane, &lane->made_progress, next_look);
             continue;
@@ -427,7 +419,7 @@ void dispatcher_drain(Dispatcher *dispatcher)
     lock(dispatcher);
     for (Lane *lane = dispatcher->lanes; lane; lane = lane->next)
         while (is_alive(lane) && lane->first && !(current && current->lane == lane))
-            sleep_until(lane, &lane->made_progress, NEVER);
+            sleep_until(lane, &lane->made_progress, OS_FOREVER);
     unlock(dispatcher);
 }
 

@@ -1,12 +1,10 @@
 #include "runtime/device/event.h"
 
-#include <sched.h>
 #include <stdatomic.h>
 
 #include "base/memory.h"
-#include "base/os/clock.h"
+#include "base/os.h"
 #include "base/os/fork.h"
-#include "base/os/futex.h"
 
 /* Going to sleep and being woken takes about this long, so a shorter wait is better spent awake. */
 enum { SPIN_TIME = 50 * MICROSECOND };
@@ -82,7 +80,7 @@ void event_release(Event *event)
 static void announce(Event *event, Status status)
 {
     event->status = status;
-    event->time = clock_now();
+    event->time = os_clock_now();
 
     /* Whoever sees the event complete may drop what was its last reference. */
     event_retain(event);
@@ -93,7 +91,7 @@ static void announce(Event *event, Status status)
         oldest = at;
     }
     if (atomic_load(&event->has_sleepers) && atomic_exchange(&event->has_sleepers, 0))
-        futex_wake(&event->has_sleepers);
+        os_futex_wake(&event->has_sleepers);
     for (EventWatcher *at = oldest, *next; at; at = next) {
         next = at->next;
         at->notify(at, status);
@@ -156,18 +154,18 @@ void event_watch(Event *event, EventWatcher *watcher)
 
 bool event_wait_for(Event *event, int64_t nanoseconds)
 {
-    for (int64_t deadline = clock_now() + SPIN_TIME; clock_now() < deadline; sched_yield())
+    for (int64_t deadline = os_clock_now() + SPIN_TIME; os_clock_now() < deadline; os_yield())
         if (event_is_ready(event))
             return true;
     atomic_store(&event->has_sleepers, 1);
     if (!event_is_ready(event))
-        futex_wait(&event->has_sleepers, 1, nanoseconds);
+        os_futex_wait(&event->has_sleepers, 1, nanoseconds);
     return event_is_ready(event);
 }
 
 Status event_wait(Event *event)
 {
     while (!event_is_ready(event))
-        event_wait_for(event, FUTEX_FOREVER);
+        event_wait_for(event, OS_FOREVER);
     return status_copy(borrow_status(event));
 }

@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include "base/os.h"
 #include "base/status.h"
 
 typedef struct Event Event;
@@ -28,7 +29,7 @@ bool event_succeeded(Event *event);
 Status event_wait(Event *event);
 /* Blocks for at most about `nanoseconds`, and returns whether the event is complete. */
 bool event_wait_for(Event *event, int64_t nanoseconds);
-/* When a complete event from event_create() was completed, by clock_now(). Two make a timer. */
+/* When a complete event from event_create() was completed, by os_clock_now(). Two make a timer. */
 int64_t event_time(const Event *event);
 
 /* Part of the watcher's own state, so that watching cannot fail. */

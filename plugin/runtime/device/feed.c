@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "base/os/clock.h"
+#include "base/os.h"
 #include "runtime/shape_label.h"
 
 typedef struct FeedItem {
@@ -100,19 +100,15 @@ static void move_items(Feed *feed, int count, const Literal *arrays)
 /* The lock is held. */
 static Status await_items(Feed *feed, int count, FeedPatience patience)
 {
-    int64_t clear_count = feed->clear_count, now = clock_now();
+    int64_t clear_count = feed->clear_count, now = os_clock_now();
     bool is_timed = patience.timeout >= 0 && patience.timeout < INT64_MAX - now;
-    int64_t deadline = is_timed ? now + patience.timeout : 0;
-    struct timespec moment = {deadline / SECOND, deadline % SECOND};
+    int64_t deadline = is_timed ? now + patience.timeout : OS_FOREVER;
     while (feed->count < count) {
         if (feed->clear_count != clear_count || (patience.cancelled && *patience.cancelled))
             return status_error(CODE_CANCELLED, "cancelled waiting for the %s", feed->name);
-        if (!is_timed)
-            pthread_cond_wait(&feed->changed, &feed->lock);
-        else if (clock_now() < deadline)
-            pthread_cond_clockwait(&feed->changed, &feed->lock, CLOCK_MONOTONIC, &moment);
-        else
+        if (is_timed && os_clock_now() >= deadline)
             return status_error(CODE_DEADLINE_EXCEEDED, "timed out waiting for the %s", feed->name);
+        os_condition_wait(&feed->changed, &feed->lock, deadline);
     }
     return STATUS_OK;
 }

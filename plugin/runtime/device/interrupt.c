@@ -1,9 +1,9 @@
 #include "runtime/device/interrupt.h"
 
 #include <stdatomic.h>
-#include <unistd.h>
 
 #include "base/memory.h"
+#include "base/os.h"
 
 static const InterruptSource *_Atomic the_source;
 static THREAD_LOCAL bool was_seen;
@@ -15,7 +15,7 @@ void interrupt_set_source(const InterruptSource *source)
 
 static bool can_ask(const InterruptSource *source)
 {
-    return source && !source->is_locked() && gettid() == getpid();
+    return source && !source->is_locked() && os_thread_is_main();
 }
 
 bool interrupt_is_possible(void)

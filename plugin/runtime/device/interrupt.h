@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "base/os/clock.h"
+#include "base/os.h"
 
 typedef struct {
     /* Not zero if the calling thread holds a lock that the host's other threads need. */

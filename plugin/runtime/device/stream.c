@@ -1,12 +1,10 @@
 #include "runtime/device/stream.h"
 
-#include <sched.h>
 #include <string.h>
 
 #include "base/memory.h"
-#include "base/os/clock.h"
+#include "base/os.h"
 #include "base/os/fork.h"
-#include "base/os/thread.h"
 #include "runtime/platform.h"
 
 /* A host that waits for each result sends the next task about this soon. Staying awake for it
@@ -62,9 +60,9 @@ static void free_stream(Stream *stream)
 /* Returns NULL when the stream is closing and has no more. */
 static StreamTask *next_task(Stream *stream)
 {
-    int64_t deadline = clock_now() + SPIN_TIME;
-    while (atomic_load(&stream->unfinished_count) == 0 && clock_now() < deadline)
-        sched_yield();
+    int64_t deadline = os_clock_now() + SPIN_TIME;
+    while (atomic_load(&stream->unfinished_count) == 0 && os_clock_now() < deadline)
+        os_yield();
 
     pthread_mutex_lock(&stream->lock);
     while (!stream->first && !stream->is_closing)
@@ -100,7 +98,7 @@ static Status start_thread(Stream *stream)
     stream->first = NULL;
     stream->unfinished_count = 0;
 
-    int error = thread_start(&stream->thread, serve, stream);
+    int error = os_thread_start(&stream->thread, serve, stream);
     if (error)
         return status_error(CODE_RESOURCE_EXHAUSTED, "cannot start a thread: %s", strerror(error));
     pthread_setname_np(stream->thread, "xla-exec-stream");

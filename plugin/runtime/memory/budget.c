@@ -2,10 +2,10 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <sys/sysinfo.h>
 
 #include "base/integer.h"
 #include "base/memory.h"
+#include "base/os.h"
 
 /* Fractions of a cgroup's limit. */
 enum {
@@ -26,12 +26,10 @@ static struct {
 
 static void measure(CgroupFiles files)
 {
-    struct sysinfo machine;
-    bool is_known = sysinfo(&machine) == 0;
+    OsMemorySize machine = os_memory_size();
+    int64_t whole = machine.physical ? machine.physical + machine.swap : CGROUP_UNLIMITED;
     budget.files = files;
-    budget.swap_size = is_known ? (int64_t)machine.totalswap * machine.mem_unit : 0;
-    int64_t whole = is_known ? (int64_t)machine.totalram * machine.mem_unit + budget.swap_size
-                             : CGROUP_UNLIMITED;
+    budget.swap_size = machine.swap;
     budget.total = min_int(whole, cgroup_memory_limit(files, budget.swap_size));
     budget.is_confined = budget.total < whole;
     budget.credit = 0;

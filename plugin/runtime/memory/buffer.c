@@ -1,10 +1,10 @@
 #include "runtime/memory/buffer.h"
 
-#include <sched.h>
 #include <string.h>
 
 #include "base/integer.h"
 #include "base/memory.h"
+#include "base/os.h"
 #include "base/os/fork.h"
 #include "runtime/shape_label.h"
 
@@ -158,7 +158,7 @@ static void lock(Buffer *buffer)
 {
     unsigned now = fork_generation();
     while (atomic_exchange_explicit(&buffer->locked_in, now, memory_order_acquire) == now)
-        sched_yield();
+        os_yield();
 }
 
 static void unlock(Buffer *buffer)

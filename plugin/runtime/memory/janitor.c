@@ -1,9 +1,7 @@
 #include "runtime/memory/janitor.h"
 
 #include "base/memory.h"
-#include "base/os/clock.h"
-#include "base/os/futex.h"
-#include "base/os/thread.h"
+#include "base/os.h"
 #include "runtime/memory/page_pool.h"
 #include "runtime/platform.h"
 
@@ -34,11 +32,11 @@ static bool await_next_sweep(Janitor *janitor)
 {
     for (int64_t due = 0;;) {
         unsigned alarm = janitor->alarm;
-        int64_t now = clock_now();
+        int64_t now = os_clock_now();
         due = due || !janitor->called_in ? due : now + SWEEP_INTERVAL;
         if (janitor->is_closing || (due && now >= due))
             return !janitor->is_closing;
-        futex_wait(&janitor->alarm, alarm, due ? due - now : FUTEX_FOREVER);
+        os_futex_wait(&janitor->alarm, alarm, due ? due - now : OS_FOREVER);
     }
 }
 
@@ -57,7 +55,7 @@ static void *serve(void *argument)
 static void wake(Janitor *janitor)
 {
     janitor->alarm++;
-    futex_wake(&janitor->alarm);
+    os_futex_wake(&janitor->alarm);
 }
 
 void janitor_call(Janitor *janitor)
@@ -67,7 +65,7 @@ void janitor_call(Janitor *janitor)
         return;
     /* If the thread cannot start, the next call tries again. */
     pthread_mutex_lock(&janitor->lock.mutex);
-    if (janitor->started_in == now || thread_start(&janitor->thread, serve, janitor) == 0)
+    if (janitor->started_in == now || os_thread_start(&janitor->thread, serve, janitor) == 0)
         janitor->called_in = janitor->started_in = now;
     pthread_mutex_unlock(&janitor->lock.mutex);
     wake(janitor);

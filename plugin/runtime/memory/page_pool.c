@@ -4,20 +4,11 @@
 
 #include <pthread.h>
 #include <stdbool.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "base/integer.h"
-#include "base/os/clock.h"
+#include "base/os.h"
 #include "base/os/fork.h"
 #include "runtime/memory/budget.h"
-
-/* ThreadSanitizer does not follow mremap(), and would take moved pages for shared ones. */
-#if defined(__SANITIZE_THREAD__)
-enum { CAN_STRETCH = false };
-#else
-enum { CAN_STRETCH = true };
-#endif
 
 enum { MAX_EXTENTS = 256, TOUCH_GRAIN = 2 << 20 /* a huge page */ };
 
@@ -64,7 +55,7 @@ static Extent remove_extent(int index)
 static void unmap_extent(int index)
 {
     Extent extent = remove_extent(index);
-    munmap(extent.start, (size_t)extent.size);
+    os_pages_unmap(extent.start, (size_t)extent.size);
 }
 
 static int find_oldest(void)
@@ -89,7 +80,7 @@ static void unmap_down_to(int64_t idle_size)
         }
         oldest->size -= excess;
         pool.idle_size -= excess;
-        munmap(oldest->start + oldest->size, (size_t)excess);
+        os_pages_unmap(oldest->start + oldest->size, (size_t)excess);
     }
 }
 
@@ -112,7 +103,7 @@ static void *take_best_fit(int64_t size)
 
 static void *stretch_largest(int64_t size)
 {
-    if (!CAN_STRETCH || pool.count == 0)
+    if (pool.count == 0)
         return NULL;
     int largest = 0;
     for (int i = 1; i < pool.count; i++)
@@ -121,24 +112,15 @@ static void *stretch_largest(int64_t size)
     Extent extent = pool.extents[largest];
     if (!memory_budget_admit(size - extent.size))
         return NULL;
-    /* This fails if the extent spans mappings that the kernel keeps apart. */
-    void *block = mremap(extent.start, (size_t)extent.size, (size_t)size, MREMAP_MAYMOVE);
-    if (block == MAP_FAILED)
-        return NULL;
-    remove_extent(largest);
+    void *block = os_pages_grow(extent.start, (size_t)extent.size, (size_t)size);
+    if (block)
+        remove_extent(largest);
     return block;
 }
 
 static void *map_fresh(int64_t size)
 {
-    if (!memory_budget_admit(size))
-        return NULL;
-    void *block =
-        mmap(NULL, (size_t)size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (block == MAP_FAILED)
-        return NULL;
-    madvise(block, (size_t)size, MADV_HUGEPAGE);
-    return block;
+    return memory_budget_admit(size) ? os_pages_map((size_t)size) : NULL;
 }
 
 static void *grow(int64_t size)
@@ -160,13 +142,13 @@ static void *grow(int64_t size)
 static void touch_pages(void *block, int64_t begin, int64_t end, int worker)
 {
     (void)worker;
-    for (int64_t at = begin, step = getpagesize(); at < end; at += step)
+    for (int64_t at = begin, step = os_page_size(); at < end; at += step)
         ((volatile char *)block)[at] = 0;
 }
 
 void *page_pool_take(int64_t size, ThreadPool *threads)
 {
-    size = round_up(size, getpagesize());
+    size = round_up(size, os_page_size());
     lock();
     void *block = take_best_fit(size);
     bool must_touch = !block && memory_budget_must_touch(pool.used_size + size);
@@ -183,7 +165,7 @@ void *page_pool_take(int64_t size, ThreadPool *threads)
 
 void page_pool_give(void *block, int64_t size)
 {
-    Extent given = {block, round_up(size, getpagesize()), clock_now()};
+    Extent given = {block, round_up(size, os_page_size()), os_clock_now()};
     lock();
     pool.used_size -= given.size;
     for (int i = pool.count - 1; i >= 0; i--) {

@@ -1,11 +1,11 @@
 #include "runtime/calls/lapack/library.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
 
 #include "base/integer.h"
 #include "base/options.h"
+#include "base/os.h"
 #include "runtime/calls/lapack/lapack.h"
 
 static const char *const system_libraries[] = {"liblapack.so.3", "libopenblas.so.0"};
@@ -15,7 +15,7 @@ static const char *const symbol_prefixes[] = {"scipy_", ""};
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static char preferred[OPTIONS_PATH_SIZE];
 /* Never closed: executables point into it, and it may have started threads. */
-static void *library;
+static OsLibrary *library;
 
 void lapack_prefer_library(const char *path)
 {
@@ -28,15 +28,15 @@ void lapack_prefer_library(const char *path)
 static Status open_library(void)
 {
     if (*preferred) {
-        library = dlopen(preferred, RTLD_LAZY | RTLD_LOCAL);
+        library = os_library_open(preferred, OS_LOAD_LAZY);
         return library ? STATUS_OK
                        : status_error(CODE_FAILED_PRECONDITION,
                                       "cannot load LAPACK (%s): set XLA_EXEC_LAPACK to a library "
                                       "that has it, or install the package liblapack3 and unset it",
-                                      dlerror());
+                                      os_library_error());
     }
     for (int i = 0; i < COUNT_OF(system_libraries) && !library; i++)
-        library = dlopen(system_libraries[i], RTLD_LAZY | RTLD_LOCAL);
+        library = os_library_open(system_libraries[i], OS_LOAD_LAZY);
     return library ? STATUS_OK
                    : status_error(CODE_FAILED_PRECONDITION,
                                   "this program needs LAPACK, and %s was not found: install the "
@@ -51,7 +51,7 @@ static Status find_function(const char *name, const FortranFunction **out_functi
     for (int i = 0; i < COUNT_OF(symbol_prefixes); i++) {
         char symbol[32];
         snprintf(symbol, sizeof symbol, "%s%s_", symbol_prefixes[i], name);
-        *out_function = dlsym(library, symbol);
+        *out_function = os_library_find(library, symbol);
         if (*out_function)
             return STATUS_OK;
     }
