@@ -182,6 +182,6 @@ Status cpu_compile(HloModule *module, const CpuCompileOptions *options, Plan *ou
                             {arena, target, code},
                             {arena, target, code},
                             ARENA_ARRAY(arena, const Operation *, module->next_computation_id)};
-    TRY(frame_plan_entry(&compiler.planner, module, out_plan));
+    TRY(sequence_plan_entry(&compiler.planner, module, out_plan));
     return code_module_finish(code, &out_plan->code_size);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "hlo/module.h"
-#include "plan/frame.h"
+#include "plan/thunk.h"
 
 /* Every op of a fusion but its hero can be computed at any one index. The hero shapes the loops. */
 typedef enum {

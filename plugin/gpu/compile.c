@@ -125,8 +125,8 @@ Status gpu_compile(HloModule *module, const GpuCompileOptions *options, Plan *ou
                             ARENA_ARRAY(arena, const Operation *, module->next_computation_id),
                             trips};
     Generator *generator = &compiler.generator;
-    TRY(frame_plan_entry(&compiler.planner, module, out_plan));
-    const StreamSchedule *entry = schedule_create(generator, (const Frame *)out_plan->root);
+    TRY(sequence_plan_entry(&compiler.planner, module, out_plan));
+    const StreamSchedule *entry = schedule_create(generator, (const ThunkSequence *)out_plan->root);
     if (options->memory_listing)
         schedule_print(options->memory_listing, module->entry->name, entry);
 

@@ -9,10 +9,11 @@
 #include "hlo/analysis/region.h"
 #include "plan/control.h"
 
-static const StreamSchedule *schedule_frame(Generator *generator, Planner *planner,
-                                            const Frame *frame, const HloComputation *computation)
+static const StreamSchedule *schedule_sequence(Generator *generator, Planner *planner,
+                                               const ThunkSequence *sequence,
+                                               const HloComputation *computation)
 {
-    const StreamSchedule *schedule = schedule_create(generator, frame);
+    const StreamSchedule *schedule = schedule_create(generator, sequence);
     if (planner->listing)
         schedule_print(planner->listing, computation->name, schedule);
     return schedule;
@@ -97,8 +98,8 @@ Status gpu_plan_loop(Generator *generator, Planner *planner, const HloInstructio
     GpuLoop *planned = ARENA_NEW(generator->arena, GpuLoop);
     *planned = (GpuLoop){plan->operation, plan, .trips = trips};
     planned->operation.run = run_loop;
-    planned->condition = schedule_frame(generator, planner, plan->condition, loop->callees[0]);
-    planned->body = schedule_frame(generator, planner, plan->body, loop->callees[1]);
+    planned->condition = schedule_sequence(generator, planner, plan->condition, loop->callees[0]);
+    planned->body = schedule_sequence(generator, planner, plan->body, loop->callees[1]);
     *out_operation = &planned->operation;
     return STATUS_OK;
 }
@@ -120,9 +121,9 @@ static Status run_branches(const Operation *operation, void **buffers, const Exe
     TRY(queues_download(run->queues, &selector, (CUdeviceptr)buffers[0],
                         shape_byte_size(conditional->operands[0]->shape)));
     int branch = control_chosen_branch(conditional, &selector);
-    const Frame *frame = branches->plan->frames[branch];
+    const ThunkSequence *sequence = branches->plan->sequences[branch];
     char **table = memory_allocate(
-        (frame->parameter_count + frame->result_count + EXTRA_ALLOCATIONS) * sizeof(char *));
+        (sequence->parameter_count + sequence->result_count + EXTRA_ALLOCATIONS) * sizeof(char *));
     if (!table)
         return status_out_of_memory();
     control_branch_table(branches->plan, branch, buffers, table);
@@ -143,7 +144,7 @@ Status gpu_plan_branches(Generator *generator, Planner *planner, const HloInstru
     planned->operation.run = run_branches;
     for (int i = 0; i < conditional->callee_count; i++)
         planned->schedules[i] =
-            schedule_frame(generator, planner, plan->frames[i], conditional->callees[i]);
+            schedule_sequence(generator, planner, plan->sequences[i], conditional->callees[i]);
     *out_operation = &planned->operation;
     return STATUS_OK;
 }

@@ -5,7 +5,7 @@
 
 #include "base/table.h"
 #include "gpu/cuda/card.h"
-#include "plan/frame.h"
+#include "plan/thunk.h"
 
 /* Something that an executable makes on the card when it is first run, such as a library's plan.
  * Runs that overlap have slots of their own. */

@@ -166,8 +166,8 @@ Status schedule_run(const StreamSchedule *schedule, const GpuRun *run, char *con
     GpuRun inner = *run;
     inner.execution.allocations = allocations;
     if (run->execution.listener) {
-        for (int i = 0; i < schedule->frame->steps.count; i++)
-            TRY(time_step(&schedule->frame->steps.at[i], &inner));
+        for (int i = 0; i < schedule->sequence->steps.count; i++)
+            TRY(time_step(&schedule->sequence->steps.at[i], &inner));
         return STATUS_OK;
     }
     for (int i = 0; i < schedule->stages.count; i++) {

@@ -1,6 +1,6 @@
-/* A frame's thunk schedule and its stream assignment.
+/* The schedule of a thunk sequence, and its stream assignment.
  *
- * The frame is cut into stages. A loop, a branch or a host call is a stage by itself. Any other
+ * The sequence is cut into stages. A loop, a branch or a host call is a stage by itself. Any other
  * stage only enqueues work: its independent thunks go on different streams, events join them, and
  * all of it can be replayed as one graph. A stage begins and ends on the first stream. */
 #pragma once
@@ -25,14 +25,14 @@ typedef struct {
 } Stage;
 
 typedef struct {
-    const Frame *frame;
+    const ThunkSequence *sequence;
     VECTOR(Stage) stages;
 } StreamSchedule;
 
 /* streams.c */
-const StreamSchedule *schedule_create(Generator *generator, const Frame *frame);
+const StreamSchedule *schedule_create(Generator *generator, const ThunkSequence *sequence);
 void schedule_print(Text *text, const char *name, const StreamSchedule *schedule);
 
-/* Runs the frame on its own table of allocations. Its work may still be on the first stream when
+/* Runs the sequence on its own table of allocations. Its work may still be on the first stream when
  * this returns. With a listener, thunks run one at a time, and the card times each. */
 Status schedule_run(const StreamSchedule *schedule, const GpuRun *run, char *const *allocations);

@@ -94,9 +94,9 @@ static void add_task(Arena *arena, Stage *stage, const Step *step, Clock *clocks
     VECTOR_PUSH(arena, &stage->tasks, task);
 }
 
-static void list_allocations(Arena *arena, const Frame *frame, Stage *stage)
+static void list_allocations(Arena *arena, const ThunkSequence *sequence, Stage *stage)
 {
-    int count = frame->parameter_count + frame->result_count + EXTRA_ALLOCATIONS;
+    int count = sequence->parameter_count + sequence->result_count + EXTRA_ALLOCATIONS;
     bool *is_touched = ARENA_ARRAY(arena, bool, count);
     for (int i = 0; i < stage->tasks.count; i++)
         for (int k = 0; k < slice_count(stage->tasks.at[i].step); k++)
@@ -106,13 +106,14 @@ static void list_allocations(Arena *arena, const Frame *frame, Stage *stage)
             VECTOR_PUSH(arena, &stage->allocations, i);
 }
 
-/* Takes as many of the frame's steps as it can, from `first` on. */
-static Stage create_stage(Generator *generator, const Frame *frame, int first)
+/* Takes as many of the sequence's steps as it can, from `first` on. */
+static Stage create_stage(Generator *generator, const ThunkSequence *sequence, int first)
 {
     Stage stage = {.graph_slot = -1};
     Clock clocks[LONGEST_STAGE];
     memcpy(stage.last_tasks, beginning.finished, sizeof stage.last_tasks);
-    const Step *step = frame->steps.at + first, *end = frame->steps.at + frame->steps.count;
+    const Step *step = sequence->steps.at + first,
+               *end = sequence->steps.at + sequence->steps.count;
     if (!only_enqueues(step)) {
         add_task(generator->arena, &stage, step, clocks);
         return stage;
@@ -127,17 +128,17 @@ static Stage create_stage(Generator *generator, const Frame *frame, int first)
             stage.tasks.at[stage.last_tasks[s]].is_awaited = true;
     if (commands > 1) {
         stage.graph_slot = generator->slot_count++;
-        list_allocations(generator->arena, frame, &stage);
+        list_allocations(generator->arena, sequence, &stage);
     }
     return stage;
 }
 
-const StreamSchedule *schedule_create(Generator *generator, const Frame *frame)
+const StreamSchedule *schedule_create(Generator *generator, const ThunkSequence *sequence)
 {
     StreamSchedule *schedule = ARENA_NEW(generator->arena, StreamSchedule);
-    schedule->frame = frame;
-    for (int next = 0; next < frame->steps.count;) {
-        Stage stage = create_stage(generator, frame, next);
+    schedule->sequence = sequence;
+    for (int next = 0; next < sequence->steps.count;) {
+        Stage stage = create_stage(generator, sequence, next);
         VECTOR_PUSH(generator->arena, &schedule->stages, stage);
         next += stage.tasks.count;
     }

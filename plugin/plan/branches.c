@@ -14,21 +14,21 @@ int control_chosen_branch(const HloInstruction *conditional, const void *selecto
 
 void control_branch_table(const Branches *branches, int branch, void *const *buffers, char **table)
 {
-    const Frame *frame = branches->frames[branch];
-    int count = frame->parameter_count + frame->result_count + EXTRA_ALLOCATIONS;
-    /* The results, the scratch block and the constants are in the order that a frame wants. */
+    const ThunkSequence *sequence = branches->sequences[branch];
+    int count = sequence->parameter_count + sequence->result_count + EXTRA_ALLOCATIONS;
+    /* The results, the scratch block and the constants are in the order that a sequence wants. */
     for (int i = 0; i < count; i++)
-        table[i] = i < frame->parameter_count
+        table[i] = i < sequence->parameter_count
                        ? buffers[branches->parameters[branch][i]]
-                       : buffers[branches->operand_count + i - frame->parameter_count];
+                       : buffers[branches->operand_count + i - sequence->parameter_count];
 }
 
 static Status run_branches(const Operation *operation, void **buffers, const Execution *execution)
 {
     const Branches *branches = (const Branches *)operation;
     int branch = control_chosen_branch(branches->instruction, buffers[0]);
-    const Frame *frame = branches->frames[branch];
-    int count = frame->parameter_count + frame->result_count + EXTRA_ALLOCATIONS;
+    const ThunkSequence *sequence = branches->sequences[branch];
+    int count = sequence->parameter_count + sequence->result_count + EXTRA_ALLOCATIONS;
     char *on_stack[ALLOCATIONS_ON_STACK];
     char **table =
         count <= ALLOCATIONS_ON_STACK ? on_stack : memory_allocate(count * sizeof(char *));
@@ -38,7 +38,7 @@ static Status run_branches(const Operation *operation, void **buffers, const Exe
 
     Execution inner = *execution;
     inner.allocations = table;
-    Status status = frame_run(&frame->thunk, &inner);
+    Status status = sequence_run(&sequence->thunk, &inner);
     if (table != on_stack)
         memory_free(table);
     return status;
@@ -124,7 +124,7 @@ Status control_plan_branches(Planner *planner, const HloInstruction *conditional
                            conditional,
                            1,
                            results,
-                           ARENA_ARRAY(arena, const Frame *, count),
+                           ARENA_ARRAY(arena, const ThunkSequence *, count),
                            ARENA_ARRAY(arena, int *, count)};
     for (int branch = 0; branch < count; branch++)
         branches->operand_count += conditional->operands[1 + branch]->shape.rank;
@@ -148,12 +148,12 @@ Status control_plan_branches(Planner *planner, const HloInstruction *conditional
         bind_parameters(&updates, branch, first_operand, aliases);
         first_operand += parameter_count;
 
-        Frame *frame;
-        TRY(frame_plan(planner, conditional->callees[branch], aliases, false, &frame));
-        branches->frames[branch] = frame;
-        operation->scratch_size = max_int(operation->scratch_size, frame->temporary_size);
-        operation->work = max_int(operation->work, frame->work);
-        operation->may_block |= frame->may_block;
+        ThunkSequence *sequence;
+        TRY(sequence_plan(planner, conditional->callees[branch], aliases, false, &sequence));
+        branches->sequences[branch] = sequence;
+        operation->scratch_size = max_int(operation->scratch_size, sequence->temporary_size);
+        operation->work = max_int(operation->work, sequence->work);
+        operation->may_block |= sequence->may_block;
     }
     return STATUS_OK;
 }

@@ -1,6 +1,6 @@
 /* Buffer assignment. Values that follow one another in place share a home. A home is a parameter, a
  * constant, a result if its last value is one, and otherwise a stretch of the temporary block. */
-#include "plan/frame.h"
+#include "plan/thunk.h"
 
 #include "base/integer.h"
 #include "base/memory.h"
@@ -43,7 +43,7 @@ typedef struct {
     Planner *planner;
     Arena *arena;
     const HloComputation *computation;
-    Frame *frame;
+    ThunkSequence *sequence;
     LeafValues *values; /* by id */
     BufferHome **parameters;
     VECTOR(StepDraft) operations, steps;
@@ -76,9 +76,9 @@ static void move_in(LeafValue *value, BufferHome *home)
     home->life.end = (int)max_int(home->life.end, value->last_use);
 }
 
-static int extra_allocation(const Frame *frame, int which)
+static int extra_allocation(const ThunkSequence *sequence, int which)
 {
-    return frame->parameter_count + frame->result_count + which;
+    return sequence->parameter_count + sequence->result_count + which;
 }
 
 /* Naming the values, and finding their last uses */
@@ -143,7 +143,7 @@ static LeafValues name_constant(Assigner *assigner, const HloInstruction *consta
     Planner *planner = assigner->planner;
     LeafValues values = fresh_values(assigner, constant);
     BufferHome *home = values.at[0]->home = new_home(assigner, shape_byte_size(constant->shape), 0);
-    home->allocation = extra_allocation(assigner->frame, ALLOCATION_CONSTANTS);
+    home->allocation = extra_allocation(assigner->sequence, ALLOCATION_CONSTANTS);
     home->is_writable = false;
     home->life.offset = planner->constants_size;
     planner->constants_size += round_up(home->life.size, MEMORY_ALIGNMENT);
@@ -179,7 +179,7 @@ static void find_destinations(Assigner *assigner, LeafValues results)
 {
     for (int i = results.count - 1; i >= 0; i--) {
         results.at[i]->last_use = assigner->end;
-        if (results.at[i]->destination == NOWHERE || assigner->frame->aliases[i] != NOWHERE)
+        if (results.at[i]->destination == NOWHERE || assigner->sequence->aliases[i] != NOWHERE)
             results.at[i]->destination = i;
     }
     for (int i = assigner->operations.count - 1; i >= 0; i--) {
@@ -206,9 +206,9 @@ static void house_parameters(Assigner *assigner)
             move_in(values.at[i], assigner->parameters[next] = home);
         }
     }
-    for (int i = 0; i < assigner->frame->result_count; i++)
-        if (assigner->frame->aliases[i] != NOWHERE)
-            assigner->parameters[assigner->frame->aliases[i]]->is_writable = true;
+    for (int i = 0; i < assigner->sequence->result_count; i++)
+        if (assigner->sequence->aliases[i] != NOWHERE)
+            assigner->parameters[assigner->sequence->aliases[i]]->is_writable = true;
 }
 
 static LeafValue *add_copy(Assigner *assigner, LeafValue *source, BufferHome *home)
@@ -256,7 +256,7 @@ static void house_in_target(Assigner *assigner, LeafValue **target, LeafValue *r
 static bool is_good_home(const Assigner *assigner, const BufferHome *home, const LeafValue *result)
 {
     int wanted =
-        result->destination == NOWHERE ? NOWHERE : assigner->frame->aliases[result->destination];
+        result->destination == NOWHERE ? NOWHERE : assigner->sequence->aliases[result->destination];
     return home->allocation == wanted && home->life.size == shape_byte_size(result->shape);
 }
 
@@ -296,39 +296,39 @@ static void house_operation(Assigner *assigner, StepDraft draft)
 /* Returns the home that `value` must still be copied to, if it cannot be computed there. */
 static BufferHome *pin_result(Assigner *assigner, int result, BufferHome *home, bool may_decline)
 {
-    Frame *frame = assigner->frame;
-    if (frame->aliases[result] != NOWHERE) {
-        BufferHome *parameter = assigner->parameters[frame->aliases[result]];
+    ThunkSequence *sequence = assigner->sequence;
+    if (sequence->aliases[result] != NOWHERE) {
+        BufferHome *parameter = assigner->parameters[sequence->aliases[result]];
         if (home->allocation == NOWHERE && parameter->life.end < home->life.start)
             home->allocation = parameter->allocation;
         if (home->allocation == parameter->allocation)
             return NULL;
         if (!may_decline || home->life.size < SMALLEST_DECLINED)
             return parameter;
-        frame->aliases[result] = NOWHERE;
+        sequence->aliases[result] = NOWHERE;
     }
     BufferHome *own =
         home->allocation == NOWHERE ? home : new_home(assigner, home->life.size, assigner->end);
-    own->allocation = frame->parameter_count + result;
+    own->allocation = sequence->parameter_count + result;
     return own == home ? NULL : own;
 }
 
 static void house_results(Assigner *assigner, LeafValues results, bool may_decline)
 {
-    const Frame *frame = assigner->frame;
+    const ThunkSequence *sequence = assigner->sequence;
     BufferHome **copies = ARENA_ARRAY(assigner->arena, BufferHome *, results.count);
-    bool *is_overwritten = ARENA_ARRAY(assigner->arena, bool, frame->parameter_count);
+    bool *is_overwritten = ARENA_ARRAY(assigner->arena, bool, sequence->parameter_count);
     for (int i = 0; i < results.count; i++) {
         copies[i] = pin_result(assigner, i, results.at[i]->home, may_decline);
-        if (copies[i] && frame->aliases[i] != NOWHERE)
-            is_overwritten[frame->aliases[i]] = true;
+        if (copies[i] && sequence->aliases[i] != NOWHERE)
+            is_overwritten[sequence->aliases[i]] = true;
     }
     /* The copies are simultaneous: one result may be the parameter that another replaces. */
     LeafValue **sources = ARENA_COPY(assigner->arena, results.at, results.count);
     for (int i = 0; i < results.count; i++) {
         const BufferHome *home = sources[i]->home;
-        if (copies[i] && home->allocation != NOWHERE && home->allocation < frame->parameter_count &&
-            is_overwritten[home->allocation])
+        if (copies[i] && home->allocation != NOWHERE &&
+            home->allocation < sequence->parameter_count && is_overwritten[home->allocation])
             sources[i] =
                 add_copy(assigner, sources[i], new_home(assigner, home->life.size, assigner->end));
     }
@@ -345,11 +345,11 @@ static void pack_temporaries(Assigner *assigner)
     for (int i = 0; i < assigner->homes.count; i++) {
         BufferHome *home = assigner->homes.at[i];
         if (home->allocation == NOWHERE) {
-            home->allocation = extra_allocation(assigner->frame, ALLOCATION_TEMPORARY);
+            home->allocation = extra_allocation(assigner->sequence, ALLOCATION_TEMPORARY);
             VECTOR_PUSH(assigner->arena, &lifetimes, &home->life);
         }
     }
-    assigner->frame->temporary_size =
+    assigner->sequence->temporary_size =
         packing_place(assigner->arena, lifetimes.at, lifetimes.count, assigner->end + 1);
 }
 
@@ -361,7 +361,7 @@ static BufferSlice slice_of(const BufferHome *home)
 static void add_step(Assigner *assigner, const StepDraft *draft)
 {
     Planner *planner = assigner->planner;
-    Frame *frame = assigner->frame;
+    ThunkSequence *sequence = assigner->sequence;
     int count = draft->operands.count + draft->results.count;
     Step step = {{step_run, draft->instruction, planner->thunk_count++},
                  draft->operation,
@@ -375,40 +375,41 @@ static void add_step(Assigner *assigner, const StepDraft *draft)
         step.slices[i] = slice_of(value->home);
         step.shapes[i] = value->shape;
     }
-    step.slices[count + 1].allocation = extra_allocation(frame, ALLOCATION_CONSTANTS);
+    step.slices[count + 1].allocation = extra_allocation(sequence, ALLOCATION_CONSTANTS);
     if (draft->operation) {
         step.slices[count] = slice_of(draft->scratch);
-        frame->may_block |= draft->operation->may_block;
+        sequence->may_block |= draft->operation->may_block;
     }
     int64_t work = draft->operation ? draft->operation->work : step.slices[0].size / 4;
-    frame->work = min_int(frame->work, INT64_MAX / 2) + min_int(work, INT64_MAX / 2);
-    VECTOR_PUSH(planner->arena, &frame->steps, step);
+    sequence->work = min_int(sequence->work, INT64_MAX / 2) + min_int(work, INT64_MAX / 2);
+    VECTOR_PUSH(planner->arena, &sequence->steps, step);
 }
 
-static Frame *frame_create(Planner *planner, const HloComputation *computation, const int *aliases)
+static ThunkSequence *sequence_create(Planner *planner, const HloComputation *computation,
+                                      const int *aliases)
 {
-    Frame *frame = ARENA_NEW(planner->arena, Frame);
-    frame->thunk = (Thunk){frame_run, NULL, planner->thunk_count++};
+    ThunkSequence *sequence = ARENA_NEW(planner->arena, ThunkSequence);
+    sequence->thunk = (Thunk){sequence_run, NULL, planner->thunk_count++};
     for (int k = 0; k < computation->parameters.count; k++)
-        frame->parameter_count += shape_leaf_count(computation->parameters.at[k]->shape);
-    frame->result_count = shape_leaf_count(computation->root->shape);
-    frame->aliases = ARENA_ARRAY(planner->arena, int, frame->result_count);
-    for (int i = 0; i < frame->result_count; i++)
-        frame->aliases[i] = aliases ? aliases[i] : NOWHERE;
-    return frame;
+        sequence->parameter_count += shape_leaf_count(computation->parameters.at[k]->shape);
+    sequence->result_count = shape_leaf_count(computation->root->shape);
+    sequence->aliases = ARENA_ARRAY(planner->arena, int, sequence->result_count);
+    for (int i = 0; i < sequence->result_count; i++)
+        sequence->aliases[i] = aliases ? aliases[i] : NOWHERE;
+    return sequence;
 }
 
-Status frame_plan(Planner *planner, const HloComputation *computation, const int *aliases,
-                  bool may_decline, Frame **out_frame)
+Status sequence_plan(Planner *planner, const HloComputation *computation, const int *aliases,
+                     bool may_decline, ThunkSequence **out_sequence)
 {
     Arena *arena = arena_create_child(planner->arena);
-    Frame *frame = *out_frame = frame_create(planner, computation, aliases);
+    ThunkSequence *sequence = *out_sequence = sequence_create(planner, computation, aliases);
     Assigner assigner = {planner,
                          arena,
                          computation,
-                         frame,
+                         sequence,
                          ARENA_ARRAY(arena, LeafValues, computation->instructions.count),
-                         ARENA_ARRAY(arena, BufferHome *, frame->parameter_count),
+                         ARENA_ARRAY(arena, BufferHome *, sequence->parameter_count),
                          .end = computation->instructions.count};
     TRY(name_values(&assigner));
     LeafValues results = assigner.values[computation->root->id];
@@ -424,6 +425,6 @@ Status frame_plan(Planner *planner, const HloComputation *computation, const int
         add_step(&assigner, &assigner.steps.at[i]);
     arena_destroy(arena);
     if (planner->listing)
-        frame_print(planner->listing, computation, frame);
+        sequence_print(planner->listing, computation, sequence);
     return STATUS_OK;
 }

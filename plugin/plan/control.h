@@ -2,13 +2,14 @@
  * and calls to the host. */
 #pragma once
 
-#include "plan/frame.h"
+#include "plan/thunk.h"
 
-/* Its scratch block holds the condition's answer, then the frames' temporaries, then the spares. */
+/* Its scratch block holds the condition's answer, then the sequences' temporaries, then the spares.
+ */
 typedef struct {
     Operation operation;
     const HloInstruction *instruction;
-    const Frame *condition, *body;
+    const ThunkSequence *condition, *body;
     /* By result: where the second copy is of state that the body cannot update in place, or -1. The
      * two copies trade roles after each step. */
     int64_t *spares;
@@ -21,7 +22,7 @@ typedef struct {
     Operation operation;
     const HloInstruction *instruction;
     int operand_count, result_count; /* leaves, the selector included */
-    const Frame **frames;
+    const ThunkSequence **sequences;
     int **parameters; /* for each branch, which of the operation's buffers each parameter is */
 } Branches;
 
@@ -32,9 +33,9 @@ Status control_plan_branches(Planner *planner, const HloInstruction *conditional
                              const Operation **out_operation);
 const Operation *control_plan_host_call(Planner *planner, const HloInstruction *instruction);
 
-/* For a device that runs the frames its own way. From a loop's buffers come the allocations of its
- * condition, or NULL, and of its body. They are one block to free. The condition's answer is its
- * one result, and after each step the tables advance. */
+/* For a device that runs the sequences its own way. From a loop's buffers come the allocations of
+ * its condition, or NULL, and of its body. They are one block to free. The condition's answer is
+ * its one result, and after each step the tables advance. */
 char **control_loop_tables(const Loop *loop, void *const *buffers, char ***out_stepped);
 void control_loop_advance(const Loop *loop, char **tested, char **stepped);
 /* `selector` is in host memory. */

@@ -49,11 +49,11 @@ static Status iterate(const Loop *loop, char **tested, char **stepped, const Exe
     testing.allocations = tested;
     stepping.allocations = stepped;
     for (;;) {
-        TRY(frame_run(&loop->condition->thunk, &testing));
+        TRY(sequence_run(&loop->condition->thunk, &testing));
         if (!*tested[loop->body->result_count])
             return STATUS_OK;
         TRY(control_check_cancelled(loop->instruction, execution));
-        TRY(frame_run(&loop->body->thunk, &stepping));
+        TRY(sequence_run(&loop->body->thunk, &stepping));
         control_loop_advance(loop, tested, stepped);
     }
 }
@@ -93,9 +93,9 @@ Status control_plan_loop(Planner *planner, const HloInstruction *loop, bool in_p
         targets[i] = i;
         is_unchanged[i] = passes_through(loop->callees[1], i);
     }
-    Frame *condition, *body;
-    TRY(frame_plan(planner, loop->callees[0], NULL, false, &condition));
-    TRY(frame_plan(planner, loop->callees[1], targets, !in_place, &body));
+    ThunkSequence *condition, *body;
+    TRY(sequence_plan(planner, loop->callees[0], NULL, false, &condition));
+    TRY(sequence_plan(planner, loop->callees[1], targets, !in_place, &body));
 
     int64_t size = LOOP_TEMPORARY_OFFSET + max_int(condition->temporary_size, body->temporary_size);
     int64_t *spares = ARENA_ARRAY(planner->arena, int64_t, count);

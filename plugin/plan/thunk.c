@@ -1,6 +1,6 @@
-/* Running frames and their steps. */
+/* Running thunk sequences and their steps. */
+#include "plan/thunk.h"
 #include "base/memory.h"
-#include "plan/frame.h"
 
 enum { BUFFERS_ON_STACK = 64, COPY_GRAIN = 128 << 10 };
 
@@ -35,11 +35,11 @@ Status step_run(const Thunk *thunk, const Execution *execution)
     return status;
 }
 
-Status frame_run(const Thunk *thunk, const Execution *execution)
+Status sequence_run(const Thunk *thunk, const Execution *execution)
 {
-    const Frame *frame = (const Frame *)thunk;
-    for (int i = 0; i < frame->steps.count; i++) {
-        const Step *step = &frame->steps.at[i];
+    const ThunkSequence *sequence = (const ThunkSequence *)thunk;
+    for (int i = 0; i < sequence->steps.count; i++) {
+        const Step *step = &sequence->steps.at[i];
         bool is_leaf = !step->operation || !step->operation->has_thunks;
         const ThunkListener *listener = is_leaf ? execution->listener : NULL;
         if (listener)

@@ -3,7 +3,7 @@
 
 #include "base/table.h"
 #include "cpu/codegen.h"
-#include "plan/frame.h"
+#include "plan/thunk.h"
 
 typedef struct {
     Arena *arena; /* the executable's */

@@ -1,6 +1,6 @@
-/* A loop over small arrays as one function. Its frames are planned as any others are, and then each
- * step is emitted in line. The smallest arrays stay in registers, and reach the memory that was
- * planned for them only if a vector loop or a dynamic index needs them there. */
+/* A loop over small arrays as one function. Its thunk sequences are planned as any others are, and
+ * then each step is emitted in line. The smallest arrays stay in registers, and reach the memory
+ * that was planned for them only if a vector loop or a dynamic index needs them there. */
 #include "cpu/fused/kernels.h"
 #include "cpu/fused/loop_choice.h"
 #include "cpu/fused/nest.h"
@@ -16,23 +16,24 @@ typedef struct {
     KirValue *constants, *cancelled;
 } LoopEmitter;
 
-/* The arrays of one frame as it runs. */
+/* The arrays of one sequence as it runs. */
 typedef struct {
-    const Frame *frame;
+    const ThunkSequence *sequence;
     Array *ports; /* the parameters, then the results */
     KirValue *temporary;
     Table others;
-} FrameArrays;
+} SequenceArrays;
 
-static FrameArrays scope_create(LoopEmitter *emitter, const Frame *frame, KirValue *temporary)
+static SequenceArrays scope_create(LoopEmitter *emitter, const ThunkSequence *sequence,
+                                   KirValue *temporary)
 {
-    int count = frame->parameter_count + frame->result_count;
-    return (FrameArrays){frame, ARENA_ARRAY(emitter->arena, Array, count), temporary};
+    int count = sequence->parameter_count + sequence->result_count;
+    return (SequenceArrays){sequence, ARENA_ARRAY(emitter->arena, Array, count), temporary};
 }
 
-static Array *array_at(LoopEmitter *emitter, FrameArrays *scope, BufferSlice slice)
+static Array *array_at(LoopEmitter *emitter, SequenceArrays *scope, BufferSlice slice)
 {
-    int extra = slice.allocation - scope->frame->parameter_count - scope->frame->result_count;
+    int extra = slice.allocation - scope->sequence->parameter_count - scope->sequence->result_count;
     if (extra < 0)
         return &scope->ports[slice.allocation];
     /* An empty array has no place of its own. */
@@ -48,10 +49,10 @@ static Array *array_at(LoopEmitter *emitter, FrameArrays *scope, BufferSlice sli
     return array;
 }
 
-static Array *result_of(FrameArrays *scope, int result)
+static Array *result_of(SequenceArrays *scope, int result)
 {
-    int alias = scope->frame->aliases[result];
-    return &scope->ports[alias >= 0 ? alias : scope->frame->parameter_count + result];
+    int alias = scope->sequence->aliases[result];
+    return &scope->ports[alias >= 0 ? alias : scope->sequence->parameter_count + result];
 }
 
 static void move_to_memory(LoopEmitter *emitter, Array *array, Shape shape)
@@ -96,7 +97,7 @@ static void hand_out(LoopEmitter *emitter, const ElementVariable *variables, Arr
         lanes_write(emitter->builder, variables[i], elements[i]);
 }
 
-static void emit_frame(LoopEmitter *emitter, FrameArrays *scope);
+static void emit_sequence(LoopEmitter *emitter, SequenceArrays *scope);
 
 static void emit_loop(LoopEmitter *emitter, const Loop *loop, Array *const *state,
                       KirValue *scratch)
@@ -116,8 +117,8 @@ static void emit_loop(LoopEmitter *emitter, const Loop *loop, Array *const *stat
     }
 
     KirValue *temporary = kir_binary_integer(builder, KIR_ADD, scratch, LOOP_TEMPORARY_OFFSET);
-    FrameArrays test = scope_create(emitter, loop->condition, temporary),
-                step = scope_create(emitter, loop->body, temporary);
+    SequenceArrays test = scope_create(emitter, loop->condition, temporary),
+                   step = scope_create(emitter, loop->body, temporary);
     kir_loop(builder);
     kir_fence(builder);
     for (int i = 0; i < count; i++) {
@@ -125,14 +126,14 @@ static void emit_loop(LoopEmitter *emitter, const Loop *loop, Array *const *stat
         test.ports[i] = step.ports[i] = *state[i];
     }
     test.ports[count].address = scratch;
-    emit_frame(emitter, &test);
+    emit_sequence(emitter, &test);
     KirValue *goes_on =
         emit_unpack(emitter->arena, builder, &test.ports[count], shape_scalar(TYPE_PRED))->parts[0];
     kir_break_if(builder, kir_not(builder, goes_on));
     kir_break_if(
         builder,
         element_load(builder, TYPE_PRED, (ElementPlace){emitter->cancelled, 1, 1, 1}).parts[0]);
-    emit_frame(emitter, &step);
+    emit_sequence(emitter, &step);
     for (int i = 0; i < count; i++)
         hand_out(emitter, variables[i], &step.ports[i], shapes[i]);
     kir_end(builder);
@@ -166,12 +167,12 @@ static void emit_branches(LoopEmitter *emitter, const Branches *branches, Array 
                                 ? selector.parts[0]
                                 : kir_compare(builder, KIR_EQ, selector.parts[0],
                                               kir_integer(builder, KIR_I32, branch)));
-        FrameArrays scope = scope_create(emitter, branches->frames[branch], scratch);
-        for (int i = 0; i < scope.frame->parameter_count; i++)
+        SequenceArrays scope = scope_create(emitter, branches->sequences[branch], scratch);
+        for (int i = 0; i < scope.sequence->parameter_count; i++)
             scope.ports[i] = *arrays[branches->parameters[branch][i]];
         for (int i = 0; i < branches->result_count; i++)
-            scope.ports[scope.frame->parameter_count + i].address = results[i]->address;
-        emit_frame(emitter, &scope);
+            scope.ports[scope.sequence->parameter_count + i].address = results[i]->address;
+        emit_sequence(emitter, &scope);
         for (int i = 0; i < branches->result_count; i++)
             hand_out(emitter, variables[i], result_of(&scope, i), shapes[i]);
         if (branch < last)
@@ -249,10 +250,10 @@ static void emit_copy(LoopEmitter *emitter, const Step *step, const Array *from,
     kir_fence(builder);
 }
 
-static void emit_frame(LoopEmitter *emitter, FrameArrays *scope)
+static void emit_sequence(LoopEmitter *emitter, SequenceArrays *scope)
 {
-    for (int s = 0; s < scope->frame->steps.count; s++) {
-        const Step *step = &scope->frame->steps.at[s];
+    for (int s = 0; s < scope->sequence->steps.count; s++) {
+        const Step *step = &scope->sequence->steps.at[s];
         int count = step->operand_count + step->result_count;
         Array **arrays = ARENA_ARRAY(emitter->arena, Array *, count);
         for (int i = 0; i < count; i++)

@@ -1,5 +1,5 @@
-/* The frames are planned as any others are, and then each step takes its turn in an enclosure. The
- * temporaries and the smallest of the state live in shared memory meanwhile.
+/* The thunk sequences are planned as any others are, and then each step takes its turn in an
+ * enclosure. The temporaries and the smallest of the state live in shared memory meanwhile.
  *
  * A kernel cannot be cancelled, so each launch has a bound. The loops inside it have constant
  * counts, and if the outer one is long or has none, the host launches it a stretch at a time. */
@@ -17,7 +17,7 @@ enum {
     MOST_TIME_AT_ONCE = 1 << 22, /* in barriers: about half a second */
 };
 
-/* Emitting. A table holds the addresses of a frame's allocations. */
+/* Emitting. A table holds the addresses of a sequence's allocations. */
 
 typedef struct {
     GpuKernel *kernel;
@@ -52,10 +52,10 @@ static Status emit_fusion(BlockLoopEmitter *emitter, const Step *step, KirValue 
     return STATUS_OK;
 }
 
-static KirValue **table_for(const BlockLoopEmitter *emitter, const Frame *frame,
+static KirValue **table_for(const BlockLoopEmitter *emitter, const ThunkSequence *sequence,
                             KirValue *temporary)
 {
-    int ports = frame->parameter_count + frame->result_count;
+    int ports = sequence->parameter_count + sequence->result_count;
     KirValue **table = ARENA_ARRAY(emitter->kernel->arena, KirValue *, ports + EXTRA_ALLOCATIONS);
     table[ports + ALLOCATION_TEMPORARY] = temporary;
     table[ports + ALLOCATION_CONSTANTS] = emitter->constants;
@@ -70,17 +70,18 @@ static KirValue *read_decision(const BlockLoopEmitter *emitter, KirValue *addres
     return value;
 }
 
-static Status emit_frame(BlockLoopEmitter *emitter, const Frame *frame, KirValue *const *table);
+static Status emit_sequence(BlockLoopEmitter *emitter, const ThunkSequence *sequence,
+                            KirValue *const *table);
 
 /* The condition leaves its answer at the start of the scratch block. */
-static Status emit_part(BlockLoopEmitter *emitter, const Frame *frame, KirValue *const *state,
-                        KirValue *scratch)
+static Status emit_part(BlockLoopEmitter *emitter, const ThunkSequence *sequence,
+                        KirValue *const *state, KirValue *scratch)
 {
     KirValue **table =
-        table_for(emitter, frame, with_bits(KIR_ADD, scratch, LOOP_TEMPORARY_OFFSET));
-    for (int i = 0; i < frame->parameter_count + frame->result_count; i++)
-        table[i] = i < frame->parameter_count ? state[i] : scratch;
-    return emit_frame(emitter, frame, table);
+        table_for(emitter, sequence, with_bits(KIR_ADD, scratch, LOOP_TEMPORARY_OFFSET));
+    for (int i = 0; i < sequence->parameter_count + sequence->result_count; i++)
+        table[i] = i < sequence->parameter_count ? state[i] : scratch;
+    return emit_sequence(emitter, sequence, table);
 }
 
 static Status emit_counted_loop(BlockLoopEmitter *emitter, const Loop *loop, KirValue *const *state,
@@ -124,13 +125,13 @@ static Status emit_branches(BlockLoopEmitter *emitter, const Branches *branches,
     for (int branch = 0, last = conditional->callee_count - 1; branch <= last; branch++) {
         if (branch < last)
             kir_if(builder, type == TYPE_PRED ? selector : has_bits(selector, branch));
-        const Frame *frame = branches->frames[branch];
-        KirValue **table = table_for(emitter, frame, results[frame->result_count]);
-        for (int i = 0; i < frame->parameter_count; i++)
+        const ThunkSequence *sequence = branches->sequences[branch];
+        KirValue **table = table_for(emitter, sequence, results[sequence->result_count]);
+        for (int i = 0; i < sequence->parameter_count; i++)
             table[i] = buffers[branches->parameters[branch][i]];
-        for (int i = 0; i < frame->result_count; i++)
-            table[frame->parameter_count + i] = results[i];
-        TRY(emit_frame(emitter, frame, table));
+        for (int i = 0; i < sequence->result_count; i++)
+            table[sequence->parameter_count + i] = results[i];
+        TRY(emit_sequence(emitter, sequence, table));
         if (branch < last)
             kir_else(builder);
     }
@@ -139,10 +140,11 @@ static Status emit_branches(BlockLoopEmitter *emitter, const Branches *branches,
     return STATUS_OK;
 }
 
-static Status emit_frame(BlockLoopEmitter *emitter, const Frame *frame, KirValue *const *table)
+static Status emit_sequence(BlockLoopEmitter *emitter, const ThunkSequence *sequence,
+                            KirValue *const *table)
 {
-    for (int s = 0; s < frame->steps.count; s++) {
-        const Step *step = &frame->steps.at[s];
+    for (int s = 0; s < sequence->steps.count; s++) {
+        const Step *step = &sequence->steps.at[s];
         int count = step->operand_count + step->result_count;
         KirValue **buffers = ARENA_ARRAY(emitter->kernel->arena, KirValue *, count + 1);
         for (int i = 0; i < count + (step->operation != NULL); i++)

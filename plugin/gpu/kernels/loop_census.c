@@ -58,11 +58,13 @@ static int64_t time_fusion(Census *tally, const HloComputation *body)
     return time_work(tally, count, cost, reduces ? count / ELEMENTS_PER_THREAD : count);
 }
 
-static int64_t time_pass(Census *tally, const HloInstruction *caller, const Frame *const *frames);
+static int64_t time_pass(Census *tally, const HloInstruction *caller,
+                         const ThunkSequence *const *sequences);
 
 static int64_t time_trip(Census *tally, const Loop *loop)
 {
-    return time_pass(tally, loop->instruction, (const Frame *[]){loop->condition, loop->body});
+    return time_pass(tally, loop->instruction,
+                     (const ThunkSequence *[]){loop->condition, loop->body});
 }
 
 static int64_t time_step(Census *tally, const Step *step)
@@ -73,20 +75,21 @@ static int64_t time_step(Census *tally, const Step *step)
     if (instruction->op == HLO_FUSION)
         return time_fusion(tally, instruction->callees[0]);
     if (instruction->op == HLO_CONDITIONAL)
-        return time_pass(tally, instruction, ((const Branches *)step->operation)->frames);
+        return time_pass(tally, instruction, ((const Branches *)step->operation)->sequences);
     int64_t trips = tally->trips[instruction->callees[1]->id];
     int64_t time = time_trip(tally, (const Loop *)step->operation);
     return trips < 0 || time == TOO_MUCH ? TOO_MUCH : capped_product(time, trips);
 }
 
 /* Once through each of the caller's computations. */
-static int64_t time_pass(Census *tally, const HloInstruction *caller, const Frame *const *frames)
+static int64_t time_pass(Census *tally, const HloInstruction *caller,
+                         const ThunkSequence *const *sequences)
 {
     int64_t total = 1;
     for (int k = 0; k < caller->callee_count; k++) {
         tally->instructions += caller->callees[k]->instructions.count;
-        for (int i = 0; i < frames[k]->steps.count; i++)
-            total = min_int(total + time_step(tally, &frames[k]->steps.at[i]), TOO_MUCH);
+        for (int i = 0; i < sequences[k]->steps.count; i++)
+            total = min_int(total + time_step(tally, &sequences[k]->steps.at[i]), TOO_MUCH);
     }
     return total;
 }

@@ -1,6 +1,6 @@
 /* How many kernels a program becomes, and how much memory and copying they need. */
 #include "cpu/compile.h"
-#include "plan/frame.h"
+#include "plan/thunk.h"
 #include "support/chains.h"
 #include "support/differential.h"
 #include "support/program.h"
@@ -23,8 +23,8 @@ static Plan plan_of(const char *text)
 static void expect_plan(int steps, int64_t most_temporary, const char *text)
 {
     Plan plan = plan_of(text);
-    cr_assert_eq(((const Frame *)plan.root)->steps.count, steps, "%d steps",
-                 ((const Frame *)plan.root)->steps.count);
+    cr_assert_eq(((const ThunkSequence *)plan.root)->steps.count, steps, "%d steps",
+                 ((const ThunkSequence *)plan.root)->steps.count);
     cr_assert_leq(plan.temporary_size, most_temporary);
 }
 
@@ -49,7 +49,7 @@ Test(plan, code_grows_no_faster_than_a_chain_of_moves)
 Test(plan, a_kernel_takes_a_bounded_number_of_shuffles)
 {
     expect_plan(1, 0, chain_text(1, 8));
-    cr_assert_geq(((const Frame *)plan_of(chain_text(1, 200)).root)->steps.count, 20);
+    cr_assert_geq(((const ThunkSequence *)plan_of(chain_text(1, 200)).root)->steps.count, 20);
 }
 
 Test(plan, readers_of_one_array_share_a_sweep)
@@ -101,10 +101,10 @@ Test(plan, zeros_that_two_updates_share_are_filled_twice_and_never_copied)
                         "u = f32[2] parameter(0) i = s32[] parameter(1) j = s32[] parameter(2) "
                         "d = dynamic-update-slice(a, u, i) e = dynamic-update-slice(a, u, j) "
                         "t = tuple(d, e)");
-    const Frame *frame = (const Frame *)plan.root;
-    cr_assert_eq(frame->steps.count, 4);
-    for (int i = 0; i < frame->steps.count; i++)
-        cr_assert_not_null(frame->steps.at[i].operation);
+    const ThunkSequence *sequence = (const ThunkSequence *)plan.root;
+    cr_assert_eq(sequence->steps.count, 4);
+    for (int i = 0; i < sequence->steps.count; i++)
+        cr_assert_not_null(sequence->steps.at[i].operation);
 }
 
 Test(plan, a_loop_over_small_arrays_is_one_kernel)
@@ -114,8 +114,8 @@ Test(plan, a_loop_over_small_arrays_is_one_kernel)
                         "  c = compare(r, n), direction=LT }\n"
                         "step { x = f32[3] parameter(0) y = exponential(x) }\n"
                         "x = f32[3] parameter(0) w = while(x), condition=test, body=step");
-    const Frame *frame = (const Frame *)plan.root;
-    const Step *last = &frame->steps.at[frame->steps.count - 1];
+    const ThunkSequence *sequence = (const ThunkSequence *)plan.root;
+    const Step *last = &sequence->steps.at[sequence->steps.count - 1];
     cr_assert_eq(last->thunk.instruction->op, HLO_WHILE);
     cr_assert_not(last->operation->has_thunks);
 }

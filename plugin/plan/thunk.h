@@ -1,6 +1,7 @@
-/* A frame is one computation, planned: its thunks in order, and where each keeps its arrays.
+/* A thunk sequence is one computation, planned: its thunks in order, and where each keeps its
+ * arrays.
  *
- * Frames nest. The entry is one, and so is each loop body, condition and branch, with a table of
+ * Sequences nest. The entry is one, and so is each loop body, condition and branch, with a table of
  * allocations of its own, laid out as a plan's is. */
 #pragma once
 
@@ -17,7 +18,7 @@ struct Operation {
     int64_t scratch_size;
     int64_t work;
     bool may_block;
-    bool has_thunks; /* it runs frames, and does no work of its own */
+    bool has_thunks; /* it runs sequences, and does no work of its own */
     /* Any of these may be NULL. By result: the operand that it is computed in place of, or -1. Such
      * a result holds that operand's value when the operation begins. */
     const int *targets;
@@ -42,32 +43,32 @@ typedef struct {
     int64_t temporary_size;
     int64_t work;
     bool may_block;
-} Frame;
+} ThunkSequence;
 
 typedef struct Planner Planner;
 
-/* Sees every instruction that does something, and may plan the frames under it. */
+/* Sees every instruction that does something, and may plan the sequences under it. */
 typedef Status Lowering(Planner *planner, const HloInstruction *instruction,
                         const Operation **out_operation);
 
-/* Plans all the frames of one program. Start from the first three members. */
+/* Plans all the sequences of one program. Start from the first three members. */
 struct Planner {
     Arena *arena;
     Lowering *lower;
-    Text *listing; /* if not NULL, receives each frame's memory plan */
+    Text *listing; /* if not NULL, receives each sequence's memory plan */
     VECTOR(Literal) constants;
     int64_t constants_size;
     int thunk_count;
 };
 
 /* A parameter may be written only if `aliases` names it. Where honouring an alias would cost a
- * large copy and `may_decline` is set, the frame leaves that result in its own allocation. */
-Status frame_plan(Planner *planner, const HloComputation *computation, const int *aliases,
-                  bool may_decline, Frame **out_frame);
-Status frame_plan_entry(Planner *planner, const HloModule *module, Plan *out_plan);
+ * large copy and `may_decline` is set, the sequence leaves that result in its own allocation. */
+Status sequence_plan(Planner *planner, const HloComputation *computation, const int *aliases,
+                     bool may_decline, ThunkSequence **out_sequence);
+Status sequence_plan_entry(Planner *planner, const HloModule *module, Plan *out_plan);
 
-/* The run functions of frames and steps: thunk.c */
-Status frame_run(const Thunk *thunk, const Execution *execution);
+/* The run functions of sequences and steps: thunk.c */
+Status sequence_run(const Thunk *thunk, const Execution *execution);
 Status step_run(const Thunk *thunk, const Execution *execution);
 
-void frame_print(Text *text, const HloComputation *computation, const Frame *frame);
+void sequence_print(Text *text, const HloComputation *computation, const ThunkSequence *sequence);
