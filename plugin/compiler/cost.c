@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "hlo/analysis/contraction.h"
+
 static double leaf_total(Shape shape, int64_t (*measure)(Shape shape))
 {
     if (!shape_is_tuple(shape))
@@ -51,24 +53,26 @@ static double applications(const HloInstruction *instruction)
     }
 }
 
+static double contraction_flops(const HloInstruction *instruction)
+{
+    Contraction contraction;
+    contraction_describe(instruction, &contraction);
+    return 2 * (double)contraction_size(&contraction, AXIS_DEPTH) *
+           element_count(instruction->shape);
+}
+
 static double routine_flops(const HloInstruction *instruction)
 {
     const HloAttributes *attributes = &instruction->attributes;
     Shape first = instruction->operand_count ? instruction->operands[0]->shape : (Shape){0};
-    double depth = 1;
+    double length = 1;
     switch (instruction->op) {
     case HLO_DOT:
-        for (int i = 0; i < attributes->dot->lhs_contracting.count; i++)
-            depth *= (double)first.dims[attributes->dot->lhs_contracting.at[i]];
-        return 2 * depth * element_count(instruction->shape);
-    case HLO_CONVOLUTION:
-        depth = (double)instruction->operands[1]->shape.dims[attributes->convolution->kernel_input];
-        return 2 * depth * window_size(attributes->convolution->window) *
-               element_count(instruction->shape);
+    case HLO_CONVOLUTION: return contraction_flops(instruction);
     case HLO_FFT:
         for (int i = 0; i < attributes->fft.lengths.count; i++)
-            depth *= (double)attributes->fft.lengths.at[i];
-        return 5 * element_count(first) * log2(depth + 1);
+            length *= (double)attributes->fft.lengths.at[i];
+        return 5 * element_count(first) * log2(length + 1);
     case HLO_CHOLESKY: return element_count(first) * (double)first.dims[first.rank - 1] / 3;
     case HLO_TRIANGULAR_SOLVE:
         return element_count(instruction->shape) * (double)first.dims[first.rank - 1];

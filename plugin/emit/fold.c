@@ -18,6 +18,7 @@ struct TapFold {
     int rank;
     int64_t *sizes;
     const Index **tap;
+    const Contraction *contraction; /* of a convolution */
     void (*take_tap)(TapFold *fold);
     Tally tally;
 };
@@ -243,35 +244,34 @@ static Element convolution_factor(TapFold *fold, int operand, const Index *const
 static void take_convolution_product(TapFold *fold)
 {
     IndexSpace *space = &fold->emitter->space;
-    const HloConvolution *numbers = fold->instruction->attributes.convolution;
+    const ContractionAxis *axes = fold->contraction->axes, *group = &axes[CONVOLUTION_GROUP];
     Shape input_shape = fold->instruction->operands[0]->shape, shape = fold->instruction->shape;
     const Index **input = ARENA_ARRAY(space->arena, const Index *, shape.rank);
     const Index **kernel = ARENA_ARRAY(space->arena, const Index *, shape.rank);
     KirValue *inside = kir_integer(space->builder, KIR_PRED, true);
-    for (int d = 0; d < numbers->window.count; d++) {
-        HloWindowDimension window = numbers->window.at[d];
-        int64_t spatial = numbers->input_spatial.at[d];
-        input[spatial] =
-            emit_under_tap(fold->emitter, window, fold->point->at[numbers->output_spatial.at[d]],
-                           fold->tap[d], input_shape.dims[spatial], &inside);
-        kernel[numbers->kernel_spatial.at[d]] =
+    for (int d = 0; d < fold->contraction->spatial_count; d++) {
+        const ContractionAxis *position = &axes[convolution_position(d)];
+        HloWindowDimension window = *position->window;
+        int64_t spatial = position->dimensions[ARRAY_LHS];
+        input[spatial] = emit_under_tap(fold->emitter, window,
+                                        fold->point->at[position->dimensions[ARRAY_RESULT]],
+                                        fold->tap[d], input_shape.dims[spatial], &inside);
+        kernel[axes[convolution_tap(d)].dimensions[ARRAY_RHS]] =
             window.reversed ? index_scale(space, fold->tap[d], -1, window.size - 1) : fold->tap[d];
     }
     if (is_never(inside))
         return;
 
-    const Index *feature = fold->point->at[numbers->output_feature];
-    const Index *in_group = fold->tap[fold->rank - 1];
-    int64_t features = shape.dims[numbers->output_feature];
-    Division batch_group = index_divide(space, feature, features / numbers->batch_groups);
-    Division feature_group = index_divide(space, feature, features / numbers->feature_groups);
-    input[numbers->input_batch] =
-        index_add(space, fold->point->at[numbers->output_batch], batch_group.quotient,
-                  shape.dims[numbers->output_batch]);
-    input[numbers->input_feature] =
-        index_add(space, in_group, feature_group.quotient, fold->sizes[fold->rank - 1]);
-    kernel[numbers->kernel_input] = in_group;
-    kernel[numbers->kernel_output] = feature;
+    const int64_t *image = axes[CONVOLUTION_IMAGE].dimensions;
+    const int64_t *channel = axes[CONVOLUTION_CHANNEL].dimensions;
+    const Index *feature = fold->point->at[group->dimensions[ARRAY_RESULT]];
+    input[image[ARRAY_LHS]] = fold->point->at[image[ARRAY_RESULT]];
+    input[channel[ARRAY_LHS]] = kernel[channel[ARRAY_RHS]] = fold->tap[fold->rank - 1];
+    kernel[group->dimensions[ARRAY_RHS]] = feature;
+    const Index **grouped = &input[group->dimensions[ARRAY_LHS]];
+    *grouped = index_add(space, *grouped,
+                         index_divide(space, feature, group->steps[ARRAY_RESULT]).quotient,
+                         group->steps[ARRAY_LHS]);
 
     Element pixel =
         convolution_factor(fold, 0, input, emit_mask(fold->emitter, fold->point, inside));
@@ -282,13 +282,15 @@ static void take_convolution_product(TapFold *fold)
 
 Element emit_convolution(Emitter *emitter, const HloInstruction *convolution, const Point *point)
 {
-    const HloConvolution *numbers = convolution->attributes.convolution;
+    Contraction contraction;
+    contraction_describe(convolution, &contraction);
     ElementType type = convolution->shape.type;
     Reducer sum = {REDUCER_MONOID, NULL, 1, HLO_ADD, contraction_sum_type(convolution)};
-    TapFold fold = fold_create(emitter, convolution, point, sum, numbers->window.count + 1);
-    for (int d = 0; d < numbers->window.count; d++)
-        fold.sizes[d] = numbers->window.at[d].size;
-    fold.sizes[fold.rank - 1] = convolution->operands[1]->shape.dims[numbers->kernel_input];
+    TapFold fold = fold_create(emitter, convolution, point, sum, contraction.spatial_count + 1);
+    for (int d = 0; d < contraction.spatial_count; d++)
+        fold.sizes[d] = contraction.axes[convolution_tap(d)].size;
+    fold.sizes[fold.rank - 1] = contraction.axes[CONVOLUTION_CHANNEL].size;
+    fold.contraction = &contraction;
     fold.take_tap = take_convolution_product;
 
     static const int64_t zero[2];

@@ -13,50 +13,46 @@ enum { ROW_BLOCK = 4096, COLUMN_BLOCK = 256, SHORTEST_ROW = 16 };
 
 static bool suits_a_routine(const HloInstruction *dot, const FusionTarget *target)
 {
-    const HloDot *numbers = dot->attributes.dot;
-    Shape lhs = dot->operands[0]->shape, rhs = dot->operands[1]->shape;
-    int64_t batches = 1, depth = 1;
-    for (int i = 0; i < numbers->lhs_batch.count; i++)
-        batches *= lhs.dims[numbers->lhs_batch.at[i]];
-    for (int i = 0; i < numbers->lhs_contracting.count; i++)
-        depth *= lhs.dims[numbers->lhs_contracting.at[i]];
-    int64_t results = shape_element_count(dot->shape) / batches;
-    if (dot->shape.rank + numbers->lhs_contracting.count > MAX_RANK)
+    Contraction contraction;
+    contraction_describe(dot, &contraction);
+    if (contraction.count > MAX_RANK)
         return true;
-    int64_t rows = shape_element_count(lhs) / batches / depth;
-    bool has_vector = rows == 1 || rows == results;
+    Shape lhs = dot->operands[0]->shape, rhs = dot->operands[1]->shape;
+    int64_t rows = contraction_size(&contraction, AXIS_ROW);
+    int64_t columns = contraction_size(&contraction, AXIS_COLUMN);
+    int64_t depth = contraction_size(&contraction, AXIS_DEPTH), results = rows * columns;
+    bool has_vector = rows == 1 || columns == 1;
     int64_t smallest =
         has_vector ? max_int(target->smallest_dot, target->smallest_matrix) : target->smallest_dot;
     return target->multiplies(lhs.type, rhs.type, dot->shape.type) && results > 1 &&
            depth >= target->shallowest_dot && results >= divide_up(smallest, depth);
 }
 
-/* The product's dimensions are the batch, the left operand's own, the contracted ones and the right
- * operand's own, so that an operand in the usual order is read in order. */
+/* The product has a dimension for each axis. The depth comes before the columns, so that an operand
+ * in the usual order is read in order. */
 static HloInstruction *dot_as_reduction(HloBuilder *builder, HloInstruction *dot)
 {
-    const HloDot *numbers = dot->attributes.dot;
-    IntList batch[] = {numbers->lhs_batch, numbers->rhs_batch};
-    IntList contracting[] = {numbers->lhs_contracting, numbers->rhs_contracting};
-    int first_contracted = dot->operands[0]->shape.rank - contracting[0].count;
+    static const AxisKind order[] = {AXIS_BATCH, AXIS_ROW, AXIS_DEPTH, AXIS_COLUMN};
+    Contraction contraction;
+    contraction_describe(dot, &contraction);
     int64_t dims[MAX_RANK], mappings[2][MAX_RANK], reduced[MAX_RANK];
-    for (int side = 0; side < 2; side++) {
-        Shape shape = dot->operands[side]->shape;
-        int next = side == 0 ? batch[0].count : first_contracted + contracting[0].count;
-        for (int d = 0; d < shape.rank; d++) {
-            int in_batch = int_list_find(batch[side], d);
-            int in_sum = int_list_find(contracting[side], d);
-            mappings[side][d] = in_batch >= 0 ? in_batch
-                                : in_sum >= 0 ? first_contracted + in_sum
-                                              : next++;
-            dims[mappings[side][d]] = shape.dims[d];
+    int rank = 0, reduced_count = 0;
+    for (int k = 0; k < COUNT_OF(order); k++) {
+        for (int i = 0; i < contraction.count; i++) {
+            const ContractionAxis *axis = &contraction.axes[i];
+            if (axis->kind != order[k])
+                continue;
+            for (int side = 0; side < 2; side++)
+                if (axis->dimensions[side] != NO_DIMENSION)
+                    mappings[side][axis->dimensions[side]] = rank;
+            if (axis->kind == AXIS_DEPTH)
+                reduced[reduced_count++] = rank;
+            dims[rank++] = axis->size;
         }
     }
-    for (int i = 0; i < contracting[0].count; i++)
-        reduced[i] = first_contracted + i;
 
     ElementType type = contraction_sum_type(dot);
-    IntList product_dims = {dot->shape.rank + contracting[0].count, dims};
+    IntList product_dims = {rank, dims};
     HloInstruction *factors[2];
     for (int side = 0; side < 2; side++)
         factors[side] =
@@ -66,7 +62,7 @@ static HloInstruction *dot_as_reduction(HloBuilder *builder, HloInstruction *dot
     product->attributes.is_term = true;
     HloInstruction *zero = hlo_fill_integer(builder, shape_scalar(type), 0);
     HloInstruction *sum =
-        hlo_reduce(builder, HLO_ADD, product, zero, (IntList){contracting[0].count, reduced});
+        hlo_reduce(builder, HLO_ADD, product, zero, (IntList){reduced_count, reduced});
     return hlo_convert(builder, sum, dot->shape.type);
 }
 

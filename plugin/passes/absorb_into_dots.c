@@ -3,6 +3,7 @@
  * If the transpose makes the left side's last dimension the innermost, the operands change places.
  * That leaves no transpose, as in the gradient of every dense layer, or one that moves whole rows.
  * A slice moves to the operands, so that what it drops is never computed. */
+#include "hlo/analysis/contraction.h"
 #include "hlo/analysis/match.h"
 #include "hlo/build/phrases.h"
 #include "hlo/build/sweep.h"
@@ -13,16 +14,19 @@ static HloInstruction *absorb_transpose(HloBuilder *builder, const HloInstructio
     const HloInstruction *dot = transpose->operands[0];
     const HloDot *old = dot->attributes.dot;
     IntList permutation = transpose->attributes.dimensions;
-    int rank = dot->shape.rank, batch = old->lhs_batch.count;
-    int first_right = dot->operands[0]->shape.rank - old->lhs_contracting.count;
-    if (first_right == batch || first_right == rank || permutation.at[rank - 1] != first_right - 1)
+    Contraction contraction;
+    contraction_describe(dot, &contraction);
+    int rank = dot->shape.rank, batch = contraction_count(&contraction, AXIS_BATCH);
+    int first_column = batch + contraction_count(&contraction, AXIS_ROW);
+    if (first_column == batch || first_column == rank ||
+        permutation.at[rank - 1] != first_column - 1)
         return NULL;
     int64_t rest[MAX_RANK];
     for (int i = 0; i < rank; i++) {
         int64_t d = permutation.at[i];
-        rest[i] = d < batch         ? d
-                  : d < first_right ? d + rank - first_right
-                                    : d - first_right + batch;
+        rest[i] = d < batch          ? d
+                  : d < first_column ? d + rank - first_column
+                                     : d - first_column + batch;
     }
     HloDot swapped = {old->rhs_batch, old->lhs_batch, old->rhs_contracting, old->lhs_contracting,
                       old->precision};
@@ -34,18 +38,15 @@ static HloInstruction *absorb_transpose(HloBuilder *builder, const HloInstructio
 static HloInstruction *absorb_slice(HloBuilder *builder, const HloInstruction *slice)
 {
     const HloInstruction *dot = slice->operands[0];
-    const HloDot *numbers = dot->attributes.dot;
+    Contraction contraction;
+    contraction_describe(dot, &contraction);
     HloInstruction *operands[2];
-    for (int side = 0, next = numbers->lhs_batch.count; side < 2; side++) {
-        IntList batch = side ? numbers->rhs_batch : numbers->lhs_batch;
-        DimSet summed = dim_set_of(side ? numbers->rhs_contracting : numbers->lhs_contracting);
+    for (int side = 0; side < 2; side++) {
         HloSliceDimension taken[MAX_RANK];
         build_whole_slice(dot->operands[side]->shape, taken);
-        for (int d = 0; d < dot->operands[side]->shape.rank; d++) {
-            int position = int_list_find(batch, d);
-            if (!dim_set_has(summed, d))
-                taken[d] = slice->attributes.slice[position >= 0 ? position : next++];
-        }
+        for (int d = 0; d < dot->shape.rank; d++)
+            if (contraction.axes[d].dimensions[side] != NO_DIMENSION)
+                taken[contraction.axes[d].dimensions[side]] = slice->attributes.slice[d];
         operands[side] = hlo_slice(builder, dot->operands[side], taken);
     }
     return build_like(builder, dot, operands);

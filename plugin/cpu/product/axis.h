@@ -1,9 +1,7 @@
 /* An axis is several dimensions of an iteration, counted through as one index. */
 #pragma once
 
-#include <stdint.h>
-
-typedef enum { ARRAY_LHS, ARRAY_RHS, ARRAY_RESULT, ARRAY_COUNT } ArrayRole;
+#include "hlo/analysis/contraction.h"
 
 typedef struct {
     int64_t size;

@@ -68,38 +68,39 @@ static void run_convolution(const Routine *routine, void *const *buffers, Thread
     }
 }
 
-static void view_array(View *view, Shape shape, int64_t outer, int64_t feature, IntList spatial,
-                       int grouped, int64_t groups)
+/* The axis that moves along each dimension of a view. */
+static const ContractionAxis *axis_at(const Contraction *contraction, ArrayRole array, int at)
 {
-    int64_t strides[MAX_RANK];
-    shape_strides(shape, strides);
-    view->type = shape.type;
-    for (int at = AT_OUTER; at < AT_SPATIAL + spatial.count; at++) {
-        int64_t d = at == AT_OUTER     ? outer
-                    : at == AT_FEATURE ? feature
-                                       : spatial.at[at - AT_SPATIAL];
-        view->sizes[at] = shape.dims[d];
-        view->strides[at] = strides[d] * type_size(shape.type);
-    }
-    view->sizes[AT_GROUP] = groups;
-    view->sizes[grouped] /= groups;
-    view->strides[AT_GROUP] = view->sizes[grouped] * view->strides[grouped];
+    static const int leading[ARRAY_COUNT][AT_SPATIAL] = {
+        [ARRAY_LHS] = {CONVOLUTION_GROUP, CONVOLUTION_IMAGE, CONVOLUTION_CHANNEL},
+        [ARRAY_RHS] = {CONVOLUTION_GROUP, CONVOLUTION_FEATURE, CONVOLUTION_CHANNEL},
+        [ARRAY_RESULT] = {CONVOLUTION_GROUP, CONVOLUTION_IMAGE, CONVOLUTION_FEATURE},
+    };
+    return &contraction->axes[at < AT_SPATIAL      ? leading[array][at]
+                              : array == ARRAY_RHS ? convolution_tap(at - AT_SPATIAL)
+                                                   : convolution_position(at - AT_SPATIAL)];
 }
 
 static void describe(Problem *problem, const HloInstruction *instruction)
 {
-    const HloConvolution *numbers = instruction->attributes.convolution;
-    int64_t groups = numbers->feature_groups * numbers->batch_groups;
-    problem->spatial_count = numbers->window.count;
-    for (int d = 0; d < numbers->window.count; d++)
-        problem->window[d] = numbers->window.at[d];
-    view_array(&problem->views[ARRAY_LHS], instruction->operands[0]->shape, numbers->input_batch,
-               numbers->input_feature, numbers->input_spatial,
-               numbers->batch_groups > 1 ? AT_OUTER : AT_FEATURE, groups);
-    view_array(&problem->views[ARRAY_RHS], instruction->operands[1]->shape, numbers->kernel_output,
-               numbers->kernel_input, numbers->kernel_spatial, AT_OUTER, groups);
-    view_array(&problem->views[ARRAY_RESULT], instruction->shape, numbers->output_batch,
-               numbers->output_feature, numbers->output_spatial, AT_FEATURE, groups);
+    Contraction contraction;
+    contraction_describe(instruction, &contraction);
+    problem->spatial_count = contraction.spatial_count;
+    for (int d = 0; d < contraction.spatial_count; d++)
+        problem->window[d] = *contraction.axes[convolution_tap(d)].window;
+
+    for (ArrayRole array = 0; array < ARRAY_COUNT; array++) {
+        Shape shape = (array == ARRAY_RESULT ? instruction : instruction->operands[array])->shape;
+        int64_t strides[MAX_RANK];
+        shape_strides(shape, strides);
+        View *view = &problem->views[array];
+        view->type = shape.type;
+        for (int at = 0; at < AT_SPATIAL + contraction.spatial_count; at++) {
+            const ContractionAxis *axis = axis_at(&contraction, array, at);
+            view->sizes[at] = axis->window ? shape.dims[axis->dimensions[array]] : axis->size;
+            view->strides[at] = contraction_stride(axis, array, strides) * type_size(shape.type);
+        }
+    }
 }
 
 static double element_count(const Problem *problem, ArrayRole array)
@@ -249,7 +250,7 @@ static ConvolutionRegion plan_region(const RoutineContext *context, const Proble
     const View *views = problem->views;
     const int64_t *input = views[ARRAY_LHS].strides, *kernel = views[ARRAY_RHS].strides;
     const int64_t *output = views[ARRAY_RESULT].strides, *sizes = views[ARRAY_RESULT].sizes;
-    Dimension dimensions[2 * MAX_RANK];
+    Dimension dimensions[MAX_CONTRACTION_AXES];
     int count = 0;
     dimensions[count++] =
         (Dimension){sizes[AT_GROUP], {input[AT_GROUP], kernel[AT_GROUP], output[AT_GROUP]}};

@@ -18,47 +18,28 @@ static void run_dot(const Routine *routine, void *const *buffers, ThreadPool *po
                 pool);
 }
 
-/* Lists the result's dimensions in their order and then the contracted ones, in elements. */
-static int list_dimensions(const HloInstruction *dot, DotStrides strides, Dimension *out)
-{
-    const HloDot *numbers = dot->attributes.dot;
-    Shape lhs = dot->operands[0]->shape, rhs = dot->operands[1]->shape;
-    int count = 0;
-    for (; count < numbers->lhs_batch.count; count++) {
-        int64_t left = numbers->lhs_batch.at[count], right = numbers->rhs_batch.at[count];
-        out[count] = (Dimension){lhs.dims[left], {strides.lhs[left], strides.rhs[right]}};
-    }
-    for (int d = 0; d < lhs.rank; d++)
-        if (int_list_find(numbers->lhs_batch, d) < 0 &&
-            int_list_find(numbers->lhs_contracting, d) < 0)
-            out[count++] = (Dimension){lhs.dims[d], {strides.lhs[d], 0}};
-    for (int d = 0; d < rhs.rank; d++)
-        if (int_list_find(numbers->rhs_batch, d) < 0 &&
-            int_list_find(numbers->rhs_contracting, d) < 0)
-            out[count++] = (Dimension){rhs.dims[d], {0, strides.rhs[d]}};
-    for (int d = 0; d < count; d++)
-        out[d].strides[ARRAY_RESULT] = strides.result[d];
-    for (int i = 0; i < numbers->lhs_contracting.count; i++) {
-        int64_t left = numbers->lhs_contracting.at[i], right = numbers->rhs_contracting.at[i];
-        out[count++] = (Dimension){lhs.dims[left], {strides.lhs[left], strides.rhs[right]}};
-    }
-    return count;
-}
-
 Status routine_dot(const RoutineContext *context, const HloInstruction *dot, DotStrides strides,
                    const Routine **out_routine)
 {
-    Dimension dimensions[2 * MAX_RANK];
+    Contraction contraction;
+    contraction_describe(dot, &contraction);
+    Dimension dimensions[MAX_CONTRACTION_AXES];
     ProductSpec spec = {
         .types = {dot->operands[0]->shape.type, dot->operands[1]->shape.type, dot->shape.type},
-        .count = list_dimensions(dot, strides, dimensions),
+        .count = contraction.count,
         .dimensions = dimensions,
         .update = strides.accumulates ? UPDATE_ADD : UPDATE_STORE};
     if (!routine_multiplies(spec.types[0], spec.types[1], spec.types[2]))
         return hlo_error(dot, CODE_INTERNAL, "no routine multiplies these element types");
-    for (int i = 0; i < spec.count; i++)
-        for (int array = 0; array < ARRAY_COUNT; array++)
-            dimensions[i].strides[array] *= type_size(spec.types[array]);
+
+    const int64_t *layouts[ARRAY_COUNT] = {strides.lhs, strides.rhs, strides.result};
+    for (int i = 0; i < contraction.count; i++) {
+        const ContractionAxis *axis = &contraction.axes[i];
+        dimensions[i].size = axis->size;
+        for (ArrayRole array = 0; array < ARRAY_COUNT; array++)
+            dimensions[i].strides[array] =
+                contraction_stride(axis, array, layouts[array]) * type_size(spec.types[array]);
+    }
 
     Dot *planned = ARENA_NEW(context->arena, Dot);
     planned->product = product_plan(context->arena, context->target, &spec);

@@ -55,22 +55,20 @@ static void choose_arithmetic(Product *product, const CpuTarget *target, const E
     product->movers[ARRAY_RESULT] = mover_create(product->kernels, sum, types[ARRAY_RESULT]);
 }
 
-enum { AXIS_BATCH, AXIS_ROWS, AXIS_COLUMNS, AXIS_DEPTH };
-
-static int axis_of(const Dimension *dimension)
+static AxisKind axis_of(const Dimension *dimension)
 {
     return !dimension->strides[ARRAY_RESULT] ? AXIS_DEPTH
-           : !dimension->strides[ARRAY_RHS]  ? AXIS_ROWS
-           : !dimension->strides[ARRAY_LHS]  ? AXIS_COLUMNS
+           : !dimension->strides[ARRAY_RHS]  ? AXIS_ROW
+           : !dimension->strides[ARRAY_LHS]  ? AXIS_COLUMN
                                              : AXIS_BATCH;
 }
 
-static ProductAxis gather_axis(Arena *arena, const ProductSpec *spec, int which)
+static ProductAxis gather_axis(Arena *arena, const ProductSpec *spec, AxisKind kind)
 {
     Dimension *dimensions = ARENA_ARRAY(arena, Dimension, spec->count + 1);
     int count = 0;
     for (int i = 0; i < spec->count; i++)
-        if (axis_of(&spec->dimensions[i]) == which)
+        if (axis_of(&spec->dimensions[i]) == kind)
             dimensions[count++] = spec->dimensions[i];
     return axis_arrange(dimensions, count);
 }
@@ -326,8 +324,8 @@ Product product_choose_method(Arena *arena, const CpuTarget *target, const Produ
                        .update = spec->update,
                        .conjugates_rhs = spec->conjugates_rhs,
                        .batch = gather_axis(arena, spec, AXIS_BATCH),
-                       .rows = gather_axis(arena, spec, AXIS_ROWS),
-                       .columns = gather_axis(arena, spec, AXIS_COLUMNS),
+                       .rows = gather_axis(arena, spec, AXIS_ROW),
+                       .columns = gather_axis(arena, spec, AXIS_COLUMN),
                        .depth = gather_axis(arena, spec, AXIS_DEPTH)};
     choose_arithmetic(&product, target, spec->types);
 

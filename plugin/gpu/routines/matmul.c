@@ -8,8 +8,8 @@
 
 enum { LARGEST_BATCH = 1 << 15 }; /* the library's kernels count batches in 16 bits */
 
-static const AxesKind matrix_axes[SIDE_COUNT][2] = {
-    {AXES_ROWS, AXES_DEPTH}, {AXES_COLUMNS, AXES_DEPTH}, {AXES_ROWS, AXES_COLUMNS}};
+static const AxisKind matrix_axes[ARRAY_COUNT][2] = {
+    {AXIS_ROW, AXIS_DEPTH}, {AXIS_COLUMN, AXIS_DEPTH}, {AXIS_ROW, AXIS_COLUMN}};
 
 bool matmul_takes(ElementType lhs, ElementType rhs, ElementType result)
 {
@@ -19,25 +19,34 @@ bool matmul_takes(ElementType lhs, ElementType rhs, ElementType result)
     return lhs == rhs && result == lhs && (part == TYPE_F32 || part == TYPE_F64);
 }
 
-void matmul_add_axis(Matmul *matmul, AxesKind kind, Side order, MatmulAxis axis)
+void matmul_set_axes(Matmul *matmul, const Contraction *contraction,
+                     const int64_t *const strides[ARRAY_COUNT], ArrayRole depth_order)
 {
-    if (axis.size == 1)
-        return;
-    MatmulAxes *axes = &matmul->axes[kind];
-    int place = axes->count++;
-    for (; place > 0 && axes->at[place - 1].strides[order] < axis.strides[order]; place--)
-        axes->at[place] = axes->at[place - 1];
-    axes->at[place] = axis;
+    for (int i = 0; i < contraction->count; i++) {
+        const ContractionAxis *described = &contraction->axes[i];
+        if (described->size == 1)
+            continue;
+        MatmulAxis axis = {.size = described->size, .label = i};
+        for (ArrayRole side = 0; side < ARRAY_COUNT; side++)
+            axis.strides[side] = contraction_stride(described, side, strides[side]);
+
+        ArrayRole order = described->kind == AXIS_DEPTH ? depth_order : ARRAY_RESULT;
+        MatmulAxes *axes = &matmul->axes[described->kind];
+        int place = axes->count++;
+        for (; place > 0 && axes->at[place - 1].strides[order] < axis.strides[order]; place--)
+            axes->at[place] = axes->at[place - 1];
+        axes->at[place] = axis;
+    }
 }
 
-static AxesKind other_axes(Side side, AxesKind kind)
+static AxisKind other_axes(ArrayRole side, AxisKind kind)
 {
     return matrix_axes[side][matrix_axes[side][0] == kind];
 }
 
-int64_t matmul_make_dense(Matmul *matmul, Side side, AxesKind inner)
+int64_t matmul_make_dense(Matmul *matmul, ArrayRole side, AxisKind inner)
 {
-    const AxesKind kinds[] = {inner, other_axes(side, inner), AXES_BATCH};
+    const AxisKind kinds[] = {inner, other_axes(side, inner), AXIS_BATCH};
     int64_t size = 1;
     for (int k = 0; k < COUNT_OF(kinds); k++) {
         MatmulAxes *axes = &matmul->axes[kinds[k]];
@@ -58,7 +67,7 @@ static int64_t size_of(const MatmulAxes *axes)
 }
 
 /* The stride of the axes taken as one, or -1 if there is none. */
-static int64_t merged_stride(const MatmulAxes *axes, Side side)
+static int64_t merged_stride(const MatmulAxes *axes, ArrayRole side)
 {
     for (int i = 1; i < axes->count; i++)
         if (axes->at[i - 1].strides[side] != axes->at[i].strides[side] * axes->at[i].size)
@@ -67,17 +76,17 @@ static int64_t merged_stride(const MatmulAxes *axes, Side side)
 }
 
 /* Whether the library can see a side as matrices whose columns run along `inner`. */
-static bool lies_along(const Matmul *matmul, Side side, AxesKind inner, GemmMatrix *out_matrix)
+static bool lies_along(const Matmul *matmul, ArrayRole side, AxisKind inner, GemmMatrix *out_matrix)
 {
     const MatmulAxes *down = &matmul->axes[inner], *across = &matmul->axes[other_axes(side, inner)];
     *out_matrix = (GemmMatrix){size_of(down), size_of(across),
                                across->count ? merged_stride(across, side) : size_of(down),
-                               merged_stride(&matmul->axes[AXES_BATCH], side)};
+                               merged_stride(&matmul->axes[AXIS_BATCH], side)};
     return (down->count == 0 || merged_stride(down, side) == 1) &&
            out_matrix->leading >= out_matrix->rows && out_matrix->batch_stride >= 0;
 }
 
-static bool is_described(const Matmul *matmul, Side side)
+static bool is_described(const Matmul *matmul, ArrayRole side)
 {
     GemmMatrix matrix;
     return lies_along(matmul, side, matrix_axes[side][0], &matrix) ||
@@ -87,22 +96,22 @@ static bool is_described(const Matmul *matmul, Side side)
 /* Packing */
 
 /* The axes with the array's own shortest stride go last, so that both ends of the copy coalesce. */
-static AxesKind choose_inner(const Matmul *matmul, Side side)
+static AxisKind choose_inner(const Matmul *matmul, ArrayRole side)
 {
     const MatmulAxes *first = &matmul->axes[matrix_axes[side][0]];
     bool is_first = first->count > 0 && first->at[first->count - 1].strides[side] == 1;
     return matrix_axes[side][!is_first];
 }
 
-static ElementType type_of(const Matmul *matmul, Side side)
+static ElementType type_of(const Matmul *matmul, ArrayRole side)
 {
-    return side == SIDE_RESULT ? matmul->result_type : matmul->operand_type;
+    return side == ARRAY_RESULT ? matmul->result_type : matmul->operand_type;
 }
 
-static Status copy_side(GpuRoutine *routine, const Matmul *target, const Matmul *source, Side side,
-                        AxesKind inner)
+static Status copy_side(GpuRoutine *routine, const Matmul *target, const Matmul *source,
+                        ArrayRole side, AxisKind inner)
 {
-    const AxesKind kinds[] = {AXES_BATCH, other_axes(side, inner), inner};
+    const AxisKind kinds[] = {AXIS_BATCH, other_axes(side, inner), inner};
     CopyAxis axes[MAX_RANK];
     int count = 0;
     for (int k = 0; k < COUNT_OF(kinds); k++) {
@@ -119,21 +128,22 @@ static Status copy_side(GpuRoutine *routine, const Matmul *target, const Matmul 
 static void call_library(GpuRoutine *routine, const Matmul *matmul)
 {
     Gemm gemm = {matmul->operand_type, matmul->result_type, matmul->precision};
-    bool trades = lies_along(matmul, SIDE_RESULT, AXES_COLUMNS, &gemm.matrices[2]);
+    bool trades = lies_along(matmul, ARRAY_RESULT, AXIS_COLUMN, &gemm.matrices[2]);
     if (!trades)
-        lies_along(matmul, SIDE_RESULT, AXES_ROWS, &gemm.matrices[2]);
-    const Side sides[] = {trades ? SIDE_RHS : SIDE_LHS, trades ? SIDE_LHS : SIDE_RHS, SIDE_RESULT};
-    const AxesKind plain[] = {matrix_axes[sides[0]][0], AXES_DEPTH};
+        lies_along(matmul, ARRAY_RESULT, AXIS_ROW, &gemm.matrices[2]);
+    const ArrayRole sides[] = {trades ? ARRAY_RHS : ARRAY_LHS, trades ? ARRAY_LHS : ARRAY_RHS,
+                               ARRAY_RESULT};
+    const AxisKind plain[] = {matrix_axes[sides[0]][0], AXIS_DEPTH};
     for (int i = 0; i < 2; i++) {
         gemm.is_transposed[i] = !lies_along(matmul, sides[i], plain[i], &gemm.matrices[i]);
         if (gemm.is_transposed[i])
             lies_along(matmul, sides[i], other_axes(sides[i], plain[i]), &gemm.matrices[i]);
     }
 
-    int64_t batch = size_of(&matmul->axes[AXES_BATCH]);
+    int64_t batch = size_of(&matmul->axes[AXIS_BATCH]);
     for (int64_t done = 0; done < batch; done += LARGEST_BATCH) {
-        KernelArgument arrays[SIDE_COUNT];
-        for (int i = 0; i < SIDE_COUNT; i++)
+        KernelArgument arrays[ARRAY_COUNT];
+        for (int i = 0; i < ARRAY_COUNT; i++)
             arrays[i] = argument_at(matmul->arrays[sides[i]], done * gemm.matrices[i].batch_stride,
                                     type_of(matmul, sides[i]));
         gemm.batch = (int32_t)min_int(LARGEST_BATCH, batch - done);
@@ -144,50 +154,22 @@ static void call_library(GpuRoutine *routine, const Matmul *matmul)
 Status matmul_plan(GpuRoutine *routine, Matmul matmul)
 {
     Matmul packed = matmul;
-    for (Side side = 0; side < SIDE_COUNT; side++) {
+    for (ArrayRole side = 0; side < ARRAY_COUNT; side++) {
         if (is_described(&matmul, side))
             continue;
-        AxesKind inner = choose_inner(&matmul, side);
+        AxisKind inner = choose_inner(&matmul, side);
         packed.arrays[side] = routine_scratch(routine, matmul_make_dense(&packed, side, inner),
                                               type_of(&matmul, side));
-        if (side != SIDE_RESULT)
+        if (side != ARRAY_RESULT)
             TRY(copy_side(routine, &packed, &matmul, side, inner));
     }
     call_library(routine, &packed);
-    if (is_described(&matmul, SIDE_RESULT))
+    if (is_described(&matmul, ARRAY_RESULT))
         return STATUS_OK;
-    return copy_side(routine, &matmul, &packed, SIDE_RESULT, choose_inner(&matmul, SIDE_RESULT));
+    return copy_side(routine, &matmul, &packed, ARRAY_RESULT, choose_inner(&matmul, ARRAY_RESULT));
 }
 
 /* Dots, whose operands are views of the fusion's parameters */
-
-static void add_dot_axes(Matmul *matmul, const HloInstruction *dot, const StridedView *views,
-                         const int64_t *result)
-{
-    const HloDot *numbers = dot->attributes.dot;
-    const IntList batch[] = {numbers->lhs_batch, numbers->rhs_batch};
-    const IntList depth[] = {numbers->lhs_contracting, numbers->rhs_contracting};
-    const int64_t *lhs = views[0].strides, *rhs = views[1].strides,
-                  *dims = dot->operands[0]->shape.dims;
-    for (int i = 0; i < batch[0].count; i++)
-        matmul_add_axis(matmul, AXES_BATCH, SIDE_RESULT,
-                        (MatmulAxis){dims[batch[0].at[i]],
-                                     {lhs[batch[0].at[i]], rhs[batch[1].at[i]], *result++}});
-    for (int i = 0; i < depth[0].count; i++)
-        matmul_add_axis(
-            matmul, AXES_DEPTH, SIDE_LHS,
-            (MatmulAxis){dims[depth[0].at[i]], {lhs[depth[0].at[i]], rhs[depth[1].at[i]]}});
-    for (Side side = SIDE_LHS; side <= SIDE_RHS; side++) {
-        Shape shape = dot->operands[side]->shape;
-        for (int d = 0; d < shape.rank; d++) {
-            if (int_list_find(batch[side], d) >= 0 || int_list_find(depth[side], d) >= 0)
-                continue;
-            MatmulAxis axis = {shape.dims[d], .strides[SIDE_RESULT] = *result++};
-            axis.strides[side] = views[side].strides[d];
-            matmul_add_axis(matmul, matrix_axes[side][0], SIDE_RESULT, axis);
-        }
-    }
-}
 
 Status matmul_plan_dot(GpuRoutine *routine, const Fusion *fusion)
 {
@@ -196,7 +178,7 @@ Status matmul_plan_dot(GpuRoutine *routine, const Fusion *fusion)
     if (!matmul_takes(type, dot->operands[1]->shape.type, dot->shape.type))
         return status_error(CODE_UNIMPLEMENTED, "the GPU cannot multiply %s in so many dimensions",
                             type_name(type));
-    Matmul matmul = {.arrays[SIDE_RESULT] = routine_result(routine, 0),
+    Matmul matmul = {.arrays[ARRAY_RESULT] = routine_result(routine, 0),
                      type,
                      dot->shape.type,
                      dot->attributes.dot->precision};
@@ -210,6 +192,9 @@ Status matmul_plan_dot(GpuRoutine *routine, const Fusion *fusion)
 
     int64_t strides[MAX_RANK] = {0};
     view_result_strides(fusion->outputs[0], strides);
-    add_dot_axes(&matmul, dot, views, strides);
+    Contraction contraction;
+    contraction_describe(dot, &contraction);
+    matmul_set_axes(&matmul, &contraction,
+                    (const int64_t *[]){views[0].strides, views[1].strides, strides}, ARRAY_LHS);
     return matmul_plan(routine, matmul);
 }

@@ -3,15 +3,12 @@
 
 #include "fusion/fusion.h"
 #include "gpu/routine.h"
-
-typedef enum { SIDE_LHS, SIDE_RHS, SIDE_RESULT, SIDE_COUNT } Side;
-/* Rows are the left operand's own axes, and columns the right one's. */
-typedef enum { AXES_BATCH, AXES_ROWS, AXES_COLUMNS, AXES_DEPTH, AXES_KIND_COUNT } AxesKind;
+#include "hlo/analysis/contraction.h"
 
 typedef struct {
     int64_t size;
-    int64_t strides[SIDE_COUNT]; /* in elements */
-    int label;                   /* the caller's own */
+    int64_t strides[ARRAY_COUNT]; /* in elements */
+    int label;                    /* its place in the contraction */
 } MatmulAxis;
 
 typedef struct {
@@ -20,18 +17,20 @@ typedef struct {
 } MatmulAxes;
 
 typedef struct {
-    KernelArgument arrays[SIDE_COUNT];
+    KernelArgument arrays[ARRAY_COUNT];
     ElementType operand_type, result_type;
     HloPrecision precision;
-    MatmulAxes axes[AXES_KIND_COUNT];
+    MatmulAxes axes[AXIS_KIND_COUNT];
 } Matmul;
 
 bool matmul_takes(ElementType lhs, ElementType rhs, ElementType result);
 
-/* Adds an axis, unless its size is one. The axes stay in the order of one side's strides. */
-void matmul_add_axis(Matmul *matmul, AxesKind kind, Side order, MatmulAxis axis);
+/* Gives an empty `matmul` the axes whose size is not one, for arrays with these `strides`. The
+ * depth is put in the order of `depth_order`'s strides, and the rest in that of the result's. */
+void matmul_set_axes(Matmul *matmul, const Contraction *contraction,
+                     const int64_t *const strides[ARRAY_COUNT], ArrayRole depth_order);
 /* Gives one side the strides of a dense array with `inner` as its last axes. Returns its size. */
-int64_t matmul_make_dense(Matmul *matmul, Side side, AxesKind inner);
+int64_t matmul_make_dense(Matmul *matmul, ArrayRole side, AxisKind inner);
 
 /* An array whose strides the library cannot describe goes by way of the scratch block. */
 Status matmul_plan(GpuRoutine *routine, Matmul matmul);

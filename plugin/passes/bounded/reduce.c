@@ -1,4 +1,5 @@
 /* Ops that combine or compare elements, on arrays with bounded dimensions. */
+#include "hlo/analysis/contraction.h"
 #include "hlo/analysis/match.h"
 #include "hlo/build/phrases.h"
 #include "passes/bounded/bounded.h"
@@ -91,24 +92,26 @@ static void cover_with_zero(const Padder *padder, HloInstruction **operand, Size
 
 HloInstruction *bounded_dot(const Padder *padder, HloInstruction *dot, Sizes sizes)
 {
-    const HloDot *numbers = dot->attributes.dot;
-    HloInstruction *lhs[MAX_RANK], *rhs[MAX_RANK];
-    copy_both_sizes(padder, dot, lhs, rhs);
-    for (int i = 0; i < numbers->lhs_contracting.count; i++)
-        share_size(&lhs[numbers->lhs_contracting.at[i]], &rhs[numbers->rhs_contracting.at[i]]);
-    int next = 0;
-    for (; next < numbers->lhs_batch.count; next++) {
-        share_size(&lhs[numbers->lhs_batch.at[next]], &rhs[numbers->rhs_batch.at[next]]);
-        sizes[next] = lhs[numbers->lhs_batch.at[next]];
+    Contraction contraction;
+    contraction_describe(dot, &contraction);
+    HloInstruction *given[2][MAX_RANK];
+    copy_both_sizes(padder, dot, given[ARRAY_LHS], given[ARRAY_RHS]);
+    DimSet summed[2] = {0};
+    for (int i = 0; i < contraction.count; i++) {
+        const ContractionAxis *axis = &contraction.axes[i];
+        const int64_t *at = axis->dimensions;
+        if (axis->kind == AXIS_BATCH || axis->kind == AXIS_DEPTH)
+            share_size(&given[ARRAY_LHS][at[ARRAY_LHS]], &given[ARRAY_RHS][at[ARRAY_RHS]]);
+        if (axis->kind == AXIS_DEPTH) {
+            for (int side = 0; side < 2; side++)
+                summed[side] |= (DimSet)1 << at[side];
+        } else {
+            ArrayRole side = axis->kind == AXIS_COLUMN ? ARRAY_RHS : ARRAY_LHS;
+            sizes[at[ARRAY_RESULT]] = given[side][at[side]];
+        }
     }
-    for (int side = 0; side < 2; side++) {
-        DimSet batch = dim_set_of(side ? numbers->rhs_batch : numbers->lhs_batch);
-        DimSet summed = dim_set_of(side ? numbers->rhs_contracting : numbers->lhs_contracting);
-        for (int d = 0; d < dot->operands[side]->shape.rank; d++)
-            if (!dim_set_has(batch | summed, d))
-                sizes[next++] = (side ? rhs : lhs)[d];
-        cover_with_zero(padder, &dot->operands[side], side ? rhs : lhs, summed);
-    }
+    for (int side = 0; side < 2; side++)
+        cover_with_zero(padder, &dot->operands[side], given[side], summed[side]);
     return NULL;
 }
 

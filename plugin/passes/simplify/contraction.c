@@ -1,24 +1,27 @@
 /* A dot that sums nothing is a product, a dot reads a transposed operand as it lies, and a
  * convolution with no extent is a dot. */
+#include "hlo/analysis/contraction.h"
 #include "hlo/analysis/match.h"
 #include "hlo/build/phrases.h"
 #include "passes/simplify/rules.h"
 
-/* Broadcasts one side to the result, where its free dimensions begin at `first_free`. */
-static HloInstruction *spread(HloBuilder *builder, const HloInstruction *dot, HloInstruction *side,
-                              IntList batch, IntList contracting, int first_free)
+/* Broadcasts one side to the result, without its depth. */
+static HloInstruction *spread(HloBuilder *builder, const HloInstruction *dot,
+                              const Contraction *contraction, ArrayRole side)
 {
-    DimSet dropped = dim_set_of(contracting);
-    int64_t dims[MAX_RANK], mapping[MAX_RANK];
-    int rank = 0;
-    for (int d = 0; d < side->shape.rank; d++) {
-        int position = int_list_find(batch, d);
-        if (!dim_set_has(dropped, d))
-            mapping[rank++] = position >= 0 ? position : first_free++;
+    HloInstruction *operand = hlo_convert(builder, dot->operands[side], dot->shape.type);
+    int64_t targets[MAX_RANK], dims[MAX_RANK], mapping[MAX_RANK];
+    DimSet depth = 0;
+    for (int i = 0; i < contraction->count; i++) {
+        const ContractionAxis *axis = &contraction->axes[i];
+        if (axis->kind == AXIS_DEPTH)
+            depth |= (DimSet)1 << axis->dimensions[side];
+        else if (axis->dimensions[side] != NO_DIMENSION)
+            targets[axis->dimensions[side]] = axis->dimensions[ARRAY_RESULT];
     }
-    side = hlo_convert(builder, side, dot->shape.type);
-    side = hlo_reshape(builder, side, dim_list_without(hlo_dims(side), dropped, dims));
-    return hlo_broadcast(builder, side, hlo_dims(dot), (IntList){rank, mapping});
+    IntList kept = dim_list_without((IntList){operand->shape.rank, targets}, depth, mapping);
+    operand = hlo_reshape(builder, operand, dim_list_without(hlo_dims(operand), depth, dims));
+    return hlo_broadcast(builder, operand, hlo_dims(dot), kept);
 }
 
 /* Whether a product in `result` needs no rounding of an operand of this type first. */
@@ -31,16 +34,15 @@ static bool converts_exactly(ElementType type, ElementType result)
 
 static HloInstruction *as_product(HloBuilder *builder, const HloInstruction *dot)
 {
-    const HloDot *numbers = dot->attributes.dot;
-    HloInstruction *lhs = dot->operands[0], *rhs = dot->operands[1];
+    Contraction contraction;
+    contraction_describe(dot, &contraction);
     ElementType type = dot->shape.type;
-    if (dim_set_of(numbers->lhs_contracting) & ~dim_set_of_units(lhs->shape) ||
-        !converts_exactly(lhs->shape.type, type) || !converts_exactly(rhs->shape.type, type))
+    if (contraction_size(&contraction, AXIS_DEPTH) != 1 ||
+        !converts_exactly(dot->operands[0]->shape.type, type) ||
+        !converts_exactly(dot->operands[1]->shape.type, type))
         return NULL;
-    int after_lhs = lhs->shape.rank - numbers->lhs_contracting.count;
-    lhs = spread(builder, dot, lhs, numbers->lhs_batch, numbers->lhs_contracting,
-                 numbers->lhs_batch.count);
-    rhs = spread(builder, dot, rhs, numbers->rhs_batch, numbers->rhs_contracting, after_lhs);
+    HloInstruction *lhs = spread(builder, dot, &contraction, ARRAY_LHS);
+    HloInstruction *rhs = spread(builder, dot, &contraction, ARRAY_RHS);
     return hlo_binary(builder, HLO_MULTIPLY, lhs, rhs);
 }
 

@@ -1,6 +1,7 @@
 #include "passes/spmd/dimension_map.h"
 
 #include "base/integer.h"
+#include "hlo/analysis/contraction.h"
 #include "hlo/analysis/match.h"
 #include "hlo/collective.h"
 
@@ -48,19 +49,35 @@ static void map_reduce(DimensionMap *map, const HloInstruction *reduce)
                                                              : UNMAPPED;
 }
 
-static void map_dot(DimensionMap *map, const HloInstruction *instruction)
+static void map_axis(DimensionMap *map, const ContractionAxis *axis, int64_t target)
 {
-    const HloDot *dot = instruction->attributes.dot;
-    int next_free = dot->lhs_batch.count;
-    for (int side = 0; side < 2; side++) {
-        for (int d = 0; d < instruction->operands[side]->shape.rank; d++) {
-            int batch = int_list_find(side ? dot->rhs_batch : dot->lhs_batch, d);
-            int summed = int_list_find(side ? dot->rhs_contracting : dot->lhs_contracting, d);
-            map->targets[side][d] = batch >= 0    ? batch
-                                    : summed >= 0 ? SUMMED + summed
-                                                  : next_free++;
-        }
-    }
+    for (int side = 0; side < 2; side++)
+        if (axis->dimensions[side] != NO_DIMENSION)
+            map->targets[side][axis->dimensions[side]] = (int)target;
+}
+
+static void map_dot(DimensionMap *map, const HloInstruction *dot)
+{
+    Contraction contraction;
+    contraction_describe(dot, &contraction);
+    for (int i = 0, rank = dot->shape.rank; i < contraction.count; i++)
+        map_axis(map, &contraction.axes[i], i < rank ? i : SUMMED + i - rank);
+}
+
+/* Only images and features are cut, and not where groups tie them together. */
+static void map_convolution(DimensionMap *map, const HloInstruction *convolution)
+{
+    Contraction contraction;
+    contraction_describe(convolution, &contraction);
+    const ContractionAxis *group = &contraction.axes[CONVOLUTION_GROUP];
+    const ContractionAxis *image = &contraction.axes[CONVOLUTION_IMAGE];
+    const ContractionAxis *feature = &contraction.axes[CONVOLUTION_FEATURE];
+    map_axis(map, image, image->dimensions[ARRAY_RESULT]);
+    map_axis(map, feature, feature->dimensions[ARRAY_RESULT]);
+    if (group->size > 1)
+        map->mixed = group->dimensions[ARRAY_LHS] == image->dimensions[ARRAY_LHS]
+                         ? UINT64_MAX
+                         : bit(feature->dimensions[ARRAY_RESULT]);
 }
 
 static void map_gather(DimensionMap *map, const HloInstruction *gather)
@@ -85,16 +102,6 @@ static void map_gather(DimensionMap *map, const HloInstruction *gather)
         if (indexing->slice_sizes.at[d] == operand.dims[d])
             map->targets[0][d] = target;
     }
-}
-
-static void map_convolution(DimensionMap *map, const HloConvolution *convolution)
-{
-    map->targets[0][convolution->input_batch] = (int)convolution->output_batch;
-    map->targets[1][convolution->kernel_output] = (int)convolution->output_feature;
-    if (convolution->batch_groups > 1)
-        map->mixed = UINT64_MAX;
-    if (convolution->feature_groups > 1)
-        map->mixed |= bit(convolution->output_feature);
 }
 
 /* For an op whose operands line up with its results, the dimensions that it works along. */
@@ -149,7 +156,7 @@ static bool fill_map(DimensionMap *map, const HloInstruction *instruction)
         for (int d = 0; d < dimensions.count; d++)
             map->targets[0][dimensions.at[d]] = d;
         return true;
-    case HLO_CONVOLUTION: map_convolution(map, instruction->attributes.convolution); return true;
+    case HLO_CONVOLUTION: map_convolution(map, instruction); return true;
     case HLO_DOT: map_dot(map, instruction); return true;
     case HLO_GATHER: map_gather(map, instruction); return true;
     case HLO_REDUCE: map_reduce(map, instruction); return true;
