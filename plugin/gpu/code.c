@@ -52,33 +52,33 @@ typedef struct {
     int kernel;
 } KernelCost;
 
-static int compare_jobs(const void *left, const void *right)
+static int compare_costs(const void *left, const void *right)
 {
     const KernelCost *a = left, *b = right;
     return a->cost == b->cost ? a->kernel - b->kernel : a->cost > b->cost ? -1 : 1;
 }
 
 /* The kernels, longest first. */
-static const KernelCost *list_jobs(Arena *arena, const Generator *generator)
+static const KernelCost *list_costs(Arena *arena, const Generator *generator)
 {
-    KernelCost *jobs = ARENA_ARRAY(arena, KernelCost, generator->kernels.count);
+    KernelCost *costs = ARENA_ARRAY(arena, KernelCost, generator->kernels.count);
     for (int i = 0; i < generator->kernels.count; i++)
-        jobs[i] = (KernelCost){KERNEL_COST + (int64_t)strlen(generator->kernels.at[i]->text), i};
-    qsort(jobs, (size_t)generator->kernels.count, sizeof *jobs, compare_jobs);
-    return jobs;
+        costs[i] = (KernelCost){KERNEL_COST + (int64_t)strlen(generator->kernels.at[i]->text), i};
+    qsort(costs, (size_t)generator->kernels.count, sizeof *costs, compare_costs);
+    return costs;
 }
 
-static int64_t count_modules(const Generator *generator, const KernelCost *jobs, int threads)
+static int64_t count_modules(const Generator *generator, const KernelCost *costs, int threads)
 {
     int64_t total = 0;
     for (int i = 0; i < generator->kernels.count; i++)
-        total += jobs[i].cost;
-    return min_int(divide_up(total, max_int(jobs[0].cost, MODULE_COST)),
+        total += costs[i].cost;
+    return min_int(divide_up(total, max_int(costs[0].cost, MODULE_COST)),
                    min_int(threads, MOST_MODULES));
 }
 
 /* Each kernel goes to the module that has least so far. */
-static Code deal(const Generator *generator, const KernelCost *jobs, int count)
+static Code deal(const Generator *generator, const KernelCost *costs, int count)
 {
     int *homes = ARENA_ARRAY(generator->arena, int, generator->kernels.count);
     int64_t loads[MOST_MODULES] = {0};
@@ -86,8 +86,8 @@ static Code deal(const Generator *generator, const KernelCost *jobs, int count)
         int least = 0;
         for (int k = 1; k < count; k++)
             least = loads[k] < loads[least] ? k : least;
-        homes[jobs[i].kernel] = least;
-        loads[least] += jobs[i].cost;
+        homes[costs[i].kernel] = least;
+        loads[least] += costs[i].cost;
     }
     return (Code){count, ARENA_ARRAY(generator->arena, ModuleSpec, count), homes};
 }
@@ -185,12 +185,12 @@ Status code_compile(const Generator *generator, const GpuCompileOptions *options
 
     Arena *scratch = arena_create_child(generator->arena);
     uint64_t build = hash_bytes(0, PACKAGE_STRING, sizeof PACKAGE_STRING);
-    const KernelCost *jobs = list_jobs(scratch, generator);
+    const KernelCost *costs = list_costs(scratch, generator);
     ImageHeader header = {
         hash_bytes(build, source.characters, source.length), arch,
-        count_modules(generator, jobs, thread_pool_size(options->platform->pool))};
+        count_modules(generator, costs, thread_pool_size(options->platform->pool))};
     bool is_saved = can_reuse_image(options, &header);
-    *out_code = deal(generator, jobs, (int)header.count);
+    *out_code = deal(generator, costs, (int)header.count);
     if (is_saved) {
         out_record->image = options->image;
         out_record->image_size = options->image_size;

@@ -194,7 +194,7 @@ static Status run_host_call(const Operation *operation, void **buffers, const Ex
 }
 
 /* The runtime moves the arrays from card to card, once the work before has made them. */
-static Status run_meeting(const Operation *operation, void **buffers, const Execution *execution)
+static Status run_collective(const Operation *operation, void **buffers, const Execution *execution)
 {
     const StagedHostCall *call = (const StagedHostCall *)operation;
     TRY(CUDA(cuStreamSynchronize, run_stream((const GpuRun *)execution)));
@@ -207,7 +207,7 @@ const Operation *gpu_plan_host_call(Arena *arena, const HloInstruction *instruct
     StagedHostCall *call = ARENA_NEW(arena, StagedHostCall);
     bool only_moves =
         hlo_op_is(instruction->op, IS_COLLECTIVE) && instruction->op != HLO_ALL_REDUCE;
-    *call = (StagedHostCall){{only_moves ? run_meeting : run_host_call, .may_block = true},
+    *call = (StagedHostCall){{only_moves ? run_collective : run_host_call, .may_block = true},
                              instruction};
     for (int i = 0; i < instruction->operand_count; i++)
         call->operand_count += shape_leaf_count(instruction->operands[i]->shape);

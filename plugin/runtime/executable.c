@@ -290,7 +290,7 @@ static Status start(RunRequest *request, int argument_count)
     if (request->options->profile && profile_executable(request->options->profile) != executable)
         return status_error(CODE_INVALID_ARGUMENT, "the profile belongs to another executable");
 
-    if (executable->has_collectives && !request->options->member)
+    if (executable->has_collectives && !request->options->participant)
         return status_error(CODE_FAILED_PRECONDITION, "%s must start on all its devices at once",
                             module->name);
 

@@ -96,7 +96,7 @@ typedef struct {
     Channels channels;
     struct Profile *profile;
     uint32_t replica, partition;
-    struct Member *member; /* crew_launch() sets these three */
+    struct Participant *participant; /* clique_launch() sets these three */
 } RunOptions;
 
 /* Starts a run. `out_results` has room for the signature's results; the caller releases them, and

@@ -2,8 +2,8 @@
 
 #include "base/memory.h"
 #include "runtime/calls/lapack/lapack.h"
-#include "runtime/collectives/crew.h"
-#include "runtime/collectives/job.h"
+#include "runtime/collectives/clique.h"
+#include "runtime/collectives/communicator.h"
 #include "runtime/memory/page_pool.h"
 #include "runtime/trace.h"
 
@@ -14,7 +14,7 @@ static Status populate(Platform *platform)
     if (platform->accelerator)
         TRY(platform->accelerator->count_devices(&platform->options, &platform->options.devices));
     TRY(thread_pool_create(platform->options.threads, &platform->pool));
-    TRY(fleet_create(platform, &platform->fleet));
+    TRY(clique_resources_create(platform, &platform->clique_resources));
     platform->devices = memory_allocate_zeroed((size_t)platform->options.devices, sizeof(Device));
     if (!platform->devices)
         return status_out_of_memory();
@@ -60,7 +60,7 @@ void platform_destroy(Platform *platform)
     if (!platform)
         return;
     /* Other processes may count on the runs in flight. */
-    for (int i = 0; platform->job && i < platform->device_count; i++)
+    for (int i = 0; platform->communicator && i < platform->device_count; i++)
         dispatcher_drain(platform->devices[i].dispatcher);
     /* One device's task may be waiting for a program on another. */
     for (int i = 0; i < platform->device_count; i++)
@@ -73,7 +73,8 @@ void platform_destroy(Platform *platform)
 
 Device *platform_find_device(const Platform *platform, int id)
 {
-    int ordinal = id - job_first_device(platform->job, job_process(platform->job));
+    int ordinal = id - communicator_first_device(platform->communicator,
+                                                 communicator_process(platform->communicator));
     return ordinal >= 0 && ordinal < platform->device_count ? &platform->devices[ordinal] : NULL;
 }
 
@@ -90,7 +91,7 @@ void platform_release(Platform *platform)
     for (int i = 0; i < platform->device_count; i++)
         device_dispose(&platform->devices[i]);
     custom_call_clear(&platform->targets);
-    fleet_destroy(platform->fleet);
+    clique_resources_destroy(platform->clique_resources);
     if (platform->pool)
         thread_pool_destroy(platform->pool);
     memory_free(platform->devices);

@@ -17,8 +17,9 @@ struct Platform {
     Device *devices;
     CustomCallRegistry targets; /* they come before the process's */
     Janitor janitor;
-    struct Fleet *fleet;
-    struct Job *job; /* NULL in a job of one process; the host sets it before any other use */
+    struct CliqueResources *clique_resources;
+    /* NULL with one process. The host sets it before any other use. */
+    struct Communicator *communicator;
     atomic_long references;
 };
 
@@ -31,7 +32,7 @@ Status platform_create_with(const Accelerator *accelerator, const Options *optio
  * reference. What else was made on the platform may be released later, but runs nothing more. */
 void platform_destroy(Platform *platform);
 
-/* The device that has this number in the job, or NULL if it is in another process. */
+/* The device that has this number in the communicator, or NULL if it is in another process. */
 Device *platform_find_device(const Platform *platform, int id);
 
 /* For the objects that need the platform's memory to outlast them. */

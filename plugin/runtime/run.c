@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "base/os.h"
 #include "runtime/calls/host_call.h"
-#include "runtime/collectives/crew.h"
+#include "runtime/collectives/clique.h"
 #include "runtime/profile.h"
 #include "runtime/trace.h"
 
@@ -62,7 +62,7 @@ static Run *create_run(const RunRequest *request)
         return NULL;
     *run = (Run){
         .host = {request->executable, request->device, options->channels, options->replica,
-                 options->partition, &run->activity.cancelled, options->member},
+                 options->partition, &run->activity.cancelled, options->participant},
         .executable = request->executable,
         .activity.tag = options->tag,
         .profile = profile_retain(options->profile),
@@ -163,8 +163,9 @@ static Status run_plan(Run *run)
     HostOps host = {host_call, &run->host, &run->activity.cancelled};
     Execution execution = {run->allocations, executable->platform->pool, &host, NULL,
                            run->host.device};
-    if (run->host.member)
-        TRY(member_begin(run->host.member, !run->done, &run->activity.cancelled, &execution.pool));
+    if (run->host.participant)
+        TRY(participant_begin(run->host.participant, !run->done, &run->activity.cancelled,
+                              &execution.pool));
     if (run->profile || trace_begin())
         return profile_run(run->profile, executable, execution);
     if (plan->may_block || plan->work < UNTIMED_WORK)
@@ -203,9 +204,9 @@ static Status perform(Run *run)
     return status;
 }
 
-static Status leave_crew(const Run *run, Status status)
+static Status leave_clique(const Run *run, Status status)
 {
-    return run->host.member ? member_end(run->host.member, status) : status;
+    return run->host.participant ? participant_end(run->host.participant, status) : status;
 }
 
 static Status run_here(Run *run)
@@ -213,7 +214,7 @@ static Status run_here(Run *run)
     bool is_cancellable = run->executable->plan.may_block || run->awaited_count > 0;
     if (is_cancellable)
         device_add_activity(run->host.device, &run->activity);
-    Status status = leave_crew(run, perform(run));
+    Status status = leave_clique(run, perform(run));
     if (is_cancellable)
         device_remove_activity(run->host.device, &run->activity);
     channels_release(&run->host.channels);
@@ -225,7 +226,7 @@ static Status run_here(Run *run)
 /* Whoever hears that the run is done finds its memory free, and its arguments unshared. */
 static Status conclude(Run *run, Status status)
 {
-    status = leave_crew(run, status);
+    status = leave_clique(run, status);
     device_remove_activity(run->host.device, &run->activity);
     channels_release(&run->host.channels);
     empty_run(run);

@@ -22,7 +22,7 @@ typedef struct {
     Engine engine;
     bool runs;
     Status status;
-} Job;
+} CompileTask;
 
 static Status run(Device *device, Executable *executable)
 {
@@ -38,43 +38,43 @@ static Status run(Device *device, Executable *executable)
 
 static void *work(void *context)
 {
-    Job *job = context;
+    CompileTask *task = context;
     Platform *platform;
     Executable *executable;
     ASSERT_OK(
-        platform_create(&(Options){.threads = 1, .devices = 1, .engine = job->engine}, &platform));
-    job->status = compiler_compile(platform, &(Recipe){job->source}, &executable);
-    if (!status_failed(job->status)) {
-        if (job->runs)
-            job->status = run(&platform->devices[0], executable);
+        platform_create(&(Options){.threads = 1, .devices = 1, .engine = task->engine}, &platform));
+    task->status = compiler_compile(platform, &(Recipe){task->source}, &executable);
+    if (!status_failed(task->status)) {
+        if (task->runs)
+            task->status = run(&platform->devices[0], executable);
         executable_release(executable);
     }
     platform_destroy(platform);
     return NULL;
 }
 
-static Status on_small_stack(Job job)
+static Status on_small_stack(CompileTask task)
 {
     pthread_attr_t attributes;
     pthread_t thread;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    cr_assert_eq(pthread_create(&thread, &attributes, work, &job), 0);
+    cr_assert_eq(pthread_create(&thread, &attributes, work, &task), 0);
     pthread_join(thread, NULL);
     pthread_attr_destroy(&attributes);
-    return job.status;
+    return task.status;
 }
 
 static Status compile(const char *text)
 {
-    return on_small_stack((Job){{text, strlen(text)}});
+    return on_small_stack((CompileTask){{text, strlen(text)}});
 }
 
 /* The program takes one s32, which is 0. */
 static void runs_in_both_engines(const char *text)
 {
-    ASSERT_OK(on_small_stack((Job){{text, strlen(text)}, ENGINE_COMPILED, true}));
-    ASSERT_OK(on_small_stack((Job){{text, strlen(text)}, ENGINE_EVALUATOR, true}));
+    ASSERT_OK(on_small_stack((CompileTask){{text, strlen(text)}, ENGINE_COMPILED, true}));
+    ASSERT_OK(on_small_stack((CompileTask){{text, strlen(text)}, ENGINE_EVALUATOR, true}));
 }
 
 static const char *nest(const char *head, const char *open, const char *middle, const char *close,
@@ -100,7 +100,7 @@ Test(small_stack, takes_long_chains)
             repeat(X "i = s32[1600] iota(), iota_dimension=0 j = s32[40,40] reshape(i)\n"
                      "b = s32[40,40] broadcast(x) v0 = add(j, b)\n",
                    links[i], CHAIN_LENGTH / 2, "");
-        ASSERT_OK(on_small_stack((Job){{text, strlen(text)}, ENGINE_COMPILED, true}));
+        ASSERT_OK(on_small_stack((CompileTask){{text, strlen(text)}, ENGINE_COMPILED, true}));
     }
     runs_in_both_engines(
         repeat("v0 = s32[] parameter(0)\n", "v@ = multiply(v$, v$)\n", CHAIN_LENGTH, ""));
@@ -261,7 +261,7 @@ Test(limits, sums_of_huge_sizes_do_not_overflow)
                "v@ = sort(v$), dimensions={1}, to_apply=less\n", 4200, "s0 = negate(v$)\n");
     const char *text =
         repeat(sorts, "s@ = add(s$, v$)\n", 4200, "r = slice(s$), slice={[0:1], [0:1]}");
-    Status status = on_small_stack((Job){{text, strlen(text)}, ENGINE_COMPILED, true});
+    Status status = on_small_stack((CompileTask){{text, strlen(text)}, ENGINE_COMPILED, true});
     cr_assert_eq(status_code(status), CODE_RESOURCE_EXHAUSTED, "%s", status_message(status));
     status_free(status);
 

@@ -1,6 +1,6 @@
 #include "support/grid.h"
 
-#include "runtime/collectives/crew.h"
+#include "runtime/collectives/clique.h"
 #include "runtime/memory/transfer.h"
 
 static void destroy_platform(void *platform)
@@ -40,7 +40,7 @@ Status grid_compile(Arena *arena, const char *text, Grid grid, int thread_count,
 }
 
 static Status upload(Arena *arena, Device *device, int count, const Literal *arguments,
-                     CrewRun *run)
+                     CliqueRun *run)
 {
     Buffer **buffers = ARENA_ARRAY(arena, Buffer *, count);
     run->arguments = buffers;
@@ -51,7 +51,7 @@ static Status upload(Arena *arena, Device *device, int count, const Literal *arg
     return STATUS_OK;
 }
 
-static Status download(Arena *arena, const Signature *signature, const CrewRun *run,
+static Status download(Arena *arena, const Signature *signature, const CliqueRun *run,
                        Literal **out_results)
 {
     Literal *results = *out_results = ARENA_ARRAY(arena, Literal, signature->result_count);
@@ -70,16 +70,16 @@ Status grid_run(Arena *arena, Executable *executable, Literal *const *arguments,
     const Signature *signature = &executable->signature;
     int ids[MAX_TEST_DEVICES];
     Event *done[MAX_TEST_DEVICES];
-    CrewRun runs[MAX_TEST_DEVICES];
+    CliqueRun runs[MAX_TEST_DEVICES];
     for (int place = 0; place < platform->device_count; place++) {
         ids[place] = place;
-        runs[place] = (CrewRun){.results = ARENA_ARRAY(arena, Buffer *, signature->result_count),
-                                .done = &done[place]};
+        runs[place] = (CliqueRun){.results = ARENA_ARRAY(arena, Buffer *, signature->result_count),
+                                  .done = &done[place]};
         if (arguments)
             TRY(upload(arena, &platform->devices[place], signature->parameter_count,
                        arguments[place], &runs[place]));
     }
-    TRY(crew_launch(executable, ids, signature->parameter_count, runs));
+    TRY(clique_launch(executable, ids, signature->parameter_count, runs));
     for (int place = 0; place < platform->device_count; place++) {
         arena_defer(arena, release_event, done[place]);
         for (int i = 0; i < signature->result_count; i++)

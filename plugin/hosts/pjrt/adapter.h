@@ -36,7 +36,7 @@ struct PjrtDevice {
 typedef struct PjrtClient {
     Arena *arena;
     Platform *platform;
-    int device_count, first_id; /* in the whole job, and of this process */
+    int device_count, first_id; /* in all processes, and of this process */
     PjrtDevice **devices;       /* by id */
     PjrtMemory **memories;
     const char *description;
@@ -110,7 +110,7 @@ Status pjrt_lend(PjrtGetOwned *args, const void *items, size_t count);
 /* Fails for a device of another process. NULL is allowed. */
 Status pjrt_check_own(const PjrtDevice *device);
 /* If the host says that there are other processes, joins them. */
-Status pjrt_join_job(const PjrtCreateClient *args, Platform *platform);
+Status pjrt_join_communicator(const PjrtCreateClient *args, Platform *platform);
 
 /* The send and recv callbacks in `options` for one of the devices, copied. */
 Status pjrt_open_channels(const PjrtRunOptions *options, size_t index, Channels *out_channels);

@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "config.h"
 #include "hosts/pjrt/adapter.h"
-#include "runtime/collectives/job.h"
+#include "runtime/collectives/communicator.h"
 
 /* Something that the host keeps with a memory. */
 typedef struct PjrtAttachment {
@@ -79,7 +79,7 @@ static PjrtDevice *describe_device(const PjrtClient *client, int id)
     *described = (PjrtDevice){
         .device = platform_find_device(client->platform, id),
         .id = id,
-        .process = job_process_of(client->platform->job, id),
+        .process = communicator_process_of(client->platform->communicator, id),
         .name = text_format(arena, "XlaExecDevice(id=%d)", id),
         .short_name = text_format(arena, "%s:%d", client->platform->name, id),
     };
@@ -98,8 +98,8 @@ static PjrtDevice *describe_device(const PjrtClient *client, int id)
     return described;
 }
 
-/* Hosts tell every plugin where it stands among the processes of a job. */
-static bool describes_job(const char *name)
+/* Hosts tell every plugin where it stands among the processes. */
+static bool describes_processes(const char *name)
 {
     return strcmp(name, "node_id") == 0 || strcmp(name, "num_nodes") == 0 ||
            strcmp(name, "partition_index") == 0;
@@ -110,7 +110,7 @@ static Status set_option(Arena *arena, Options *options, const PjrtNamedValue *o
     if (!option->name || (option->kind == PJRT_STRING && !option->value.string && option->count))
         return status_error(CODE_INVALID_ARGUMENT, "an option's name or value is null");
     const char *name = arena_string(arena, option->name, option->name_size);
-    if (describes_job(name))
+    if (describes_processes(name))
         return STATUS_OK;
     switch (option->kind) {
     case PJRT_STRING:
@@ -142,15 +142,17 @@ static Status create_client(void *context)
     TRY(compiler_create_platform(&options, &creation->platform));
 
     Platform *platform = creation->platform;
-    TRY(pjrt_join_job(creation->args, platform));
-    const Job *job = platform->job;
-    int count = job ? job_first_device(job, job_process_count(job)) : platform->device_count;
+    TRY(pjrt_join_communicator(creation->args, platform));
+    const Communicator *communicator = platform->communicator;
+    int count = communicator ? communicator_first_device(communicator,
+                                                         communicator_process_count(communicator))
+                             : platform->device_count;
     PjrtClient *client = creation->client = ARENA_NEW(arena, PjrtClient);
     *client = (PjrtClient){
         .arena = arena,
         .platform = platform,
         .device_count = count,
-        .first_id = job_first_device(job, job_process(job)),
+        .first_id = communicator_first_device(communicator, communicator_process(communicator)),
         .devices = ARENA_ARRAY(arena, PjrtDevice *, count),
         .memories = ARENA_ARRAY(arena, PjrtMemory *, platform->device_count * MEMORY_KIND_COUNT),
         .description = text_format(arena, "%s, %d devices", platform->name, count),
@@ -245,7 +247,7 @@ Status pjrt_client_own_devices(PjrtGetList *args)
 Status pjrt_client_process(PjrtGetInt *args)
 {
     const PjrtClient *client = args->object;
-    args->value = job_process(client->platform->job);
+    args->value = communicator_process(client->platform->communicator);
     return STATUS_OK;
 }
 

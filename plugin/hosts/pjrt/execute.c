@@ -1,7 +1,7 @@
 /* Running PJRT's executables, on one device or several. */
 #include "base/memory.h"
 #include "hosts/pjrt/adapter.h"
-#include "runtime/collectives/crew.h"
+#include "runtime/collectives/clique.h"
 #include "runtime/device/interrupt.h"
 
 /* A host that dispatches faster than the device runs would otherwise pile up its inputs. */
@@ -43,10 +43,10 @@ static Status check_execution(const PjrtExecute *args, const PjrtExecutable *pro
 }
 
 /* The part of the device at `index` among those that the host has arguments for. */
-static Status describe_run(const PjrtExecute *args, size_t index, CrewRun *out_run)
+static Status describe_run(const PjrtExecute *args, size_t index, CliqueRun *out_run)
 {
     const PjrtExecutable *program = args->object;
-    *out_run = (CrewRun){
+    *out_run = (CliqueRun){
         .arguments = args->argument_count ? (Buffer *const *)args->arguments[index] : NULL,
         .options.queue_limit = QUEUE_LIMIT,
         .results = program->results.count ? (Buffer **)args->results[index] : NULL,
@@ -63,7 +63,7 @@ static Status describe_run(const PjrtExecute *args, size_t index, CrewRun *out_r
 static Status run_on_one(const PjrtExecute *args, const PjrtExecutable *program)
 {
     const PjrtDevice *device = args->device ? args->device : program->devices[0];
-    CrewRun run;
+    CliqueRun run;
     TRY(describe_run(args, 0, &run));
     return executable_run(program->executable, device->device, (int)args->argument_count,
                           run.arguments, &run.options, run.results, run.done);
@@ -71,7 +71,7 @@ static Status run_on_one(const PjrtExecute *args, const PjrtExecutable *program)
 
 static Status run_on_several(const PjrtExecute *args, const PjrtExecutable *program)
 {
-    CrewRun *runs = memory_allocate_zeroed(args->device_count, sizeof *runs);
+    CliqueRun *runs = memory_allocate_zeroed(args->device_count, sizeof *runs);
     if (!runs)
         return status_out_of_memory();
     Status status = STATUS_OK;
@@ -81,8 +81,8 @@ static Status run_on_several(const PjrtExecute *args, const PjrtExecutable *prog
         if (runs[i].options.channels.release)
             runs[i].options.channels.release(runs[i].options.channels.context);
     if (!status_failed(status))
-        status =
-            crew_launch(program->executable, program->device_ids, (int)args->argument_count, runs);
+        status = clique_launch(program->executable, program->device_ids, (int)args->argument_count,
+                               runs);
     memory_free(runs);
     return status;
 }

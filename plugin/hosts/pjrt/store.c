@@ -1,9 +1,9 @@
-/* The host's key-value store, through which the processes of a job find each other. */
+/* The host's key-value store, through which the processes of a communicator find each other. */
 #include <stdio.h>
 
 #include "base/integer.h"
 #include "hosts/pjrt/adapter.h"
-#include "runtime/collectives/job.h"
+#include "runtime/collectives/communicator.h"
 
 static Status put(void *context, const char *key, const char *value)
 {
@@ -39,10 +39,10 @@ static int integer_option(const PjrtCreateClient *args, const char *name)
     return 0;
 }
 
-Status pjrt_join_job(const PjrtCreateClient *args, Platform *platform)
+Status pjrt_join_communicator(const PjrtCreateClient *args, Platform *platform)
 {
-    JobStore store = {integer_option(args, "node_id"), integer_option(args, "num_nodes"), put, get,
-                      (void *)args};
+    KeyValueStore store = {integer_option(args, "node_id"), integer_option(args, "num_nodes"), put,
+                           get, (void *)args};
     if (store.process_count <= 1)
         return STATUS_OK;
     if (platform->accelerator)
@@ -51,5 +51,5 @@ Status pjrt_join_job(const PjrtCreateClient *args, Platform *platform)
     if (!args->store_put || !args->store_get)
         return status_error(CODE_INVALID_ARGUMENT,
                             "a job of several processes needs the host's key-value store");
-    return job_join(&store, &platform->options, &platform->job);
+    return communicator_join(&store, &platform->options, &platform->communicator);
 }

@@ -6,7 +6,7 @@
 
 enum {
     WAITING = -1, /* in place of an id */
-    /* Past this, a meeting costs nothing beside the copying, and more would only hold memory. */
+    /* Past this, a rendezvous costs nothing beside the copying, and more would only hold memory. */
     LARGEST_BATCH = 32 << 20,
 };
 

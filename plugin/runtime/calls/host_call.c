@@ -5,7 +5,7 @@
 #include "base/integer.h"
 #include "base/memory.h"
 #include "runtime/calls/custom_call.h"
-#include "runtime/collectives/crew.h"
+#include "runtime/collectives/clique.h"
 #include "runtime/memory/strided.h"
 
 /* One leaf of a custom call. */
@@ -245,15 +245,16 @@ Status host_call(void *context, const HloInstruction *instruction, void *const *
         arrays[i] = (Literal){site->arrays[i].shape, data};
     }
 
-    bool pauses = host->member && !site->collective && hlo_has_effect(instruction);
+    bool pauses = host->participant && !site->collective && hlo_has_effect(instruction);
     if (pauses)
-        member_pause(host->member);
+        participant_pause(host->participant);
     call_depth++;
-    Status status = site->collective ? member_meet(host->member, site->collective, arrays)
-                                     : dispatch(host, site, instruction, arrays, results);
+    Status status = site->collective
+                        ? participant_rendezvous(host->participant, site->collective, arrays)
+                        : dispatch(host, site, instruction, arrays, results);
     call_depth--;
     if (pauses)
-        member_resume(host->member);
+        participant_resume(host->participant);
     if (arrays != few)
         memory_free(arrays);
     return hlo_annotate(instruction, status);

@@ -10,8 +10,8 @@ typedef struct {
     Channels channels;
     uint32_t replica, partition;
     const atomic_bool *cancelled;
-    struct Member *member;  /* NULL in a program for one device */
-    _Atomic int64_t run_id; /* zero until a custom call needs it */
+    struct Participant *participant; /* NULL in a program for one device */
+    _Atomic int64_t run_id;          /* zero until a custom call needs it */
 } HostContext;
 
 /* Finds and instantiates the target of each custom call, and notes all that a run would look up. */

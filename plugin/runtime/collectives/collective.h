@@ -1,4 +1,5 @@
-/* A collective, made ready for the runs of one executable, and a group's meeting to carry it out.
+/* A collective, made ready for the runs of one executable, and a group's rendezvous to carry it
+ * out.
  */
 #pragma once
 
@@ -9,8 +10,8 @@ typedef struct {
     HloOp op;
     int array_count;
     int dimension;
-    /* By place in the grid; empty for a device that takes no part. In a permute, each member of a
-     * group sends to the next, and the last to the first if `is_ring`. */
+    /* By place in the grid; empty for a device that takes no part. In a permute, each participant
+     * of a group sends to the next, and the last to the first if `is_ring`. */
     const IntList *groups;
     const bool *is_ring;
     IntList moves;
@@ -24,31 +25,31 @@ Status collective_link(Arena *arena, const HloModule *module, const HloInstructi
 /* A device that a program runs on, in this process or another. */
 typedef struct {
     int id, process;
-    Device *device;        /* NULL in another process */
-    const Literal *arrays; /* at a meeting: its operands, and then its results */
-} Party;
+    Device *local;         /* NULL in another process */
+    const Literal *arrays; /* at a rendezvous: its operands, and then its results */
+} GlobalDevice;
 
 /* One thread does the work for all of the group's devices in its process, while they wait. */
 typedef struct {
     const Collective *collective;
     IntList group;
-    const Party *parties; /* by place */
-    const Party *host;    /* the one whose thread that is */
+    const GlobalDevice *devices; /* by place */
+    const GlobalDevice *own;     /* the one whose thread that is */
     bool is_ring;
     ThreadPool *pool;
-    struct Job *job; /* NULL if the group is all in this process */
+    struct Communicator *communicator; /* NULL if the group is all in this process */
     const atomic_bool *cancelled;
-} Meeting;
+} Rendezvous;
 
-static inline const Party *meeting_party(const Meeting *meeting, int position)
+static inline const GlobalDevice *rendezvous_device(const Rendezvous *rendezvous, int position)
 {
-    return &meeting->parties[meeting->group.at[position]];
+    return &rendezvous->devices[rendezvous->group.at[position]];
 }
 
 /* An all-reduce (reduce.c), whose arrays are in host memory, and any other collective (move.c),
  * whose arrays are on their devices. */
-Status meeting_reduce(const Meeting *meeting);
-Status meeting_move(const Meeting *meeting);
+Status rendezvous_reduce(const Rendezvous *rendezvous);
+Status rendezvous_move(const Rendezvous *rendezvous);
 
 /* Gives zeros to a device that is sent nothing. */
 Status collective_clear_results(const Collective *collective, const Device *device,

@@ -4,7 +4,7 @@
 #include "base/integer.h"
 #include "base/memory.h"
 #include "hlo/collective.h"
-#include "runtime/collectives/mail.h"
+#include "runtime/collectives/message_batch.h"
 #include "runtime/memory/strided.h"
 
 enum { SOURCE, TARGET };
@@ -23,18 +23,19 @@ typedef struct {
 } MoveEnd;
 
 typedef struct {
-    const Meeting *meeting;
-    Mail *mail;
+    const Rendezvous *rendezvous;
+    MessageBatch *batch;
     /* Messages need a look at the moves before the copying, and one after it. */
     enum { MEASURING, COPYING, UNPACKING } phase;
     char *staging;
     int64_t staged_size;
 } BoxMover;
 
-static Status find_end(const Meeting *meeting, const BoxMove *move, int side, MoveEnd *out_end)
+static Status find_end(const Rendezvous *rendezvous, const BoxMove *move, int side,
+                       MoveEnd *out_end)
 {
-    const Party *party = meeting_party(meeting, move->positions[side]);
-    Literal array = party->arrays[move->array + side * meeting->collective->array_count];
+    const GlobalDevice *device = rendezvous_device(rendezvous, move->positions[side]);
+    Literal array = device->arrays[move->array + side * rendezvous->collective->array_count];
     bool fits = array.shape.rank == move->rank;
     for (int d = 0; d < move->rank && fits; d++)
         fits = move->starts[side][d] <= array.shape.dims[d] - move->sizes[d];
@@ -50,7 +51,7 @@ static Status find_end(const Meeting *meeting, const BoxMove *move, int side, Mo
 static void cross_processes(BoxMover *mover, const BoxMove *move, Shape box, int side,
                             const MoveEnd *end)
 {
-    ThreadPool *pool = mover->meeting->pool;
+    ThreadPool *pool = mover->rendezvous->pool;
     int64_t size = shape_byte_size(box);
     char *data = end->data;
     bool is_packed = !strided_is_row_major(box, end->strides);
@@ -58,13 +59,13 @@ static void cross_processes(BoxMover *mover, const BoxMove *move, Shape box, int
         data = mover->phase == MEASURING ? NULL : mover->staging + mover->staged_size;
         mover->staged_size += round_up(size, MEMORY_ALIGNMENT);
     }
-    int peer = mover->mail->peer_of[move->positions[!side]];
+    int peer = mover->batch->peer_of[move->positions[!side]];
     if (mover->phase == COPYING && side == SOURCE) {
         if (is_packed)
             strided_copy(pool, box, data, NULL, end->data, end->strides);
-        mail_send(mover->mail, peer, data, size);
+        message_batch_send(mover->batch, peer, data, size);
     } else if (mover->phase == COPYING) {
-        mail_receive(mover->mail, peer, data, size);
+        message_batch_receive(mover->batch, peer, data, size);
     } else if (mover->phase == UNPACKING && side == TARGET && is_packed) {
         strided_copy(pool, box, end->data, end->strides, data, NULL);
     }
@@ -100,16 +101,16 @@ static Status copy_between_cards(const Device *const devices[2], Shape box, Move
 
 static Status carry_out(BoxMover *mover, const BoxMove *move)
 {
-    const Meeting *meeting = mover->meeting;
-    Shape box = {meeting->host->arrays[move->array].shape.type, move->rank, .dims = move->sizes};
+    const Rendezvous *rendezvous = mover->rendezvous;
+    Shape box = {rendezvous->own->arrays[move->array].shape.type, move->rank, .dims = move->sizes};
     for (int d = 0; d < move->rank; d++)
         if (move->sizes[d] == 0)
             return STATUS_OK;
     MoveEnd ends[2];
     const Device *devices[2]; /* NULL in another process */
     for (int side = SOURCE; side <= TARGET; side++)
-        if ((devices[side] = meeting_party(meeting, move->positions[side])->device))
-            TRY(find_end(meeting, move, side, &ends[side]));
+        if ((devices[side] = rendezvous_device(rendezvous, move->positions[side])->local))
+            TRY(find_end(rendezvous, move, side, &ends[side]));
 
     int near = devices[TARGET] ? TARGET : SOURCE;
     if (!devices[near])
@@ -119,17 +120,17 @@ static Status carry_out(BoxMover *mover, const BoxMove *move)
     else if (devices[near]->accelerator)
         return copy_between_cards(devices, box, ends);
     else if (mover->phase == COPYING)
-        strided_copy(meeting->pool, box, ends[TARGET].data, ends[TARGET].strides, ends[SOURCE].data,
-                     ends[SOURCE].strides);
+        strided_copy(rendezvous->pool, box, ends[TARGET].data, ends[TARGET].strides,
+                     ends[SOURCE].data, ends[SOURCE].strides);
     return STATUS_OK;
 }
 
 static Status visit_listed(BoxMover *mover)
 {
-    const Meeting *meeting = mover->meeting;
+    const Rendezvous *rendezvous = mover->rendezvous;
     BoxMove move;
-    for (IntList rest = meeting->collective->moves, row; rows_next(&rest, &row);) {
-        if (max_int(row.at[MOVE_SOURCE], row.at[MOVE_TARGET]) >= meeting->group.count)
+    for (IntList rest = rendezvous->collective->moves, row; rows_next(&rest, &row);) {
+        if (max_int(row.at[MOVE_SOURCE], row.at[MOVE_TARGET]) >= rendezvous->group.count)
             return status_error(CODE_INVALID_ARGUMENT,
                                 "a move names a partition that there is not");
         move.array = (int)row.at[MOVE_ARRAY];
@@ -147,11 +148,12 @@ static Status visit_listed(BoxMover *mover)
     return STATUS_OK;
 }
 
-/* Every member sends a block to every member: its whole operand, or for an all-to-all a part. */
+/* Every participant sends a block to every participant: its whole operand, or for an all-to-all a
+ * part. */
 static Status visit_blocks(BoxMover *mover, BoxMove *move)
 {
-    const Collective *collective = mover->meeting->collective;
-    int count = mover->meeting->group.count, d = collective->dimension;
+    const Collective *collective = mover->rendezvous->collective;
+    int count = mover->rendezvous->group.count, d = collective->dimension;
     bool is_cut = collective->op == HLO_ALL_TO_ALL;
     move->sizes[d] /= is_cut ? count : 1;
     for (int target = 0; target < count; target++) {
@@ -166,13 +168,13 @@ static Status visit_blocks(BoxMover *mover, BoxMove *move)
     return STATUS_OK;
 }
 
-/* Each member gets one whole operand, but for the first of a permute's chain. */
+/* Each participant gets one whole operand, but for the first of a permute's chain. */
 static Status visit_wholes(BoxMover *mover, BoxMove *move)
 {
-    const Meeting *meeting = mover->meeting;
-    int count = meeting->group.count;
-    bool is_permute = meeting->collective->op == HLO_COLLECTIVE_PERMUTE;
-    for (int target = is_permute && !meeting->is_ring; target < count; target++) {
+    const Rendezvous *rendezvous = mover->rendezvous;
+    int count = rendezvous->group.count;
+    bool is_permute = rendezvous->collective->op == HLO_COLLECTIVE_PERMUTE;
+    for (int target = is_permute && !rendezvous->is_ring; target < count; target++) {
         move->positions[SOURCE] = is_permute ? (target + count - 1) % count : 0;
         move->positions[TARGET] = target;
         TRY(carry_out(mover, move));
@@ -182,14 +184,14 @@ static Status visit_wholes(BoxMover *mover, BoxMove *move)
 
 static Status visit_moves(BoxMover *mover, int phase)
 {
-    const Collective *collective = mover->meeting->collective;
+    const Collective *collective = mover->rendezvous->collective;
     mover->phase = phase;
     mover->staged_size = 0;
     if (collective->op == HLO_RESHARD)
         return visit_listed(mover);
     bool has_blocks = collective->op == HLO_ALL_GATHER || collective->op == HLO_ALL_TO_ALL;
     for (int i = 0; i < collective->array_count; i++) {
-        Shape shape = mover->meeting->host->arrays[i].shape;
+        Shape shape = mover->rendezvous->own->arrays[i].shape;
         BoxMove move = {i, .rank = shape.rank};
         for (int d = 0; d < shape.rank; d++)
             move.sizes[d] = shape.dims[d];
@@ -198,28 +200,29 @@ static Status visit_moves(BoxMover *mover, int phase)
     return STATUS_OK;
 }
 
-static Status move_by_mail(Mail *mail)
+static Status move_by_messages(MessageBatch *batch)
 {
-    BoxMover mover = {mail->meeting, mail};
+    BoxMover mover = {batch->rendezvous, batch};
     TRY(visit_moves(&mover, MEASURING));
-    Device *device = mail->meeting->host->device;
+    Device *device = batch->rendezvous->own->local;
     int64_t size = mover.staged_size;
     if (size > 0)
         TRY(device_allocate_staging(device, size, (void **)&mover.staging));
     Status status = visit_moves(&mover, COPYING);
     if (!status_failed(status))
-        status = mail_deliver(mail);
+        status = message_batch_flush(batch);
     if (!status_failed(status) && size > 0)
         status = visit_moves(&mover, UNPACKING);
     device_free_staging(device, mover.staging, size);
     return status;
 }
 
-Status meeting_move(const Meeting *meeting)
+Status rendezvous_move(const Rendezvous *rendezvous)
 {
-    const Party *first = meeting_party(meeting, 0);
-    if (meeting->collective->op == HLO_COLLECTIVE_PERMUTE && !meeting->is_ring && first->device)
-        TRY(collective_clear_results(meeting->collective, first->device, first->arrays));
-    return meeting->job ? mail_with(meeting, move_by_mail)
-                        : visit_moves(&(BoxMover){meeting}, COPYING);
+    const GlobalDevice *first = rendezvous_device(rendezvous, 0);
+    if (rendezvous->collective->op == HLO_COLLECTIVE_PERMUTE && !rendezvous->is_ring &&
+        first->local)
+        TRY(collective_clear_results(rendezvous->collective, first->local, first->arrays));
+    return rendezvous->communicator ? message_batch_with(rendezvous, move_by_messages)
+                                    : visit_moves(&(BoxMover){rendezvous}, COPYING);
 }

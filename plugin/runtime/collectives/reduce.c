@@ -4,7 +4,7 @@
  * is still in cache. Every device gets the same bits. */
 #include "base/integer.h"
 #include "base/memory.h"
-#include "runtime/collectives/mail.h"
+#include "runtime/collectives/message_batch.h"
 
 enum {
     ROUND_SIZE = 1 << 20,
@@ -20,10 +20,10 @@ typedef struct {
 } Stretch;
 
 typedef struct {
-    Mail *mail;
-    const Meeting *meeting;
+    MessageBatch *batch;
+    const Rendezvous *rendezvous;
     int local_count;
-    const Party **locals;
+    const GlobalDevice **locals;
     char **sources, **targets; /* room for the group */
     char *fetched;
     bool is_small;
@@ -38,7 +38,7 @@ static char *operand_at(const AllReduce *reduction, int local, Stretch stretch)
 
 static char *result_at(const AllReduce *reduction, int local, Stretch stretch)
 {
-    stretch.array += reduction->meeting->collective->array_count;
+    stretch.array += reduction->rendezvous->collective->array_count;
     return operand_at(reduction, local, stretch);
 }
 
@@ -56,7 +56,7 @@ static Status fold(AllReduce *reduction, int source_count, Stretch stretch, int 
         return STATUS_OK;
     for (int i = 0; i < count; i++)
         reduction->targets[i] = result_at(reduction, first + i, stretch);
-    return combiner_fold(&reduction->meeting->collective->combiner, reduction->meeting->pool,
+    return combiner_fold(&reduction->rendezvous->collective->combiner, reduction->rendezvous->pool,
                          source_count, reduction->sources, count, reduction->targets, stretch.size);
 }
 
@@ -72,51 +72,51 @@ static Stretch share_of(const AllReduce *reduction, Stretch stretch, int peer)
 {
     if (reduction->is_small)
         return stretch;
-    int64_t unit = round_up(divide_up(stretch.size, reduction->mail->peer_count), ALIGNMENT);
+    int64_t unit = round_up(divide_up(stretch.size, reduction->batch->peer_count), ALIGNMENT);
     int64_t start = min_int(peer * unit, stretch.size);
     return (Stretch){stretch.array, stretch.start + start, min_int(unit, stretch.size - start)};
 }
 
 static Status fetch_shares(AllReduce *reduction)
 {
-    Mail *mail = reduction->mail;
+    MessageBatch *batch = reduction->batch;
     char *next = reduction->fetched;
     for (int i = 0; i < reduction->stretch_count; i++) {
         Stretch stretch = reduction->stretches[i],
-                own = share_of(reduction, stretch, mail->own_peer);
+                own = share_of(reduction, stretch, batch->own_peer);
         TRY(fold_operands(reduction, stretch, reduction->local_count > 1));
-        for (int peer = 0; peer < mail->peer_count; peer++) {
-            if (peer == mail->own_peer)
+        for (int peer = 0; peer < batch->peer_count; peer++) {
+            if (peer == batch->own_peer)
                 continue;
             Stretch theirs = share_of(reduction, stretch, peer);
-            mail_receive(mail, peer, next, own.size);
-            mail_send(mail, peer, partial_at(reduction, theirs), theirs.size);
+            message_batch_receive(batch, peer, next, own.size);
+            message_batch_send(batch, peer, partial_at(reduction, theirs), theirs.size);
             next += round_up(own.size, ALIGNMENT);
         }
     }
-    return mail_deliver(mail);
+    return message_batch_flush(batch);
 }
 
 static Status finish_shares(AllReduce *reduction)
 {
-    Mail *mail = reduction->mail;
+    MessageBatch *batch = reduction->batch;
     char *next = reduction->fetched;
     for (int i = 0; i < reduction->stretch_count; i++) {
-        Stretch own = share_of(reduction, reduction->stretches[i], mail->own_peer);
-        for (int peer = 0; peer < mail->peer_count; peer++) {
-            reduction->sources[peer] = peer == mail->own_peer ? partial_at(reduction, own) : next;
-            next += peer == mail->own_peer ? 0 : round_up(own.size, ALIGNMENT);
+        Stretch own = share_of(reduction, reduction->stretches[i], batch->own_peer);
+        for (int peer = 0; peer < batch->peer_count; peer++) {
+            reduction->sources[peer] = peer == batch->own_peer ? partial_at(reduction, own) : next;
+            next += peer == batch->own_peer ? 0 : round_up(own.size, ALIGNMENT);
         }
-        TRY(fold(reduction, mail->peer_count, own, 0, 1));
-        for (int peer = 0; peer < mail->peer_count && !reduction->is_small; peer++) {
-            if (peer == mail->own_peer)
+        TRY(fold(reduction, batch->peer_count, own, 0, 1));
+        for (int peer = 0; peer < batch->peer_count && !reduction->is_small; peer++) {
+            if (peer == batch->own_peer)
                 continue;
             Stretch theirs = share_of(reduction, reduction->stretches[i], peer);
-            mail_receive(mail, peer, result_at(reduction, 0, theirs), theirs.size);
-            mail_send(mail, peer, result_at(reduction, 0, own), own.size);
+            message_batch_receive(batch, peer, result_at(reduction, 0, theirs), theirs.size);
+            message_batch_send(batch, peer, result_at(reduction, 0, own), own.size);
         }
     }
-    return mail_deliver(mail);
+    return message_batch_flush(batch);
 }
 
 static Status run_round(AllReduce *reduction)
@@ -131,16 +131,16 @@ static Status run_round(AllReduce *reduction)
     return STATUS_OK;
 }
 
-static int64_t array_size(const Meeting *meeting, int array)
+static int64_t array_size(const Rendezvous *rendezvous, int array)
 {
-    return shape_byte_size(meeting->host->arrays[array].shape);
+    return shape_byte_size(rendezvous->own->arrays[array].shape);
 }
 
 static Status run_rounds(AllReduce *reduction)
 {
     int64_t room = ROUND_SIZE;
-    for (int array = 0; array < reduction->meeting->collective->array_count; array++) {
-        for (int64_t start = 0, end = array_size(reduction->meeting, array); start < end;) {
+    for (int array = 0; array < reduction->rendezvous->collective->array_count; array++) {
+        for (int64_t start = 0, end = array_size(reduction->rendezvous, array); start < end;) {
             Stretch stretch = {array, start, min_int(end - start, room)};
             reduction->stretches[reduction->stretch_count++] = stretch;
             start += stretch.size;
@@ -156,44 +156,47 @@ static Status run_rounds(AllReduce *reduction)
 
 static Status reduce_across(AllReduce *reduction)
 {
-    int64_t total = 0, others = reduction->mail->peer_count - 1;
-    for (int array = 0; array < reduction->meeting->collective->array_count; array++)
-        total = min_int(total + array_size(reduction->meeting, array), ROUND_SIZE);
+    int64_t total = 0, others = reduction->batch->peer_count - 1;
+    for (int array = 0; array < reduction->rendezvous->collective->array_count; array++)
+        total = min_int(total + array_size(reduction->rendezvous, array), ROUND_SIZE);
     reduction->is_small = total * others <= SMALL_SIZE;
     int64_t size =
         (reduction->is_small ? total * others : total) + others * ROUND_STRETCHES * 2 * ALIGNMENT;
 
-    Device *device = reduction->meeting->host->device;
+    Device *device = reduction->rendezvous->own->local;
     TRY(device_allocate_staging(device, size, (void **)&reduction->fetched));
     Status status = run_rounds(reduction);
     device_free_staging(device, reduction->fetched, size);
     return status;
 }
 
-static Status reduce(const Meeting *meeting, Mail *mail)
+static Status reduce(const Rendezvous *rendezvous, MessageBatch *batch)
 {
-    int count = meeting->group.count;
+    int count = rendezvous->group.count;
     char **room = memory_allocate(3 * (size_t)count * sizeof *room);
     if (!room)
         return status_out_of_memory();
-    AllReduce reduction = {mail, meeting, 0, (const Party **)room, room + count, room + 2 * count};
+    AllReduce reduction = {batch,        rendezvous,      0, (const GlobalDevice **)room,
+                           room + count, room + 2 * count};
     for (int i = 0; i < count; i++)
-        if (meeting_party(meeting, i)->device)
-            reduction.locals[reduction.local_count++] = meeting_party(meeting, i);
+        if (rendezvous_device(rendezvous, i)->local)
+            reduction.locals[reduction.local_count++] = rendezvous_device(rendezvous, i);
 
-    Status status = mail ? reduce_across(&reduction) : STATUS_OK;
-    for (int i = 0; !mail && i < meeting->collective->array_count && !status_failed(status); i++)
-        status = fold_operands(&reduction, (Stretch){i, 0, array_size(meeting, i)}, count);
+    Status status = batch ? reduce_across(&reduction) : STATUS_OK;
+    for (int i = 0; !batch && i < rendezvous->collective->array_count && !status_failed(status);
+         i++)
+        status = fold_operands(&reduction, (Stretch){i, 0, array_size(rendezvous, i)}, count);
     memory_free(room);
     return status;
 }
 
-static Status reduce_by_mail(Mail *mail)
+static Status reduce_by_messages(MessageBatch *batch)
 {
-    return reduce(mail->meeting, mail);
+    return reduce(batch->rendezvous, batch);
 }
 
-Status meeting_reduce(const Meeting *meeting)
+Status rendezvous_reduce(const Rendezvous *rendezvous)
 {
-    return meeting->job ? mail_with(meeting, reduce_by_mail) : reduce(meeting, NULL);
+    return rendezvous->communicator ? message_batch_with(rendezvous, reduce_by_messages)
+                                    : reduce(rendezvous, NULL);
 }

@@ -86,7 +86,7 @@ Test(all_gather, joins_blocks_in_the_order_of_its_group)
            "tensor<4xui32>", "{31, 32, 1, 2} {11, 12, 21, 22} {11, 12, 21, 22} {31, 32, 1, 2}");
 }
 
-Test(reduce_scatter, gives_each_member_the_block_at_its_position)
+Test(reduce_scatter, gives_each_device_the_block_at_its_position)
 {
     expect("%y = \"stablehlo.reduce_scatter\"(%x) " REDUCER(
                "maximum") " {scatter_dimension = 0, " CROSSED GLOBAL "} : (!v) -> tensor<1xui32>",
@@ -145,7 +145,7 @@ Test(replica_groups, are_checked_against_the_grid)
 }
 
 /* The ring is back where it began after 200 turns. */
-Test(crew, keeps_in_step_through_a_long_loop)
+Test(clique, keeps_in_step_through_a_long_loop)
 {
     expect("%end = stablehlo.constant dense<201> : !i\n"
            "%i:2 = stablehlo.while(%n = %zero, %v = %x) : !i, !v\n"
@@ -164,13 +164,13 @@ Test(crew, keeps_in_step_through_a_long_loop)
     "%y = \"stablehlo.if\"(%first) ({ %s = " first " stablehlo.return %s : !v },\n" \
     "{ %s = " second " stablehlo.return %s : !v }) : (tensor<i1>) -> !v"
 
-Test(crew, reports_a_device_that_never_comes)
+Test(clique, reports_a_device_that_never_comes)
 {
     expect_failure(BY_REPLICA(SUM("%x", PAIR), "stablehlo.add %x, %x : !v"),
                    "finished the program without joining");
 }
 
-Test(crew, reports_devices_that_wait_in_different_collectives)
+Test(clique, reports_devices_that_wait_in_different_collectives)
 {
     expect_failure(BY_REPLICA(SUM("%x", PAIR), SUM("%x", ALL_DEVICES)), "neither can go on");
 }

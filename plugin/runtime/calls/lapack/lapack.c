@@ -15,14 +15,15 @@ enum { LARGEST_SHARED_BYTES = 32 * 1024, BYTES_IN_A_GRAIN = 8 * 1024 };
 static const char type_letters[] = "sdcz";
 static const ElementType letter_types[] = {TYPE_F32, TYPE_F64, TYPE_C64, TYPE_C128};
 
-/* Points the job's workspaces into `memory`, unless that is NULL, and returns their total size.
- * None is empty, since LAPACK writes to the first element regardless. */
-static int64_t place_workspaces(LapackJob *job, char *memory)
+/* Points the arguments' workspaces into `memory`, unless that is NULL, and returns their total
+ * size. None is empty, since LAPACK writes to the first element regardless. */
+static int64_t place_workspaces(LapackArguments *args, char *memory)
 {
-    int64_t size = type_size(job->type), total = 0;
-    void **places[] = {&job->work, &job->real_work, &job->integer_work, &job->spare};
-    int64_t sizes[] = {job->work_size * size, job->real_size * type_size(type_real_part(job->type)),
-                       job->integer_size * (int64_t)sizeof(int), job->spare_size * size};
+    int64_t size = type_size(args->type), total = 0;
+    void **places[] = {&args->work, &args->real_work, &args->integer_work, &args->spare};
+    int64_t sizes[] = {args->work_size * size,
+                       args->real_size * type_size(type_real_part(args->type)),
+                       args->integer_size * (int64_t)sizeof(int), args->spare_size * size};
     for (int i = 0; i < COUNT_OF(places); i++) {
         *places[i] = memory ? memory + total : NULL;
         total += round_up(max_int(sizes[i], 1), MEMORY_ALIGNMENT);
@@ -34,7 +35,7 @@ static int64_t place_workspaces(LapackJob *job, char *memory)
 static Status query_work_size(LapackPlan *plan)
 {
     Number answer = {0}, dummies[LAPACK_MOST_ARRAYS + 2] = {{0}};
-    LapackJob query = plan->job;
+    LapackArguments query = plan->args;
     for (int i = 0; i < LAPACK_MOST_ARRAYS; i++) {
         query.operands[i] = &dummies[i];
         query.results[i] = plan->results[i].leaf < 0 ? NULL : &dummies[i];
@@ -48,7 +49,7 @@ static Status query_work_size(LapackPlan *plan)
     double size = ceil(creal(number_load_inexact(query.type, &answer)) * (1 + 0x1p-22));
     if (!(size >= 0 && size <= INT32_MAX))
         return status_error(CODE_INVALID_ARGUMENT, "the matrix is too large for 32-bit LAPACK");
-    plan->job.work_size = (int)max_int((int64_t)size, max_int(query.n, 1));
+    plan->args.work_size = (int)max_int((int64_t)size, max_int(query.n, 1));
     return STATUS_OK;
 }
 
@@ -78,8 +79,9 @@ static Status plan_call(const LapackRoutine *routine, const CustomCall *call, La
     if (routine == &perturbed_tridiagonal_solve || plan->batch_count == 0)
         return STATUS_OK;
     char name[8];
-    snprintf(name, sizeof name, "%c%s", type_letters[index], routine_name(routine, plan->job.type));
-    TRY(lapack_load_function(name, &plan->job.function));
+    snprintf(name, sizeof name, "%c%s", type_letters[index],
+             routine_name(routine, plan->args.type));
+    TRY(lapack_load_function(name, &plan->args.function));
     return routine->has_work ? query_work_size(plan) : STATUS_OK;
 }
 
@@ -111,20 +113,20 @@ static void solve_range(void *context, int64_t begin, int64_t end, int worker)
 {
     const LapackBatch *batch = context;
     const LapackPlan *plan = batch->call->state;
-    LapackJob job = plan->job;
+    LapackArguments args = plan->args;
     Number stand_in;
-    place_workspaces(&job, batch->workspaces + worker * batch->workspace_size);
+    place_workspaces(&args, batch->workspaces + worker * batch->workspace_size);
     for (int64_t problem = begin; problem < end; problem++) {
         for (int i = 0; i < plan->operand_count; i++)
-            job.operands[i] =
+            args.operands[i] =
                 problem_array(batch->call->operands, plan->operands[i], problem, &stand_in);
         for (int i = 0; i < plan->result_count; i++) {
             LapackArray result = plan->results[i];
-            job.results[i] = problem_array(batch->call->results, result, problem, &stand_in);
-            if (result.source >= 0 && job.results[i] != job.operands[result.source])
-                memcpy(job.results[i], job.operands[result.source], result.stride);
+            args.results[i] = problem_array(batch->call->results, result, problem, &stand_in);
+            if (result.source >= 0 && args.results[i] != args.operands[result.source])
+                memcpy(args.results[i], args.operands[result.source], result.stride);
         }
-        plan->routine->run(&job);
+        plan->routine->run(&args);
     }
 }
 
@@ -139,8 +141,8 @@ static Status run(const void *context, const CustomCall *call)
     ThreadPool *pool =
         bytes <= LARGEST_SHARED_BYTES && plan->batch_count > grain ? call->pool : NULL;
 
-    LapackJob job = plan->job;
-    LapackBatch batch = {call, .workspace_size = place_workspaces(&job, NULL)};
+    LapackArguments args = plan->args;
+    LapackBatch batch = {call, .workspace_size = place_workspaces(&args, NULL)};
     batch.workspaces =
         memory_allocate_aligned(batch.workspace_size * (pool ? thread_pool_size(pool) : 1));
     if (!batch.workspaces)

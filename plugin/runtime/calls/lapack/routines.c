@@ -6,12 +6,12 @@
 #include "base/integer.h"
 #include "eval/number.h"
 
-#define CALL(job, ...) \
-    fortran_call((job)->function, (const void *[FORTRAN_MOST_ARGUMENTS]){__VA_ARGS__})
+#define CALL(args, ...) \
+    fortran_call((args)->function, (const void *[FORTRAN_MOST_ARGUMENTS]){__VA_ARGS__})
 /* A matrix's leading dimension is never zero. */
 #define LEADING(rows) (&(int){(int)max_int((rows), 1)})
-#define WORK(job) (job)->work, &(job)->work_size
-#define IF_COMPLEX(job, argument) (type_is_complex((job)->type) ? (argument) : NULL)
+#define WORK(args) (args)->work, &(args)->work_size
+#define IF_COMPLEX(args, argument) (type_is_complex((args)->type) ? (argument) : NULL)
 /* For a status that the custom call does not return: it could only report a bad argument. */
 #define NO_INFO (&(int){0})
 
@@ -22,16 +22,16 @@ static void *element(ElementType type, const void *array, int64_t index)
 
 /* The iterative routines take NaN or infinity for a bad argument, or never converge, so such a
  * matrix gets the status of one without a call. `triangle` is 'L', 'U' or else both. */
-static bool rejects_matrix(const LapackJob *job, const void *matrix, int rows, char triangle,
+static bool rejects_matrix(const LapackArguments *args, const void *matrix, int rows, char triangle,
                            int *out_info)
 {
-    if (job->work_size < 0)
+    if (args->work_size < 0)
         return false;
     bool finite = true;
-    for (int64_t j = 0; j < job->n; j++) {
+    for (int64_t j = 0; j < args->n; j++) {
         for (int64_t i = triangle == 'L' ? j : 0; i < (triangle == 'U' ? j + 1 : rows); i++) {
             double complex x =
-                number_load_inexact(job->type, element(job->type, matrix, j * rows + i));
+                number_load_inexact(args->type, element(args->type, matrix, j * rows + i));
             finite &= isfinite(creal(x)) && isfinite(cimag(x));
         }
     }
@@ -39,141 +39,141 @@ static bool rejects_matrix(const LapackJob *job, const void *matrix, int rows, c
     return !finite;
 }
 
-static void getrf(LapackJob *job)
+static void getrf(LapackArguments *args)
 {
-    void **r = job->results;
-    CALL(job, &job->m, &job->n, r[0], LEADING(job->m), r[1], r[2]);
+    void **r = args->results;
+    CALL(args, &args->m, &args->n, r[0], LEADING(args->m), r[1], r[2]);
 }
 
-static void potrf(LapackJob *job)
+static void potrf(LapackArguments *args)
 {
-    CALL(job, &job->letters[0], &job->n, job->results[0], LEADING(job->n), job->results[1]);
+    CALL(args, &args->letters[0], &args->n, args->results[0], LEADING(args->n), args->results[1]);
 }
 
-static void geqrf(LapackJob *job)
+static void geqrf(LapackArguments *args)
 {
-    void **r = job->results;
-    CALL(job, &job->m, &job->n, r[0], LEADING(job->m), r[1], WORK(job), NO_INFO);
+    void **r = args->results;
+    CALL(args, &args->m, &args->n, r[0], LEADING(args->m), r[1], WORK(args), NO_INFO);
 }
 
-static const char *prepare_geqp3(LapackJob *job)
+static const char *prepare_geqp3(LapackArguments *args)
 {
-    job->real_size = 2 * (int64_t)job->n;
+    args->real_size = 2 * (int64_t)args->n;
     return NULL;
 }
 
-static void geqp3(LapackJob *job)
+static void geqp3(LapackArguments *args)
 {
-    void **r = job->results;
-    CALL(job, &job->m, &job->n, r[0], LEADING(job->m), r[1], r[2], WORK(job),
-         IF_COMPLEX(job, job->real_work), NO_INFO);
+    void **r = args->results;
+    CALL(args, &args->m, &args->n, r[0], LEADING(args->m), r[1], r[2], WORK(args),
+         IF_COMPLEX(args, args->real_work), NO_INFO);
 }
 
-static const char *prepare_orgqr(LapackJob *job)
+static const char *prepare_orgqr(LapackArguments *args)
 {
-    return job->m >= job->n && job->n >= job->p
+    return args->m >= args->n && args->n >= args->p
                ? NULL
                : "it needs no fewer rows than columns, and no more reflectors";
 }
 
-static void orgqr(LapackJob *job)
+static void orgqr(LapackArguments *args)
 {
-    CALL(job, &job->m, &job->n, &job->p, job->results[0], LEADING(job->m), job->operands[1],
-         WORK(job), NO_INFO);
+    CALL(args, &args->m, &args->n, &args->p, args->results[0], LEADING(args->m), args->operands[1],
+         WORK(args), NO_INFO);
 }
 
-static const char *prepare_ormqr(LapackJob *job)
+static const char *prepare_ormqr(LapackArguments *args)
 {
-    job->spare_size = (int64_t)job->m * job->n;
-    return job->m == (job->options[0] ? job->p : job->q) && job->j <= job->k
+    args->spare_size = (int64_t)args->m * args->n;
+    return args->m == (args->options[0] ? args->p : args->q) && args->j <= args->k
                ? NULL
                : "the reflectors do not fit the matrix";
 }
 
 /* It borrows the diagonal of the reflectors while it works, so it gets a copy of them. */
-static void ormqr(LapackJob *job)
+static void ormqr(LapackArguments *args)
 {
-    const char *side = job->options[0] ? "L" : "R";
-    const char *transpose = !job->options[1] ? "N" : type_is_complex(job->type) ? "C" : "T";
-    if (job->work_size >= 0)
-        memcpy(job->spare, job->operands[0], job->spare_size * type_size(job->type));
-    CALL(job, side, transpose, &job->p, &job->q, &job->j, job->spare, LEADING(job->m),
-         job->operands[1], job->results[0], LEADING(job->p), WORK(job), NO_INFO);
+    const char *side = args->options[0] ? "L" : "R";
+    const char *transpose = !args->options[1] ? "N" : type_is_complex(args->type) ? "C" : "T";
+    if (args->work_size >= 0)
+        memcpy(args->spare, args->operands[0], args->spare_size * type_size(args->type));
+    CALL(args, side, transpose, &args->p, &args->q, &args->j, args->spare, LEADING(args->m),
+         args->operands[1], args->results[0], LEADING(args->p), WORK(args), NO_INFO);
 }
 
-static const char *prepare_gesvd(LapackJob *job)
+static const char *prepare_gesvd(LapackArguments *args)
 {
-    char mode = job->letters[0];
-    job->real_size = 5 * (int64_t)job->k;
-    if (mode != 'N' &&
-        (job->p != (mode == 'A' ? job->m : job->k) || job->q != (mode == 'A' ? job->n : job->k)))
+    char mode = args->letters[0];
+    args->real_size = 5 * (int64_t)args->k;
+    if (mode != 'N' && (args->p != (mode == 'A' ? args->m : args->k) ||
+                        args->q != (mode == 'A' ? args->n : args->k)))
         return "the singular vectors have the wrong size for the mode";
     return NULL;
 }
 
-static const char *prepare_gesdd(LapackJob *job)
+static const char *prepare_gesdd(LapackArguments *args)
 {
-    const char *complaint = prepare_gesvd(job);
-    int64_t k = job->k, longest = max_int(job->m, job->n);
-    if (type_is_complex(job->type))
-        job->real_size =
-            k * (job->letters[0] == 'N' ? 7 : max_int(5 * k + 7, 2 * (longest + k) + 1));
-    job->integer_size = 8 * k;
+    const char *complaint = prepare_gesvd(args);
+    int64_t k = args->k, longest = max_int(args->m, args->n);
+    if (type_is_complex(args->type))
+        args->real_size =
+            k * (args->letters[0] == 'N' ? 7 : max_int(5 * k + 7, 2 * (longest + k) + 1));
+    args->integer_size = 8 * k;
     return complaint;
 }
 
-static void gesdd(LapackJob *job)
+static void gesdd(LapackArguments *args)
 {
-    void **r = job->results;
-    if (!rejects_matrix(job, r[0], job->m, 0, r[4]))
-        CALL(job, &job->letters[0], &job->m, &job->n, r[0], LEADING(job->m), r[1], r[2],
-             LEADING(job->m), r[3], LEADING(job->q), WORK(job), IF_COMPLEX(job, job->real_work),
-             job->integer_work, r[4]);
+    void **r = args->results;
+    if (!rejects_matrix(args, r[0], args->m, 0, r[4]))
+        CALL(args, &args->letters[0], &args->m, &args->n, r[0], LEADING(args->m), r[1], r[2],
+             LEADING(args->m), r[3], LEADING(args->q), WORK(args),
+             IF_COMPLEX(args, args->real_work), args->integer_work, r[4]);
 }
 
-static void gesvd(LapackJob *job)
+static void gesvd(LapackArguments *args)
 {
-    void **r = job->results;
-    if (!rejects_matrix(job, r[0], job->m, 0, r[4]))
-        CALL(job, &job->letters[0], &job->letters[0], &job->m, &job->n, r[0], LEADING(job->m), r[1],
-             r[2], LEADING(job->m), r[3], LEADING(job->q), WORK(job),
-             IF_COMPLEX(job, job->real_work), r[4]);
+    void **r = args->results;
+    if (!rejects_matrix(args, r[0], args->m, 0, r[4]))
+        CALL(args, &args->letters[0], &args->letters[0], &args->m, &args->n, r[0], LEADING(args->m),
+             r[1], r[2], LEADING(args->m), r[3], LEADING(args->q), WORK(args),
+             IF_COMPLEX(args, args->real_work), r[4]);
 }
 
-static const char *prepare_syevd(LapackJob *job)
+static const char *prepare_syevd(LapackArguments *args)
 {
-    int64_t n = job->n;
-    if (type_is_complex(job->type))
-        job->real_size = 1 + 5 * n + 2 * n * n;
-    job->integer_size = 3 + 5 * n;
+    int64_t n = args->n;
+    if (type_is_complex(args->type))
+        args->real_size = 1 + 5 * n + 2 * n * n;
+    args->integer_size = 3 + 5 * n;
     return 1 + 6 * n + 2 * n * n > INT32_MAX ? "the matrix is too large for 32-bit LAPACK" : NULL;
 }
 
-static void syevd(LapackJob *job)
+static void syevd(LapackArguments *args)
 {
-    void **r = job->results;
-    int real_size = (int)job->real_size, integer_size = (int)job->integer_size;
-    if (job->n == 1 || !rejects_matrix(job, r[0], job->n, job->letters[1], r[2]))
-        CALL(job, &job->letters[0], &job->letters[1], &job->n, r[0], LEADING(job->n), r[1],
-             WORK(job), IF_COMPLEX(job, job->real_work), IF_COMPLEX(job, &real_size),
-             job->integer_work, &integer_size, r[2]);
+    void **r = args->results;
+    int real_size = (int)args->real_size, integer_size = (int)args->integer_size;
+    if (args->n == 1 || !rejects_matrix(args, r[0], args->n, args->letters[1], r[2]))
+        CALL(args, &args->letters[0], &args->letters[1], &args->n, r[0], LEADING(args->n), r[1],
+             WORK(args), IF_COMPLEX(args, args->real_work), IF_COMPLEX(args, &real_size),
+             args->integer_work, &integer_size, r[2]);
 }
 
-static const char *prepare_geev(LapackJob *job)
+static const char *prepare_geev(LapackArguments *args)
 {
-    job->real_size = 2 * (int64_t)job->n;
-    job->spare_size = (type_is_complex(job->type) ? 1 : 3) * (int64_t)job->n * job->n;
+    args->real_size = 2 * (int64_t)args->n;
+    args->spare_size = (type_is_complex(args->type) ? 1 : 3) * (int64_t)args->n * args->n;
     return NULL;
 }
 
 /* For a conjugate pair of eigenvalues, two real columns hold the parts of the first one's vector.
  */
-static void unpack_eigenvectors(const LapackJob *job, const void *packed, void *vectors)
+static void unpack_eigenvectors(const LapackArguments *args, const void *packed, void *vectors)
 {
-    ElementType real = job->type, pair = real == TYPE_F32 ? TYPE_C64 : TYPE_C128;
-    int64_t n = job->n;
+    ElementType real = args->type, pair = real == TYPE_F32 ? TYPE_C64 : TYPE_C128;
+    int64_t n = args->n;
     for (int64_t j = 0; j < n; j++) {
-        bool is_pair = j + 1 < n && number_load(real, element(real, job->results[1], j)).real != 0;
+        bool is_pair = j + 1 < n && number_load(real, element(real, args->results[1], j)).real != 0;
         for (int64_t i = j * n; i < (j + 1) * n; i++) {
             double x = number_load(real, element(real, packed, i)).real;
             double y = is_pair ? number_load(real, element(real, packed, i + n)).real : 0;
@@ -185,87 +185,89 @@ static void unpack_eigenvectors(const LapackJob *job, const void *packed, void *
     }
 }
 
-static void geev(LapackJob *job)
+static void geev(LapackArguments *args)
 {
-    void **r = job->results;
-    bool is_real = !type_is_complex(job->type), is_query = job->work_size < 0;
-    int64_t size = (int64_t)job->n * job->n;
-    void *left = is_real ? element(job->type, job->spare, size) : r[2];
-    void *right = is_real ? element(job->type, job->spare, 2 * size) : r[3];
-    if (rejects_matrix(job, job->operands[0], job->n, 0, r[4]))
+    void **r = args->results;
+    bool is_real = !type_is_complex(args->type), is_query = args->work_size < 0;
+    int64_t size = (int64_t)args->n * args->n;
+    void *left = is_real ? element(args->type, args->spare, size) : r[2];
+    void *right = is_real ? element(args->type, args->spare, 2 * size) : r[3];
+    if (rejects_matrix(args, args->operands[0], args->n, 0, r[4]))
         return;
     if (!is_query)
-        memcpy(job->spare, job->operands[0], size * type_size(job->type));
-    CALL(job, &job->letters[0], &job->letters[1], &job->n, job->spare, LEADING(job->n), r[0], r[1],
-         left, LEADING(job->n), right, LEADING(job->n), WORK(job), IF_COMPLEX(job, job->real_work),
-         r[4]);
+        memcpy(args->spare, args->operands[0], size * type_size(args->type));
+    CALL(args, &args->letters[0], &args->letters[1], &args->n, args->spare, LEADING(args->n), r[0],
+         r[1], left, LEADING(args->n), right, LEADING(args->n), WORK(args),
+         IF_COMPLEX(args, args->real_work), r[4]);
     if (!is_real || is_query || *(int *)r[4] != 0)
         return;
-    if (job->letters[0] == 'V')
-        unpack_eigenvectors(job, left, r[2]);
-    if (job->letters[1] == 'V')
-        unpack_eigenvectors(job, right, r[3]);
+    if (args->letters[0] == 'V')
+        unpack_eigenvectors(args, left, r[2]);
+    if (args->letters[1] == 'V')
+        unpack_eigenvectors(args, right, r[3]);
 }
 
-static const char *prepare_gees(LapackJob *job)
+static const char *prepare_gees(LapackArguments *args)
 {
-    job->real_size = job->n;
+    args->real_size = args->n;
     return NULL;
 }
 
-static void gees(LapackJob *job)
+static void gees(LapackArguments *args)
 {
-    void **r = job->results;
-    const void *unused = job->integer_work; /* for what only sorting needs */
-    if (!rejects_matrix(job, r[0], job->n, 0, r[5]))
-        CALL(job, &job->letters[0], &job->letters[1], unused, &job->n, r[0], LEADING(job->n), r[4],
-             r[2], r[3], r[1], LEADING(job->n), WORK(job), IF_COMPLEX(job, job->real_work), unused,
-             r[5]);
+    void **r = args->results;
+    const void *unused = args->integer_work; /* for what only sorting needs */
+    if (!rejects_matrix(args, r[0], args->n, 0, r[5]))
+        CALL(args, &args->letters[0], &args->letters[1], unused, &args->n, r[0], LEADING(args->n),
+             r[4], r[2], r[3], r[1], LEADING(args->n), WORK(args),
+             IF_COMPLEX(args, args->real_work), unused, r[5]);
 }
 
-static const char *prepare_gehrd(LapackJob *job)
+static const char *prepare_gehrd(LapackArguments *args)
 {
-    int low = job->options[0], high = job->options[1];
-    return low >= 1 && low <= max_int(job->n, 1) && high >= min_int(low, job->n) && high <= job->n
+    int low = args->options[0], high = args->options[1];
+    return low >= 1 && low <= max_int(args->n, 1) && high >= min_int(low, args->n) &&
+                   high <= args->n
                ? NULL
                : "low and high must be rows of the matrix, in order";
 }
 
-static void gehrd(LapackJob *job)
+static void gehrd(LapackArguments *args)
 {
-    void **r = job->results;
-    CALL(job, &job->n, &job->options[0], &job->options[1], r[0], LEADING(job->n), r[1], WORK(job),
-         r[2]);
+    void **r = args->results;
+    CALL(args, &args->n, &args->options[0], &args->options[1], r[0], LEADING(args->n), r[1],
+         WORK(args), r[2]);
 }
 
-static void sytrd(LapackJob *job)
+static void sytrd(LapackArguments *args)
 {
-    void **r = job->results;
-    CALL(job, &job->letters[0], &job->n, r[0], LEADING(job->n), r[1], r[2], r[3], WORK(job), r[4]);
+    void **r = args->results;
+    CALL(args, &args->letters[0], &args->n, r[0], LEADING(args->n), r[1], r[2], r[3], WORK(args),
+         r[4]);
 }
 
 /* The first element of the lower diagonal lies outside the matrix. */
-static void gtsv(LapackJob *job)
+static void gtsv(LapackArguments *args)
 {
-    void **r = job->results;
-    CALL(job, &job->n, &job->p, element(job->type, r[0], job->n > 0), r[1], r[2], r[3],
-         LEADING(job->n), r[4]);
+    void **r = args->results;
+    CALL(args, &args->n, &args->p, element(args->type, r[0], args->n > 0), r[1], r[2], r[3],
+         LEADING(args->n), r[4]);
 }
 
-static const char *prepare_trsm(LapackJob *job)
+static const char *prepare_trsm(LapackArguments *args)
 {
-    return job->p == (job->letters[0] == 'L' ? job->m : job->n)
+    return args->p == (args->letters[0] == 'L' ? args->m : args->n)
                ? NULL
                : "the matrices do not fit together";
 }
 
-static void trsm(LapackJob *job)
+static void trsm(LapackArguments *args)
 {
     Number one;
-    number_store_inexact(job->type, &one, 1);
-    const char *letters = job->letters;
-    CALL(job, &letters[0], &letters[1], &letters[2], &letters[3], &job->m, &job->n, &one,
-         job->operands[0], LEADING(job->p), job->results[0], LEADING(job->m));
+    number_store_inexact(args->type, &one, 1);
+    const char *letters = args->letters;
+    CALL(args, &letters[0], &letters[1], &letters[2], &letters[3], &args->m, &args->n, &one,
+         args->operands[0], LEADING(args->p), args->results[0], LEADING(args->m));
 }
 
 /* clang-format off */

@@ -20,7 +20,7 @@ typedef struct {
     void *work, *real_work, *integer_work, *spare;
     int work_size;
     int64_t real_size, integer_size, spare_size;
-} LapackJob;
+} LapackArguments;
 
 typedef struct {
     const char *name;
@@ -35,10 +35,10 @@ typedef struct {
      * A result that ends in a digit begins as a copy of that operand. One that ends in ? exists
      * only for real types. */
     const char *operands, *results;
-    void (*run)(LapackJob *job);
+    void (*run)(LapackArguments *args);
     /* Optional. Sizes the other workspaces, or says what is wrong with the sizes and options:
      * LAPACK may end the process over an argument that it dislikes. */
-    const char *(*prepare)(LapackJob *job);
+    const char *(*prepare)(LapackArguments *args);
     bool has_work; /* it answers a query for `work_size` */
     LapackOption options[LAPACK_MOST_OPTIONS];
 } LapackRoutine;

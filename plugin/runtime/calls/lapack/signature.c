@@ -6,10 +6,10 @@
 
 enum { UNBOUND = -1 };
 
-static int *size_named(LapackJob *job, char letter)
+static int *size_named(LapackArguments *args, char letter)
 {
     static const char letters[] = "jklmnpq";
-    int *sizes[] = {&job->j, &job->k, &job->l, &job->m, &job->n, &job->p, &job->q};
+    int *sizes[] = {&args->j, &args->k, &args->l, &args->m, &args->n, &args->p, &args->q};
     return sizes[strchr(letters, letter) - letters];
 }
 
@@ -23,27 +23,27 @@ static ElementType type_named(ElementType own, char letter)
     }
 }
 
-static bool bind_size(LapackJob *job, char letter, int64_t size)
+static bool bind_size(LapackArguments *args, char letter, int64_t size)
 {
-    int *bound = size_named(job, letter);
+    int *bound = size_named(args, letter);
     if (*bound == UNBOUND && size <= INT32_MAX)
         *bound = (int)size;
-    job->k = (int)min_int(job->m, job->n);
-    job->l = (int)max_int(job->n - 1, 0);
+    args->k = (int)min_int(args->m, args->n);
+    args->l = (int)max_int(args->n - 1, 0);
     return *bound == size;
 }
 
 static bool match_array(LapackPlan *plan, const char *pattern, int rank, Shape shape,
                         int64_t *out_stride)
 {
-    if (shape.type != type_named(plan->job.type, pattern[0]) || shape.rank < rank)
+    if (shape.type != type_named(plan->args.type, pattern[0]) || shape.rank < rank)
         return false;
     Shape batch = {shape.type, shape.rank - rank, .dims = shape.dims};
     if (plan->batch_count == UNBOUND)
         plan->batch_count = shape_element_count(batch);
     *out_stride = type_size(shape.type);
     for (int d = 0; d < rank; d++) {
-        if (!bind_size(&plan->job, pattern[1 + d], shape.dims[batch.rank + d]))
+        if (!bind_size(&plan->args, pattern[1 + d], shape.dims[batch.rank + d]))
             return false;
         *out_stride *= shape.dims[batch.rank + d];
     }
@@ -61,7 +61,7 @@ static Status match_arrays(LapackPlan *plan, const char *role, const char *patte
         patterns += strcspn(patterns, " ");
         LapackArray *array = &arrays[(*out_count)++];
         *array = (LapackArray){-1, .source = suffix >= '0' && suffix <= '9' ? suffix - '0' : -1};
-        if (suffix == '?' && type_is_complex(plan->job.type))
+        if (suffix == '?' && type_is_complex(plan->args.type))
             continue;
         array->leaf = leaf++;
         if (leaf <= count &&
@@ -96,18 +96,18 @@ static Status read_option(HloConfig config, LapackOption option, int *out_value)
 Status lapack_match_call(const LapackRoutine *routine, ElementType type, const CustomCall *call,
                          LapackPlan *out_plan)
 {
-    LapackJob *job = &out_plan->job;
+    LapackArguments *args = &out_plan->args;
     *out_plan = (LapackPlan){routine, {.type = type}, .batch_count = UNBOUND};
-    job->j = job->m = job->n = job->p = job->q = UNBOUND;
+    args->j = args->m = args->n = args->p = args->q = UNBOUND;
     TRY(match_arrays(out_plan, "operand", routine->operands, call->operand_count, call->operands,
                      out_plan->operands, &out_plan->operand_count));
     TRY(match_arrays(out_plan, "result", routine->results, call->result_count, call->results,
                      out_plan->results, &out_plan->result_count));
     for (int i = 0; i < LAPACK_MOST_OPTIONS && routine->options[i].name; i++) {
         TRY(read_option(call->instruction->attributes.custom_call->config, routine->options[i],
-                        &job->options[i]));
-        job->letters[i] = (char)job->options[i];
+                        &args->options[i]));
+        args->letters[i] = (char)args->options[i];
     }
-    const char *complaint = routine->prepare ? routine->prepare(job) : NULL;
+    const char *complaint = routine->prepare ? routine->prepare(args) : NULL;
     return complaint ? status_error(CODE_INVALID_ARGUMENT, "%s", complaint) : STATUS_OK;
 }

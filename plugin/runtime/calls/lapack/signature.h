@@ -12,7 +12,7 @@ typedef struct {
 
 typedef struct {
     const LapackRoutine *routine;
-    LapackJob job; /* all but its arrays and workspaces */
+    LapackArguments args; /* all but its arrays and workspaces */
     int64_t batch_count;
     int operand_count, result_count;
     LapackArray operands[LAPACK_MOST_ARRAYS], results[LAPACK_MOST_ARRAYS];

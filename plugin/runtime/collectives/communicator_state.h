@@ -1,9 +1,9 @@
-/* What job.c, which starts a job, shares with job_messages.c. */
+/* What communicator.c, which starts a communicator, shares with communicator_messages.c. */
 #pragma once
 
 #include <pthread.h>
 
-#include "runtime/collectives/job.h"
+#include "runtime/collectives/communicator.h"
 #include "runtime/collectives/mpi.h"
 
 /* The last word of a process: why it failed, or nothing if it is only leaving. */
@@ -17,23 +17,23 @@ typedef struct {
     Notice notice;
     void *notice_request; /* NULL once that has come */
     void *farewell_request;
-} JobProcess;
+} ProcessState;
 
-struct Job {
+struct Communicator {
     Mpi mpi;
     bool owns_mpi;
     int pid;
-    void *communicator;
+    void *handle; /* MPI's */
     int process, process_count;
     int timeout;
 
     pthread_mutex_t lock; /* around the rest, and each call of MPI */
     Status failure;
     Notice farewell;
-    JobProcess processes[]; /* and one more, for its first device */
+    ProcessState processes[]; /* and one more, for its first device */
 };
 
 /* Starts to listen for the other processes' notices. */
-Status job_listen(Job *job);
+Status communicator_listen(Communicator *communicator);
 /* Tells the others that this process is leaving, and returns whether they all did the same. */
-bool job_leave(Job *job);
+bool communicator_leave(Communicator *communicator);
