@@ -66,7 +66,7 @@ Status executable_link(Executable *executable)
     executable->references = 1;
     platform_retain(executable->platform);
     /* The compile is about to free its scratch, which grows as the executable does. */
-    janitor_count_litter(&executable->platform->janitor, (int64_t)arena_size(executable->arena));
+    scavenger_count_freed(&executable->platform->scavenger, (int64_t)arena_size(executable->arena));
     return STATUS_OK;
 }
 
@@ -83,7 +83,7 @@ void executable_release(Executable *executable)
     Platform *platform = executable->platform;
     int64_t size = (int64_t)arena_size(executable->arena);
     arena_destroy(executable->arena);
-    janitor_count_litter(&platform->janitor, size);
+    scavenger_count_freed(&platform->scavenger, size);
     platform_release(platform);
 }
 

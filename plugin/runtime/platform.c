@@ -44,7 +44,7 @@ Status platform_create_with(const Accelerator *accelerator, const Options *optio
     };
     platform->options.device = accelerator ? DEVICE_GPU : DEVICE_CPU;
 
-    janitor_open(&platform->janitor, platform);
+    scavenger_open(&platform->scavenger, platform);
 
     Status status = populate(platform);
     if (status_failed(status)) {
@@ -87,7 +87,7 @@ void platform_release(Platform *platform)
 {
     if (atomic_fetch_sub(&platform->references, 1) != 1)
         return;
-    janitor_close(&platform->janitor);
+    scavenger_close(&platform->scavenger);
     for (int i = 0; i < platform->device_count; i++)
         device_dispose(&platform->devices[i]);
     custom_call_clear(&platform->targets);

@@ -5,7 +5,7 @@
 #include "base/thread_pool.h"
 #include "runtime/calls/custom_call.h"
 #include "runtime/device/device.h"
-#include "runtime/memory/janitor.h"
+#include "runtime/memory/scavenger.h"
 
 /* Its members do not change after creation. */
 struct Platform {
@@ -16,7 +16,7 @@ struct Platform {
     int device_count;
     Device *devices;
     CustomCallRegistry targets; /* they come before the process's */
-    Janitor janitor;
+    Scavenger scavenger;
     struct CliqueResources *clique_resources;
     /* NULL with one process. The host sets it before any other use. */
     struct Communicator *communicator;

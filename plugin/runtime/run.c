@@ -23,7 +23,7 @@ typedef struct {
     };
     HostContext host;
     Executable *executable;
-    Activity activity;
+    ActiveRun active;
     Profile *profile;
     Event *done; /* NULL for a run on the calling thread */
 
@@ -62,9 +62,9 @@ static Run *create_run(const RunRequest *request)
         return NULL;
     *run = (Run){
         .host = {request->executable, request->device, options->channels, options->replica,
-                 options->partition, &run->activity.cancelled, options->participant},
+                 options->partition, &run->active.cancelled, options->participant},
         .executable = request->executable,
-        .activity.tag = options->tag,
+        .active.tag = options->tag,
         .profile = profile_retain(options->profile),
         .after = event_retain(options->after),
         .storages = (Storage **)run->room,
@@ -160,11 +160,11 @@ static Status run_plan(Run *run)
 {
     Executable *executable = run->executable;
     const Plan *plan = &executable->plan;
-    HostOps host = {host_call, &run->host, &run->activity.cancelled};
+    HostOps host = {host_call, &run->host, &run->active.cancelled};
     Execution execution = {run->allocations, executable->platform->pool, &host, NULL,
                            run->host.device};
     if (run->host.participant)
-        TRY(participant_begin(run->host.participant, !run->done, &run->activity.cancelled,
+        TRY(participant_begin(run->host.participant, !run->done, &run->active.cancelled,
                               &execution.pool));
     if (run->profile || trace_begin())
         return profile_run(run->profile, executable, execution);
@@ -184,7 +184,7 @@ static Status perform(Run *run)
 {
     for (int i = 0; i < run->awaited_count; i++)
         TRY(event_wait(run->awaited[i]));
-    if (atomic_load(&run->activity.cancelled))
+    if (atomic_load(&run->active.cancelled))
         return status_error(CODE_CANCELLED, "%s was cancelled", run->executable->module->name);
 
     const Plan *plan = &run->executable->plan;
@@ -213,10 +213,10 @@ static Status run_here(Run *run)
 {
     bool is_cancellable = run->executable->plan.may_block || run->awaited_count > 0;
     if (is_cancellable)
-        device_add_activity(run->host.device, &run->activity);
+        device_add_run(run->host.device, &run->active);
     Status status = leave_clique(run, perform(run));
     if (is_cancellable)
-        device_remove_activity(run->host.device, &run->activity);
+        device_remove_run(run->host.device, &run->active);
     channels_release(&run->host.channels);
     empty_run(run);
     memory_free(run);
@@ -227,7 +227,7 @@ static Status run_here(Run *run)
 static Status conclude(Run *run, Status status)
 {
     status = leave_clique(run, status);
-    device_remove_activity(run->host.device, &run->activity);
+    device_remove_run(run->host.device, &run->active);
     channels_release(&run->host.channels);
     empty_run(run);
     executable_release(run->executable);
@@ -323,7 +323,7 @@ static Status launch(Run *run, RunRequest *request)
     }
     executable_retain(run->executable);
     event_retain(run->done);
-    device_add_activity(request->device, &run->activity);
+    device_add_run(request->device, &run->active);
     if (request->options->stream) {
         run->streamed.run = run_on_stream;
         stream_add(request->options->stream, &run->streamed);

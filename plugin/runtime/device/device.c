@@ -82,7 +82,7 @@ static void free_on_host(const Device *device, void *data, int64_t size)
         return;
     }
     page_pool_give(data, size);
-    janitor_call(&device->platform->janitor);
+    scavenger_wake(&device->platform->scavenger);
 }
 
 static void raise_to(_Atomic int64_t *record, int64_t value)
@@ -151,14 +151,14 @@ void device_free(Device *device, void *data, int64_t size)
     if (device->accelerator)
         atomic_store_explicit(&device->sweep_count, 0, memory_order_relaxed);
     if (device->accelerator || atomic_load(&device->heap_peak) - used >= SLACK_SIZE)
-        janitor_call(&device->platform->janitor);
+        scavenger_wake(&device->platform->scavenger);
 }
 
 /* Freeing waits for the whole card, so it is done only while no program runs. */
 static bool sweep_card(Device *device)
 {
     pthread_mutex_lock(&device->lock.mutex);
-    bool is_busy = device->activities;
+    bool is_busy = device->active_runs;
     pthread_mutex_unlock(&device->lock.mutex);
     if (atomic_fetch_add(&device->sweep_count, 1) > 0 && !is_busy)
         device->accelerator->trim(device);
@@ -268,24 +268,24 @@ void device_clear_memory_stats(Device *device)
     atomic_store(&device->largest_size, 0);
 }
 
-void device_add_activity(Device *device, Activity *activity)
+void device_add_run(Device *device, ActiveRun *active)
 {
     pthread_mutex_lock(&device->lock.mutex);
-    activity->generation = fork_generation();
-    activity->next = device->activities;
-    activity->link = &device->activities;
-    if (activity->next)
-        activity->next->link = &activity->next;
-    device->activities = activity;
+    active->generation = fork_generation();
+    active->next = device->active_runs;
+    active->link = &device->active_runs;
+    if (active->next)
+        active->next->link = &active->next;
+    device->active_runs = active;
     pthread_mutex_unlock(&device->lock.mutex);
 }
 
-void device_remove_activity(Device *device, Activity *activity)
+void device_remove_run(Device *device, ActiveRun *active)
 {
     pthread_mutex_lock(&device->lock.mutex);
-    *activity->link = activity->next;
-    if (activity->next)
-        activity->next->link = activity->link;
+    *active->link = active->next;
+    if (active->next)
+        active->next->link = active->link;
     pthread_mutex_unlock(&device->lock.mutex);
 }
 
@@ -293,9 +293,9 @@ int device_cancel(Device *device, const void *tag)
 {
     int count = 0;
     pthread_mutex_lock(&device->lock.mutex);
-    for (Activity *activity = device->activities; activity; activity = activity->next) {
-        if ((!tag || activity->tag == tag) && activity->generation == fork_generation()) {
-            atomic_store(&activity->cancelled, true);
+    for (ActiveRun *active = device->active_runs; active; active = active->next) {
+        if ((!tag || active->tag == tag) && active->generation == fork_generation()) {
+            atomic_store(&active->cancelled, true);
             count++;
         }
     }

@@ -11,12 +11,12 @@ typedef struct Platform Platform;
 typedef struct Stream Stream;
 
 /* A program in flight, as far as cancelling it needs to know. */
-typedef struct Activity {
+typedef struct ActiveRun {
     const void *tag;
     atomic_bool cancelled;
     unsigned generation;
-    struct Activity *next, **link;
-} Activity;
+    struct ActiveRun *next, **link;
+} ActiveRun;
 
 enum { MAX_DEVICES = 1024 };
 
@@ -33,7 +33,7 @@ typedef struct Device {
 
     /* The rest is private. */
     ForkLock lock;
-    Activity *activities;
+    ActiveRun *active_runs;
     Stream *streams;
     struct HostBlock *host_blocks;
     _Atomic uint64_t peers[MAX_DEVICES / 64]; /* a set of ordinals */
@@ -82,13 +82,13 @@ int device_cancel(Device *device, const void *tag);
  * pooled memory to the system. Buffers and executables stay valid. */
 Status device_reset(Device *device);
 
-/* For the janitor. Gives back what has lain unused since the last call, but for the process's heap:
- * it sets `*wants_heap_trimmed` for that. Returns whether a later call may find more. */
+/* For the scavenger. Gives back what has lain unused since the last call, but for the process's
+ * heap: it sets `*wants_heap_trimmed` for that. Returns whether a later call may find more. */
 bool device_sweep(Device *device, bool *wants_heap_trimmed);
 
 /* For the run of a program. */
-void device_add_activity(Device *device, Activity *activity);
-void device_remove_activity(Device *device, Activity *activity);
+void device_add_run(Device *device, ActiveRun *active);
+void device_remove_run(Device *device, ActiveRun *active);
 
 /* For the platform. Even a device that failed to open is closed and then disposed of. */
 Status device_open(Device *device, Platform *platform, int ordinal);

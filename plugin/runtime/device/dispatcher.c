@@ -1,5 +1,5 @@
-/* A lane holds the unfinished tasks of one host thread, in the order in which they came, and has
- * threads of its own to run them: one, unless tasks have had to overlap. An empty lane goes to
+/* A queue holds the unfinished tasks of one host thread, in the order in which they came, and has
+ * threads of its own to run them: one, unless tasks have had to overlap. An empty queue goes to
  * whichever thread needs it, so there are only as many as were ever busy at once. */
 #include "runtime/device/dispatcher.h"
 
@@ -21,20 +21,20 @@ enum {
 
 typedef struct Worker {
     struct Worker *next;
-    struct Lane *lane;
+    struct TaskQueue *queue;
     pthread_t thread;
     DispatchedTask *finished; /* or NULL; it is yet to be freed */
 } Worker;
 
-typedef struct Lane {
-    struct Lane *next;
+typedef struct TaskQueue {
+    struct TaskQueue *next;
     Dispatcher *dispatcher;
     unsigned generation;
     uint64_t owner;
     DispatchedTask *first, *last;
     int ready_count;
-    unsigned era;  /* of the newest task */
-    int era_count; /* of the tasks of that era */
+    unsigned epoch;  /* of the newest task */
+    int epoch_count; /* of the tasks of that epoch */
 
     Worker *workers;
     const Worker *closer; /* the worker in whose task the dispatcher was closed, or NULL */
@@ -42,17 +42,18 @@ typedef struct Lane {
     bool has_standby; /* a worker is sleeping until a task may overtake */
     pthread_cond_t has_work, made_progress;
     _Alignas(MEMORY_ALIGNMENT) atomic_uint call_count; /* spinning workers watch this */
-} Lane;
+} TaskQueue;
 
 struct Dispatcher {
-    ForkLock lock; /* around the lanes and their tasks */
-    Lane *lanes;
+    ForkLock lock; /* around the queues and their tasks */
+    TaskQueue *queues;
     bool is_closed;
     atomic_int references;
 };
 
 static THREAD_LOCAL uint64_t identity;
-static THREAD_LOCAL unsigned era, effect_era; /* how often this thread has left its tasks behind */
+/* How often this thread has left its tasks behind. */
+static THREAD_LOCAL unsigned epoch, effect_epoch;
 static THREAD_LOCAL Worker *current;
 
 static void lock(Dispatcher *dispatcher)
@@ -65,15 +66,15 @@ static void unlock(Dispatcher *dispatcher)
     pthread_mutex_unlock(&dispatcher->lock.mutex);
 }
 
-static void sleep_until(Lane *lane, pthread_cond_t *condition, int64_t time)
+static void sleep_until(TaskQueue *queue, pthread_cond_t *condition, int64_t time)
 {
-    os_condition_wait(condition, &lane->dispatcher->lock.mutex, time);
+    os_condition_wait(condition, &queue->dispatcher->lock.mutex, time);
 }
 
-/* A lane that came through fork() has no workers, and its tasks will never run. */
-static bool is_alive(const Lane *lane)
+/* A queue that came through fork() has no workers, and its tasks will never run. */
+static bool is_alive(const TaskQueue *queue)
 {
-    return lane->generation == fork_generation();
+    return queue->generation == fork_generation();
 }
 
 /* Which task is next */
@@ -82,12 +83,12 @@ static bool is_alive(const Lane *lane)
 static int64_t earliest_start(const DispatchedTask *task)
 {
     int64_t time = 0;
-    for (const DispatchedTask *earlier = task->lane->first; earlier != task;
+    for (const DispatchedTask *earlier = task->queue->first; earlier != task;
          earlier = earlier->next) {
         unsigned orders = earlier->orders & task->orders;
-        if (orders & ORDER_EFFECTS && earlier->effect_era == task->effect_era)
+        if (orders & ORDER_EFFECTS && earlier->effect_epoch == task->effect_epoch)
             return OS_FOREVER;
-        if (earlier->era != task->era)
+        if (earlier->epoch != task->epoch)
             continue;
         if (orders & ORDER_COLLECTIVES)
             return OS_FOREVER;
@@ -102,11 +103,11 @@ static int64_t earliest_start(const DispatchedTask *task)
 }
 
 /* The oldest task that may start now. If there is none, `*out_time` says when to look again. */
-static DispatchedTask *find_next(const Lane *lane, int64_t *out_time)
+static DispatchedTask *find_next(const TaskQueue *queue, int64_t *out_time)
 {
     *out_time = OS_FOREVER;
-    int unseen_count = lane->ready_count;
-    for (DispatchedTask *task = lane->first; unseen_count > 0; task = task->next) {
+    int unseen_count = queue->ready_count;
+    for (DispatchedTask *task = queue->first; unseen_count > 0; task = task->next) {
         if (task->state != TASK_READY)
             continue;
         unseen_count--;
@@ -122,42 +123,42 @@ static DispatchedTask *find_next(const Lane *lane, int64_t *out_time)
 
 static void *serve(void *argument);
 
-static Status start_worker(Lane *lane)
+static Status start_worker(TaskQueue *queue)
 {
     Worker *worker = memory_allocate(sizeof *worker);
     if (!worker)
         return status_out_of_memory();
-    *worker = (Worker){.next = lane->workers, .lane = lane};
+    *worker = (Worker){.next = queue->workers, .queue = queue};
     int error = os_thread_start(&worker->thread, serve, worker);
     if (error) {
         memory_free(worker);
         return status_error(CODE_RESOURCE_EXHAUSTED, "cannot start a thread: %s", strerror(error));
     }
-    lane->workers = worker;
-    lane->spinning_count++; /* it will look for work without being called */
+    queue->workers = worker;
+    queue->spinning_count++; /* it will look for work without being called */
     return STATUS_OK;
 }
 
-/* Sees to it that a worker will look at the lane. If no more can start, the busy ones will. */
-static void call_worker(Lane *lane)
+/* Sees to it that a worker will look at the queue. If no more can start, the busy ones will. */
+static void wake_worker(TaskQueue *queue)
 {
     /* Whatever comes behind a running task must wait for it, or for the standby. */
-    const DispatchedTask *first = lane->first;
-    if (lane->has_standby && first->state == TASK_RUNNING && first->era == lane->era)
+    const DispatchedTask *first = queue->first;
+    if (queue->has_standby && first->state == TASK_RUNNING && first->epoch == queue->epoch)
         return;
     int64_t time;
-    if (!find_next(lane, &time) && (time == OS_FOREVER || lane->has_standby))
+    if (!find_next(queue, &time) && (time == OS_FOREVER || queue->has_standby))
         return;
-    if (lane->spinning_count > 0)
-        lane->call_count++;
-    else if (lane->sleeping_count > 0)
-        pthread_cond_signal(&lane->has_work);
-    else if (!lane->dispatcher->is_closed)
-        status_free(start_worker(lane));
+    if (queue->spinning_count > 0)
+        queue->call_count++;
+    else if (queue->sleeping_count > 0)
+        pthread_cond_signal(&queue->has_work);
+    else if (!queue->dispatcher->is_closed)
+        status_free(start_worker(queue));
 }
 
 /* The heap is slow to take back another thread's block, so it is done while the lock is free. */
-static void bury(Worker *worker)
+static void free_finished(Worker *worker)
 {
     if (worker->finished)
         event_release(worker->finished->done);
@@ -167,153 +168,153 @@ static void bury(Worker *worker)
 
 static void spin(Worker *worker)
 {
-    Lane *lane = worker->lane;
-    unsigned call_count = lane->call_count;
-    lane->spinning_count++;
-    unlock(lane->dispatcher);
-    bury(worker);
+    TaskQueue *queue = worker->queue;
+    unsigned call_count = queue->call_count;
+    queue->spinning_count++;
+    unlock(queue->dispatcher);
+    free_finished(worker);
     for (int64_t end = os_clock_now() + SPIN_TIME;
-         lane->call_count == call_count && os_clock_now() < end;)
+         queue->call_count == call_count && os_clock_now() < end;)
         os_yield();
-    lock(lane->dispatcher);
-    lane->spinning_count--;
+    lock(queue->dispatcher);
+    queue->spinning_count--;
 }
 
 static bool is_dismissed(const Worker *worker)
 {
-    const Lane *lane = worker->lane;
-    return lane->dispatcher->is_closed &&
-           (!lane->first || (lane->closer && lane->closer != worker));
+    const TaskQueue *queue = worker->queue;
+    return queue->dispatcher->is_closed &&
+           (!queue->first || (queue->closer && queue->closer != worker));
 }
 
 /* Returns NULL when the worker is to end. */
 static DispatchedTask *await_task(Worker *worker)
 {
-    Lane *lane = worker->lane;
+    TaskQueue *queue = worker->queue;
     for (bool has_spun = false; !is_dismissed(worker); has_spun = true) {
         int64_t time;
-        DispatchedTask *task = find_next(lane, &time);
+        DispatchedTask *task = find_next(queue, &time);
         if (task)
             return task;
         if (!has_spun) {
             spin(worker);
             continue;
         }
-        bool stands_by = time != OS_FOREVER && !lane->has_standby;
-        lane->has_standby |= stands_by;
-        lane->sleeping_count++;
-        sleep_until(lane, &lane->has_work, stands_by ? time : OS_FOREVER);
-        lane->sleeping_count--;
-        lane->has_standby &= !stands_by;
+        bool stands_by = time != OS_FOREVER && !queue->has_standby;
+        queue->has_standby |= stands_by;
+        queue->sleeping_count++;
+        sleep_until(queue, &queue->has_work, stands_by ? time : OS_FOREVER);
+        queue->sleeping_count--;
+        queue->has_standby &= !stands_by;
     }
     return NULL;
 }
 
-static void remove_task(Lane *lane, const DispatchedTask *task)
+static void remove_task(TaskQueue *queue, const DispatchedTask *task)
 {
     DispatchedTask *previous = NULL;
-    for (DispatchedTask *at = lane->first; at != task; at = at->next)
+    for (DispatchedTask *at = queue->first; at != task; at = at->next)
         previous = at;
-    *(previous ? &previous->next : &lane->first) = task->next;
-    if (lane->last == task)
-        lane->last = previous;
-    lane->era_count -= task->era == lane->era;
-    pthread_cond_broadcast(&lane->made_progress);
-    if (lane->dispatcher->is_closed)
-        pthread_cond_broadcast(&lane->has_work);
+    *(previous ? &previous->next : &queue->first) = task->next;
+    if (queue->last == task)
+        queue->last = previous;
+    queue->epoch_count -= task->epoch == queue->epoch;
+    pthread_cond_broadcast(&queue->made_progress);
+    if (queue->dispatcher->is_closed)
+        pthread_cond_broadcast(&queue->has_work);
 }
 
 static void perform(Worker *worker, DispatchedTask *task)
 {
-    Lane *lane = worker->lane;
+    TaskQueue *queue = worker->queue;
     task->state = TASK_RUNNING;
     task->start_time = task->is_unbounded ? os_clock_now() : 0;
-    lane->ready_count--;
-    call_worker(lane);
-    unlock(lane->dispatcher);
+    queue->ready_count--;
+    wake_worker(queue);
+    unlock(queue->dispatcher);
 
-    bury(worker);
+    free_finished(worker);
     Status status = task->run(task);
     /* The tasks that this makes ready need no other worker. */
     atomic_store_explicit(&task->is_finishing, true, memory_order_relaxed);
     event_complete(task->done, status);
 
-    lock(lane->dispatcher);
-    remove_task(lane, task);
+    lock(queue->dispatcher);
+    remove_task(queue, task);
     worker->finished = task;
 }
 
 static void *serve(void *argument)
 {
     Worker *worker = current = argument;
-    Lane *lane = worker->lane;
+    TaskQueue *queue = worker->queue;
     pthread_setname_np(pthread_self(), "xla-exec-run");
-    lock(lane->dispatcher);
-    lane->spinning_count--;
+    lock(queue->dispatcher);
+    queue->spinning_count--;
     for (DispatchedTask *task; (task = await_task(worker));)
         perform(worker, task);
-    bool is_detached = lane->closer == worker;
-    unlock(lane->dispatcher);
-    bury(worker);
+    bool is_detached = queue->closer == worker;
+    unlock(queue->dispatcher);
+    free_finished(worker);
     if (is_detached)
-        dispatcher_release(lane->dispatcher);
+        dispatcher_release(queue->dispatcher);
     return NULL;
 }
 
 /* Adding tasks */
 
-static Lane *find_own_lane(const Dispatcher *dispatcher)
+static TaskQueue *find_own_queue(const Dispatcher *dispatcher)
 {
-    Lane *lane = dispatcher->lanes;
-    while (lane && !(lane->owner == identity && is_alive(lane)))
-        lane = lane->next;
-    return lane;
+    TaskQueue *queue = dispatcher->queues;
+    while (queue && !(queue->owner == identity && is_alive(queue)))
+        queue = queue->next;
+    return queue;
 }
 
-static Lane *adopt_lane(Dispatcher *dispatcher)
+static TaskQueue *adopt_queue(Dispatcher *dispatcher)
 {
     static _Atomic uint64_t last_identity;
     identity = identity ? identity : ++last_identity;
-    Lane *lane = dispatcher->lanes;
-    while (lane && (lane->first || !is_alive(lane)))
-        lane = lane->next;
-    if (!lane && (lane = memory_allocate_aligned(sizeof *lane))) {
-        *lane = (Lane){.next = dispatcher->lanes,
-                       .dispatcher = dispatcher,
-                       .generation = fork_generation(),
-                       .has_work = PTHREAD_COND_INITIALIZER,
-                       .made_progress = PTHREAD_COND_INITIALIZER};
-        dispatcher->lanes = lane;
+    TaskQueue *queue = dispatcher->queues;
+    while (queue && (queue->first || !is_alive(queue)))
+        queue = queue->next;
+    if (!queue && (queue = memory_allocate_aligned(sizeof *queue))) {
+        *queue = (TaskQueue){.next = dispatcher->queues,
+                             .dispatcher = dispatcher,
+                             .generation = fork_generation(),
+                             .has_work = PTHREAD_COND_INITIALIZER,
+                             .made_progress = PTHREAD_COND_INITIALIZER};
+        dispatcher->queues = queue;
     }
-    if (lane)
-        lane->owner = identity;
-    return lane;
+    if (queue)
+        queue->owner = identity;
+    return queue;
 }
 
 /* Tasks that only wait for other threads or devices do not keep back one that could start. */
-static bool is_full(const Lane *lane, const DispatchedTask *task, int limit)
+static bool is_full(const TaskQueue *queue, const DispatchedTask *task, int limit)
 {
-    if (lane->era_count <= limit)
+    if (queue->epoch_count <= limit)
         return false;
-    const DispatchedTask *earlier = lane->first;
-    while (earlier != task && (earlier->state == TASK_WAITING || earlier->era != task->era) &&
+    const DispatchedTask *earlier = queue->first;
+    while (earlier != task && (earlier->state == TASK_WAITING || earlier->epoch != task->epoch) &&
            !(earlier->orders & task->orders))
         earlier = earlier->next;
     return earlier != task || task->awaited_count > 0;
 }
 
-static void await_room(Lane *lane, const DispatchedTask *task, int limit)
+static void await_room(TaskQueue *queue, const DispatchedTask *task, int limit)
 {
-    for (int64_t next_look = 0; is_full(lane, task, limit) && !interrupt_was_seen();) {
+    for (int64_t next_look = 0; is_full(queue, task, limit) && !interrupt_was_seen();) {
         int64_t now = os_clock_now();
         if (now < next_look) {
-            sleep_until(lane, &lane->made_progress, next_look);
+            sleep_until(queue, &queue->made_progress, next_look);
             continue;
         }
         if (next_look) {
-            unlock(lane->dispatcher);
+            unlock(queue->dispatcher);
             interrupt_is_pending();
-            lock(lane->dispatcher);
+            lock(queue->dispatcher);
         }
         next_look = now + INTERRUPT_INTERVAL;
     }
@@ -323,21 +324,21 @@ static Status reserve(Dispatcher *dispatcher, DispatchedTask *task, int limit)
 {
     if (dispatcher->is_closed)
         return status_error(CODE_FAILED_PRECONDITION, "the device has been shut down");
-    Lane *lane = find_own_lane(dispatcher);
-    if (!lane && !(lane = adopt_lane(dispatcher)))
+    TaskQueue *queue = find_own_queue(dispatcher);
+    if (!queue && !(queue = adopt_queue(dispatcher)))
         return status_out_of_memory();
-    if (!lane->workers)
-        TRY(start_worker(lane));
-    task->lane = lane;
-    task->era = era;
-    task->effect_era = effect_era;
-    *(lane->last ? &lane->last->next : &lane->first) = task;
-    lane->last = task;
-    lane->era_count = lane->era == era ? lane->era_count + 1 : 1;
-    lane->era = era;
+    if (!queue->workers)
+        TRY(start_worker(queue));
+    task->queue = queue;
+    task->epoch = epoch;
+    task->effect_epoch = effect_epoch;
+    *(queue->last ? &queue->last->next : &queue->first) = task;
+    queue->last = task;
+    queue->epoch_count = queue->epoch == epoch ? queue->epoch_count + 1 : 1;
+    queue->epoch = epoch;
     /* What a worker would wait for may be waiting for that worker. */
     if (limit > 0 && !current)
-        await_room(lane, task, limit);
+        await_room(queue, task, limit);
     return STATUS_OK;
 }
 
@@ -351,9 +352,9 @@ Status dispatcher_reserve(Dispatcher *dispatcher, DispatchedTask *task, int limi
 
 void dispatcher_withdraw(DispatchedTask *task)
 {
-    lock(task->lane->dispatcher);
-    remove_task(task->lane, task);
-    unlock(task->lane->dispatcher);
+    lock(task->queue->dispatcher);
+    remove_task(task->queue, task);
+    unlock(task->queue->dispatcher);
 }
 
 /* Goes on to the next event that the task awaits. */
@@ -361,7 +362,7 @@ static void advance(EventWatcher *watcher, Status status)
 {
     (void)status;
     DispatchedTask *task = (DispatchedTask *)watcher;
-    if (!is_alive(task->lane))
+    if (!is_alive(task->queue))
         return;
     while (task->awaited_count > 0) {
         Event *event = task->awaited[--task->awaited_count];
@@ -370,11 +371,11 @@ static void advance(EventWatcher *watcher, Status status)
             return;
         }
     }
-    Dispatcher *dispatcher = task->lane->dispatcher;
+    Dispatcher *dispatcher = task->queue->dispatcher;
     lock(dispatcher);
     task->state = TASK_READY;
-    task->lane->ready_count++;
-    call_worker(task->lane);
+    task->queue->ready_count++;
+    wake_worker(task->queue);
     unlock(dispatcher);
 }
 
@@ -386,8 +387,8 @@ void dispatcher_add(DispatchedTask *task)
 
 void dispatcher_leave_behind(bool with_effects)
 {
-    era++;
-    effect_era += with_effects;
+    epoch++;
+    effect_epoch += with_effects;
 }
 
 /* Questions and waits */
@@ -395,8 +396,8 @@ void dispatcher_leave_behind(bool with_effects)
 bool dispatcher_is_idle(Dispatcher *dispatcher)
 {
     lock(dispatcher);
-    const Lane *lane = find_own_lane(dispatcher);
-    bool is_idle = !lane || lane->era != era || lane->era_count == 0;
+    const TaskQueue *queue = find_own_queue(dispatcher);
+    bool is_idle = !queue || queue->epoch != epoch || queue->epoch_count == 0;
     unlock(dispatcher);
     return is_idle;
 }
@@ -405,9 +406,10 @@ Event *dispatcher_last_effect(Dispatcher *dispatcher)
 {
     Event *last = NULL;
     lock(dispatcher);
-    const Lane *lane = find_own_lane(dispatcher);
-    for (const DispatchedTask *task = lane ? lane->first : NULL; task; task = task->next)
-        if (task->orders & ORDER_EFFECTS && task->effect_era == effect_era && !task->is_finishing)
+    const TaskQueue *queue = find_own_queue(dispatcher);
+    for (const DispatchedTask *task = queue ? queue->first : NULL; task; task = task->next)
+        if (task->orders & ORDER_EFFECTS && task->effect_epoch == effect_epoch &&
+            !task->is_finishing)
             last = task->done;
     event_retain(last);
     unlock(dispatcher);
@@ -417,21 +419,21 @@ Event *dispatcher_last_effect(Dispatcher *dispatcher)
 void dispatcher_drain(Dispatcher *dispatcher)
 {
     lock(dispatcher);
-    for (Lane *lane = dispatcher->lanes; lane; lane = lane->next)
-        while (is_alive(lane) && lane->first && !(current && current->lane == lane))
-            sleep_until(lane, &lane->made_progress, OS_FOREVER);
+    for (TaskQueue *queue = dispatcher->queues; queue; queue = queue->next)
+        while (is_alive(queue) && queue->first && !(current && current->queue == queue))
+            sleep_until(queue, &queue->made_progress, OS_FOREVER);
     unlock(dispatcher);
 }
 
 Event *dispatcher_take_inherited(Dispatcher *dispatcher)
 {
     lock(dispatcher);
-    Lane *lane = dispatcher->lanes;
-    while (lane && (is_alive(lane) || !lane->first))
-        lane = lane->next;
-    const DispatchedTask *task = lane ? lane->first : NULL;
+    TaskQueue *queue = dispatcher->queues;
+    while (queue && (is_alive(queue) || !queue->first))
+        queue = queue->next;
+    const DispatchedTask *task = queue ? queue->first : NULL;
     if (task)
-        lane->first = task->next;
+        queue->first = task->next;
     unlock(dispatcher);
     return task ? task->done : NULL;
 }
@@ -452,18 +454,18 @@ void dispatcher_close(Dispatcher *dispatcher)
 {
     lock(dispatcher);
     dispatcher->is_closed = true;
-    if (current && current->lane->dispatcher == dispatcher && is_alive(current->lane)) {
-        current->lane->closer = current;
+    if (current && current->queue->dispatcher == dispatcher && is_alive(current->queue)) {
+        current->queue->closer = current;
         dispatcher->references++;
     }
-    for (Lane *lane = dispatcher->lanes; lane; lane = lane->next) {
-        lane->call_count++;
-        if (is_alive(lane))
-            pthread_cond_broadcast(&lane->has_work);
+    for (TaskQueue *queue = dispatcher->queues; queue; queue = queue->next) {
+        queue->call_count++;
+        if (is_alive(queue))
+            pthread_cond_broadcast(&queue->has_work);
     }
     unlock(dispatcher);
-    for (const Lane *lane = dispatcher->lanes; lane; lane = lane->next) {
-        for (const Worker *at = is_alive(lane) ? lane->workers : NULL; at; at = at->next) {
+    for (const TaskQueue *queue = dispatcher->queues; queue; queue = queue->next) {
+        for (const Worker *at = is_alive(queue) ? queue->workers : NULL; at; at = at->next) {
             if (at == current)
                 pthread_detach(at->thread);
             else
@@ -476,10 +478,10 @@ void dispatcher_release(Dispatcher *dispatcher)
 {
     if (!dispatcher || atomic_fetch_sub(&dispatcher->references, 1) != 1)
         return;
-    for (Lane *lane; (lane = dispatcher->lanes); memory_free(lane)) {
-        dispatcher->lanes = lane->next;
-        for (Worker *worker; (worker = lane->workers); memory_free(worker))
-            lane->workers = worker->next;
+    for (TaskQueue *queue; (queue = dispatcher->queues); memory_free(queue)) {
+        dispatcher->queues = queue->next;
+        for (Worker *worker; (worker = queue->workers); memory_free(worker))
+            queue->workers = worker->next;
     }
     fork_lock_destroy(&dispatcher->lock);
     memory_free(dispatcher);

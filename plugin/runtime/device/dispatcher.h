@@ -29,11 +29,11 @@ typedef struct DispatchedTask {
     bool is_light;     /* it needs so little memory that it may start beside another */
 
     /* The rest is private. */
-    struct Lane *lane;
+    struct TaskQueue *queue;
     struct DispatchedTask *next;
     enum { TASK_WAITING, TASK_READY, TASK_RUNNING } state;
     atomic_bool is_finishing;
-    unsigned era, effect_era;
+    unsigned epoch, effect_epoch;
     int64_t start_time;
 } DispatchedTask;
 
