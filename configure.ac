@@ -1,4 +1,5 @@
-AC_INIT([xla-exec], [0.1.0])
+dnl The version lies in the Python package, which alone has to read it at run time.
+AC_INIT([xla-exec], m4_normalize(m4_include([python/xla_exec/VERSION])))
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])
 AC_CONFIG_HEADERS([config.h])

@@ -16,14 +16,16 @@ SCRATCH = "build-python"
 BUNDLE = os.environ.get("XLA_EXEC_BUNDLE")
 TOOLS = {"autoreconf": "autoconf", "automake": "automake", "libtoolize": "libtool", "make": "make"}
 SOURCE_FOLDERS = ("abi", "examples", "host_shim", "m4", "packaging", "plugin", "tests")
+SOURCE_FILES = ("configure.ac", "Makefile.am", "python/xla_exec/VERSION")
 
 
 def copy_sources(tree: Path) -> None:
     built = shutil.ignore_patterns(".*", "*.o", "*.lo", "*.la", "*.pb-c.[ch]", "__pycache__")
     for folder in SOURCE_FOLDERS:
         shutil.copytree(ROOT / folder, tree / folder, ignore=built)
-    for name in ("configure.ac", "Makefile.am"):
-        shutil.copy(ROOT / name, tree)
+    for name in SOURCE_FILES:
+        (tree / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, tree / name)
 
 
 def build_plugin(tree: Path) -> None:

@@ -7,7 +7,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 root=$PWD
 work=$root/build-scripts # Everything that the scripts make.
 # shellcheck disable=SC2034
-version=$(sed -n 's/^AC_INIT.*, \[\(.*\)\])$/\1/p' configure.ac)
+version=$(<python/xla_exec/VERSION)
 jobs=${JOBS:-$(nproc)}
 release=$(realpath -m "${XLA_EXEC_BUILD:-$work/release}")
 sanitized=$work/sanitized

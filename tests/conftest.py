@@ -21,9 +21,10 @@ BUILD = Path(os.environ.get("XLA_EXEC_BUILD", ROOT / "build")).resolve()
 def add_checkout(scratch):
     """Does what an installation would: the package is importable, and JAX finds its entry point."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    metadata = scratch / f"xla_exec-{project['version']}.dist-info"
+    version = (ROOT / "python/xla_exec/VERSION").read_text().strip()
+    metadata = scratch / f"xla_exec-{version}.dist-info"
     metadata.mkdir()
-    (metadata / "METADATA").write_text(f"Name: xla-exec\nVersion: {project['version']}\n")
+    (metadata / "METADATA").write_text(f"Name: xla-exec\nVersion: {version}\n")
     entries = [f"{name} = {to}\n" for name, to in project["entry-points"]["jax_plugins"].items()]
     (metadata / "entry_points.txt").write_text("".join(["[jax_plugins]\n", *entries]))
     folders = [str(ROOT / "python"), str(scratch)]

@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-VERSION = "0.1.0"
+VERSION = Path(__file__).with_name("VERSION").read_text().strip()
 LIBRARY_NAME = "libxla_exec.so"
 
 # These and the structures below mirror plugin/hosts/pjrt/api.h and controls.h.

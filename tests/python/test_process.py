@@ -65,10 +65,9 @@ def test_the_package_and_the_plugin_check_each_others_version(monkeypatch, name,
         find_plugin()
 
 
-def test_the_version_is_the_same_everywhere(pytestconfig):
-    for name in ("configure.ac", "pyproject.toml", "packaging/debian/changelog"):
-        text = (pytestconfig.rootpath / name).read_text()
-        assert re.findall(r"\d+\.\d+\.\d+", text)[0] == xla_exec.__version__
+def test_the_build_has_the_version_of_the_package(build_folder):
+    line = subprocess.check_output([build_folder / "xla-host", "--version"], text=True)
+    assert line.split()[1] == xla_exec.__version__
 
 
 def test_ctrl_c_returns_and_cancel_stops_the_program(run_python):

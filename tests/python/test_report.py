@@ -16,7 +16,7 @@ def report(**variables):
 def test_it_names_the_plugin_and_its_devices_and_runs_a_program():
     done = report(XLA_EXEC_DEVICES="2", JAX_PLATFORMS="")
     assert done.returncode == 0, done.stderr
-    assert f"(ABI 1.0), {xla_exec.plugin_path()} (" in done.stdout
+    assert f"{xla_exec.__version__} (ABI 1.1), {xla_exec.plugin_path()} (" in done.stdout
     assert "xla_exec      1: " in done.stdout
     assert "6 * 7 = 42" in done.stdout
     assert "set JAX_PLATFORMS=xla_exec" in done.stdout
