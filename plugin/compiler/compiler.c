@@ -5,10 +5,10 @@
 #include "base/integer.h"
 #include "compiler/cost.h"
 #include "compiler/dump.h"
-#include "compiler/evaluator_plan.h"
+#include "compiler/evaluator_backend.h"
 #include "compiler/prefix.h"
 #include "compiler/saved.h"
-#include "cpu/compile.h"
+#include "cpu/backend.h"
 #include "gpu/gpu.h"
 #include "hlo/verifier.h"
 #include "runtime/trace.h"
@@ -20,20 +20,24 @@ typedef struct {
     void *maker_context;
     bool must_evaluate;
     bool is_follower; /* it is for the devices other than the first: see passes/spmd/spmd.h */
-    bool lacks_code_generator; /* why an attempt failed */
 
     Arena *arena;
     Recipe *recipe; /* the executable's */
     Options options;
     Dump dump;
     PassObserver observer;
+    BackendOutput output;
     Executable *executable;
 } Compilation;
 
+static const Backend *const device_backends[] = {
+    [DEVICE_CPU] = &cpu_backend,
+    [DEVICE_GPU] = &gpu_backend,
+};
+
 Status compiler_create_platform(const Options *options, Platform **out_platform)
 {
-    return platform_create_with(options->device == DEVICE_GPU ? &gpu_accelerator : NULL, options,
-                                out_platform);
+    return platform_create(device_backends[options->device], options, out_platform);
 }
 
 static const char *copy_string(Arena *arena, const char *string)
@@ -47,7 +51,7 @@ Recipe recipe_copy(Arena *arena, const Recipe *recipe)
     copy.source.bytes = arena_copy(arena, recipe->source.bytes, recipe->source.size, 1);
     copy.source.file_name = copy_string(arena, recipe->source.file_name);
     copy.host_data = arena_copy(arena, recipe->host_data, recipe->host_data_size, 1);
-    copy.gpu_image = arena_copy(arena, recipe->gpu_image, recipe->gpu_image_size, 1);
+    copy.image.bytes = arena_copy(arena, recipe->image.bytes, recipe->image.size, 1);
     if (recipe->source.argument_shapes) {
         Shape *shapes = ARENA_ARRAY(arena, Shape, recipe->source.argument_count);
         for (int i = 0; i < recipe->source.argument_count; i++)
@@ -74,8 +78,7 @@ static Status open_saved(Arena *arena, Recipe *recipe)
         settings[saved.setting_count + i] = recipe->settings[i];
 
     recipe->source = saved.source;
-    recipe->gpu_image = saved.gpu_image;
-    recipe->gpu_image_size = saved.gpu_image_size;
+    recipe->image = saved.image;
     recipe->settings = settings;
     recipe->setting_count += saved.setting_count;
     if (recipe->host_data_size == 0) {
@@ -135,57 +138,61 @@ static Status after_pass(void *context, const char *name, const HloModule *modul
     return fault;
 }
 
-static Status generate_for_cpu(Compilation *compilation, HloModule *module, Text *memory,
-                               Text *code)
+static Status choose_backend(const Compilation *compilation, const Backend **out_backend)
 {
-    const Options *options = &compilation->options;
-    CpuCompileOptions cpu = {
-        .observer = &compilation->observer,
-        .perf_map = options->perf_map,
-        .memory_listing = memory,
-        .code_listing = code,
-    };
-    Status status =
-        cpu_target_detect(options->isa, thread_pool_size(compilation->platform->pool), &cpu.target);
-    compilation->lacks_code_generator = status_failed(status) && options->isa == ISA_NATIVE;
-    TRY(status);
-    status = cpu_compile(module, &cpu, &compilation->executable->plan);
-    compilation->lacks_code_generator = status_code(status) == CODE_PERMISSION_DENIED;
-    return status;
-}
-
-static Status generate_for_gpu(Compilation *compilation, HloModule *module, Text *memory,
-                               Text *code)
-{
-    Executable *executable = compilation->executable;
-    Recipe *recipe = compilation->recipe;
-    GpuCompileOptions gpu = {
-        &compilation->options, compilation->platform, &compilation->observer, memory, code,
-        recipe->gpu_image,     recipe->gpu_image_size};
-    TRY(gpu_compile(module, &gpu, &executable->plan, &executable->gpu_code));
-    const GpuCode *made = &executable->gpu_code;
-    recipe->gpu_image = made->image;
-    recipe->gpu_image_size = made->image_size;
-    TRY(dump_bytes(&compilation->dump, "kernels.cu", made->source, strlen(made->source)));
-    return dump_bytes(&compilation->dump, "kernels.ptx", made->ptx, strlen(made->ptx));
-}
-
-static Status generate_code(Compilation *compilation, HloModule *module)
-{
-    Executable *executable = compilation->executable;
-    Text memory = {compilation->arena}, code = {compilation->arena};
-    bool is_listed = executable->recipe->wants_listings || *compilation->options.dump;
-    TRY(passes_optimize(module, &compilation->observer));
-    executable->cost = cost_estimate(module);
-    TRY((executable->is_for_gpu ? generate_for_gpu : generate_for_cpu)(
-        compilation, module, is_listed ? &memory : NULL, is_listed ? &code : NULL));
-    if (!is_listed)
+    *out_backend = device_backends[compilation->options.device];
+    if (compilation->options.engine != ENGINE_EVALUATOR && !compilation->must_evaluate)
         return STATUS_OK;
+    if ((*out_backend)->accelerator)
+        return status_error(CODE_INVALID_ARGUMENT, "the evaluator runs only on the CPU");
+    *out_backend = &evaluator_backend;
+    return STATUS_OK;
+}
 
-    executable->memory_listing = text_string(&memory);
-    executable->code_listing = text_string(&code);
-    TRY(dump_bytes(&compilation->dump, "memory.txt", memory.characters, memory.length));
-    return dump_bytes(&compilation->dump, "code.txt", code.characters, code.length);
+static Status dump_text(Compilation *compilation, const char *name, const char *text)
+{
+    return text ? dump_bytes(&compilation->dump, name, text, strlen(text)) : STATUS_OK;
+}
+
+static Status run_backend(Compilation *compilation, HloModule *module)
+{
+    Executable *executable = compilation->executable;
+    const Backend *backend = executable->backend;
+    Recipe *recipe = compilation->recipe;
+    TRY(backend->optimize(module, &compilation->observer));
+    executable->cost = cost_estimate(module);
+
+    Text memory = {compilation->arena}, code = {compilation->arena};
+    bool is_listed =
+        backend->has_listings && (recipe->wants_listings || *compilation->options.dump);
+    BackendRequest request = {
+        .options = &compilation->options,
+        .platform = compilation->platform,
+        .observer = &compilation->observer,
+        .cost = executable->cost,
+        .image = recipe->image,
+        .memory_listing = is_listed ? &memory : NULL,
+        .code_listing = is_listed ? &code : NULL,
+    };
+    BackendOutput *output = &compilation->output;
+    TRY(backend->compile(module, &request, output));
+    executable->plan = output->plan;
+    executable->memory_listing = is_listed ? text_string(&memory) : NULL;
+    executable->code_listing = is_listed ? text_string(&code) : NULL;
+    if (output->image.size > 0)
+        recipe->image = output->image;
+    return STATUS_OK;
+}
+
+static Status dump_code(Compilation *compilation)
+{
+    if (!*compilation->options.dump)
+        return STATUS_OK;
+    const CodeFile *files = compilation->output.files;
+    for (int i = 0; i < MAX_CODE_FILES; i++)
+        TRY(dump_text(compilation, files[i].name, files[i].text));
+    TRY(dump_text(compilation, "memory.txt", compilation->executable->memory_listing));
+    return dump_text(compilation, "code.txt", compilation->executable->code_listing);
 }
 
 static Status obtain_module(Compilation *compilation, HloModule **out_module)
@@ -229,11 +236,7 @@ static Status compile(void *context)
     executable->arena = arena;
     executable->platform = compilation->platform;
     TRY(settle_recipe(compilation));
-    executable->engine =
-        compilation->must_evaluate ? ENGINE_EVALUATOR : compilation->options.engine;
-    executable->is_for_gpu = compilation->options.device == DEVICE_GPU;
-    if (executable->is_for_gpu && executable->engine == ENGINE_EVALUATOR)
-        return status_error(CODE_INVALID_ARGUMENT, "the evaluator runs only on the CPU");
+    TRY(choose_backend(compilation, &executable->backend));
 
     TRY(dump_begin(arena, compilation->options.dump, &compilation->dump));
     HloModule *module;
@@ -246,13 +249,8 @@ static Status compile(void *context)
     TRY(passes_prepare(module, &compilation->observer));
     if (executable->recipe->op_limit > 0)
         TRY(prefix_cut(module, executable->recipe->op_limit, executable));
-    if (executable->engine == ENGINE_COMPILED) {
-        TRY(generate_code(compilation, module));
-    } else {
-        TRY(passes_adapt_to_evaluator(module, &compilation->observer));
-        executable->cost = cost_estimate(module);
-        executable->plan = evaluator_plan(module, executable->cost);
-    }
+    TRY(run_backend(compilation, module));
+    TRY(dump_code(compilation));
     return executable_link(executable);
 }
 
@@ -281,7 +279,7 @@ static Status compile_with_fallback(Compilation request, Executable **out_execut
     int64_t begin = trace_begin();
     Compilation compilation = request;
     Status status = attempt(&compilation);
-    if (compilation.lacks_code_generator) {
+    if (compilation.output.needs_evaluator) {
         warn_once(status);
         status_free(status);
         compilation = request;

@@ -21,10 +21,9 @@ typedef struct Recipe {
     const void *host_data;   /* the host's own, and never looked at */
     size_t host_data_size;
     bool wants_listings;
-    Grid grid;             /* it is not saved */
-    int op_limit;          /* if not zero, see prefix_cut(); it is not saved */
-    const void *gpu_image; /* a cache: what NVRTC made when this was last compiled for a GPU */
-    size_t gpu_image_size;
+    Grid grid;       /* it is not saved */
+    int op_limit;    /* if not zero, see prefix_cut(); it is not saved */
+    CodeImage image; /* from the last compile whose backend made one */
 } Recipe;
 
 /* The source may be a saved executable: then its settings come before the recipe's, and its host

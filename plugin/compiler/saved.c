@@ -1,7 +1,7 @@
 /* A number is 64 bits, little-endian. A string is its length and then its bytes.
  *
  *   magic, format version, size of the file
- *   program, host data, GPU image
+ *   program, host data, code image
  *   count, and each setting's name and value
  *   count plus one (zero for none), and each argument's type name, rank and dimensions
  *   XXH3 checksum of all the above */
@@ -81,7 +81,7 @@ static void put_file(Writer *writer, const Recipe *recipe, size_t file_size)
     put_number(writer, file_size);
     put_string(writer, source->bytes, source->size);
     put_string(writer, recipe->host_data, recipe->host_data_size);
-    put_string(writer, recipe->gpu_image, recipe->gpu_image_size);
+    put_string(writer, recipe->image.bytes, recipe->image.size);
     put_settings(writer, recipe);
 
     put_number(writer, source->argument_shapes ? (uint64_t)source->argument_count + 1 : 0);
@@ -246,7 +246,7 @@ static void take_recipe(SavedReader *reader, Recipe *recipe)
 {
     recipe->source.bytes = take_string(reader, &recipe->source.size);
     recipe->host_data = take_string(reader, &recipe->host_data_size);
-    recipe->gpu_image = take_string(reader, &recipe->gpu_image_size);
+    recipe->image.bytes = take_string(reader, &recipe->image.size);
 
     recipe->setting_count = take_count(reader);
     Setting *settings = ARENA_ARRAY(reader->arena, Setting, recipe->setting_count);

@@ -17,7 +17,7 @@ static Status count_devices(const Options *options, int *out_count)
     return absent();
 }
 
-const Accelerator gpu_accelerator = {"xla_exec_gpu", count_devices};
+const Accelerator gpu_accelerator = {.count_devices = count_devices};
 
 DeviceDescription gpu_describe(const Device *device)
 {
@@ -25,10 +25,9 @@ DeviceDescription gpu_describe(const Device *device)
     return (DeviceDescription){0};
 }
 
-Status gpu_compile(HloModule *module, const GpuCompileOptions *options, Plan *out_plan,
-                   GpuCode *out_code)
+Status gpu_compile(HloModule *module, const BackendRequest *request, BackendOutput *output)
 {
-    (void)module, (void)options, (void)out_plan, (void)out_code;
+    (void)module, (void)request, (void)output;
     return absent();
 }
 

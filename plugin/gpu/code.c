@@ -6,6 +6,7 @@
 #include "config.h"
 #include "gpu/cuda/image.h"
 #include "gpu/kernels/source.h"
+#include "runtime/platform.h"
 
 /* What NVRTC spends on any module, and on any kernel, as characters of source that take as long. */
 enum { MODULE_COST = 4000, KERNEL_COST = 1000, MOST_MODULES = 16 };
@@ -17,9 +18,9 @@ typedef struct {
     uint64_t sizes[MOST_MODULES][2];
 } ImageHeader;
 
-Status code_find_arch(const GpuCompileOptions *options, int *out_arch)
+Status code_find_arch(const BackendRequest *request, int *out_arch)
 {
-    const char *name = options->options->arch;
+    const char *name = request->options->arch;
     if (*name) {
         bool has_digits = strncmp(name, "sm_", 3) == 0 && name[3] && strlen(name) < 8 &&
                           !name[3 + strspn(name + 3, "0123456789")];
@@ -28,14 +29,14 @@ Status code_find_arch(const GpuCompileOptions *options, int *out_arch)
                           : status_error(CODE_INVALID_ARGUMENT,
                                          "'%s' is not a GPU architecture, such as sm_90", name);
     }
-    if (!options->platform->accelerator)
+    if (!request->platform->backend->accelerator)
         return status_error(
             CODE_INVALID_ARGUMENT,
             "to compile for a GPU that is not in use, name its architecture, such as sm_90");
     /* The oldest card's PTX serves the others. */
     *out_arch = INT32_MAX;
-    for (int i = 0; i < options->platform->device_count; i++)
-        *out_arch = (int)min_int(*out_arch, options->platform->devices[i].card->arch);
+    for (int i = 0; i < request->platform->device_count; i++)
+        *out_arch = (int)min_int(*out_arch, request->platform->devices[i].card->arch);
     return STATUS_OK;
 }
 
@@ -78,7 +79,7 @@ static int64_t count_modules(const Generator *generator, const KernelCost *costs
 }
 
 /* Each kernel goes to the module that has least so far. */
-static Code deal(const Generator *generator, const KernelCost *costs, int count)
+static void deal(const Generator *generator, const KernelCost *costs, int count, Code *code)
 {
     int *homes = ARENA_ARRAY(generator->arena, int, generator->kernels.count);
     int64_t loads[MOST_MODULES] = {0};
@@ -89,27 +90,29 @@ static Code deal(const Generator *generator, const KernelCost *costs, int count)
         homes[costs[i].kernel] = least;
         loads[least] += costs[i].cost;
     }
-    return (Code){count, ARENA_ARRAY(generator->arena, ModuleSpec, count), homes};
+    code->count = count;
+    code->modules = ARENA_ARRAY(generator->arena, ModuleSpec, count);
+    code->homes = homes;
 }
 
 /* Images */
 
-/* If the options' image is whole and is the wanted one, `*wanted` becomes its header. */
-static bool can_reuse_image(const GpuCompileOptions *options, ImageHeader *wanted)
+/* If the request's image is whole and is the wanted one, `*wanted` becomes its header. */
+static bool can_reuse_image(const BackendRequest *request, ImageHeader *wanted)
 {
     ImageHeader header;
-    const char *image = options->image;
-    if (options->image_size < sizeof header)
+    const char *image = request->image.bytes;
+    if (request->image.size < sizeof header)
         return false;
     memcpy(&header, image, sizeof header);
     if (header.fingerprint != wanted->fingerprint || header.count < 1 ||
         header.count > MOST_MODULES ||
-        (*options->options->arch ? header.arch != wanted->arch : header.arch > wanted->arch))
+        (*request->options->arch ? header.arch != wanted->arch : header.arch > wanted->arch))
         return false;
     uint64_t end = sizeof header;
     for (int i = 0; i < 2 * header.count; i++) {
         uint64_t size = header.sizes[i / 2][i % 2];
-        if (size == 0 || size > options->image_size - end || (i % 2 && image[end + size - 1]))
+        if (size == 0 || size > request->image.size - end || (i % 2 && image[end + size - 1]))
             return false;
         end += size;
     }
@@ -117,8 +120,7 @@ static bool can_reuse_image(const GpuCompileOptions *options, ImageHeader *wante
     return true;
 }
 
-static void pack_image(Arena *arena, const ModuleSpec *modules, ImageHeader *header,
-                       GpuCode *record)
+static CodeImage pack_image(Arena *arena, const ModuleSpec *modules, ImageHeader *header)
 {
     Text image = {arena};
     for (int i = 0; i < header->count; i++) {
@@ -130,27 +132,25 @@ static void pack_image(Arena *arena, const ModuleSpec *modules, ImageHeader *hea
         text_append(&image, modules[i].cubin, header->sizes[i][0]);
         text_append(&image, modules[i].ptx, header->sizes[i][1]);
     }
-    record->image = image.characters;
-    record->image_size = image.length;
+    return (CodeImage){image.characters, image.length};
 }
 
-static void unpack_image(Arena *arena, const ImageHeader *header, Code *code, GpuCode *record)
+static void unpack_image(Arena *arena, const ImageHeader *header, Code *code)
 {
-    const char *next = (const char *)record->image + sizeof *header;
+    const char *next = (const char *)code->image.bytes + sizeof *header;
     Text ptx = {arena};
     for (int i = 0; i < code->count; i++) {
         code->modules[i] = (ModuleSpec){next, header->sizes[i][0], next + header->sizes[i][0]};
         next += header->sizes[i][0] + header->sizes[i][1];
         text_print(&ptx, "%s", code->modules[i].ptx);
     }
-    record->ptx = text_string(&ptx);
+    code->ptx = text_string(&ptx);
 }
 
 /* Compiling */
 
-static Status make_image(Arena *scratch, const Generator *generator,
-                         const GpuCompileOptions *options, const Code *code, ImageHeader *header,
-                         GpuCode *record)
+static Status make_image(Arena *scratch, const Generator *generator, const BackendRequest *request,
+                         Code *code, ImageHeader *header)
 {
     const char *sources[MOST_MODULES];
     ModuleSpec modules[MOST_MODULES];
@@ -163,23 +163,22 @@ static Status make_image(Arena *scratch, const Generator *generator,
         sources[k] = text_string(&source);
     }
     int arch;
-    TRY(cuda_load(LIBRARY_NVRTC, options->options->cuda));
-    TRY(image_choose_arch(scratch, (int)header->arch, *options->options->arch, &arch));
-    TRY(image_compile(scratch, options->platform->pool, code->count, sources, arch, modules));
+    TRY(cuda_load(LIBRARY_NVRTC, request->options->cuda));
+    TRY(image_choose_arch(scratch, (int)header->arch, *request->options->arch, &arch));
+    TRY(image_compile(scratch, request->platform->pool, code->count, sources, arch, modules));
     header->arch = arch;
-    pack_image(generator->arena, modules, header, record);
+    code->image = pack_image(generator->arena, modules, header);
     return STATUS_OK;
 }
 
-Status code_compile(const Generator *generator, const GpuCompileOptions *options, int arch,
-                    Code *out_code, GpuCode *out_record)
+Status code_compile(const Generator *generator, const BackendRequest *request, int arch,
+                    Code *out_code)
 {
     Text source = {generator->arena};
     source_print_prelude(&source);
     for (int i = 0; i < generator->kernels.count; i++)
         print_kernel(&source, generator->kernels.at[i]);
-    *out_record = (GpuCode){text_string(&source), ""};
-    *out_code = (Code){0};
+    *out_code = (Code){.source = text_string(&source), .ptx = ""};
     if (generator->kernels.count == 0)
         return STATUS_OK;
 
@@ -188,16 +187,14 @@ Status code_compile(const Generator *generator, const GpuCompileOptions *options
     const KernelCost *costs = list_costs(scratch, generator);
     ImageHeader header = {
         hash_bytes(build, source.characters, source.length), arch,
-        count_modules(generator, costs, thread_pool_size(options->platform->pool))};
-    bool is_saved = can_reuse_image(options, &header);
-    *out_code = deal(generator, costs, (int)header.count);
-    if (is_saved) {
-        out_record->image = options->image;
-        out_record->image_size = options->image_size;
-    } else {
-        TRY(make_image(scratch, generator, options, out_code, &header, out_record));
-    }
+        count_modules(generator, costs, thread_pool_size(request->platform->pool))};
+    bool is_saved = can_reuse_image(request, &header);
+    deal(generator, costs, (int)header.count, out_code);
+    if (is_saved)
+        out_code->image = request->image;
+    else
+        TRY(make_image(scratch, generator, request, out_code, &header));
     arena_destroy(scratch);
-    unpack_image(generator->arena, &header, out_code, out_record);
+    unpack_image(generator->arena, &header, out_code);
     return STATUS_OK;
 }

@@ -9,12 +9,13 @@
 typedef struct {
     int count;
     ModuleSpec *modules;
-    const int *homes; /* by kernel: which module has it */
+    const int *homes;         /* by kernel: which module has it */
+    const char *source, *ptx; /* the kernel IR printed as CUDA C, and what NVRTC made of it */
+    CodeImage image;          /* holds the modules' bytes */
 } Code;
 
 /* The architecture that the options name, or else one that all the platform's cards can run. */
-Status code_find_arch(const GpuCompileOptions *options, int *out_arch);
-/* Gives the same code in two forms, both in the generator's arena: one to load, and one to show and
- * to save. */
-Status code_compile(const Generator *generator, const GpuCompileOptions *options, int arch,
-                    Code *out_code, GpuCode *out_record);
+Status code_find_arch(const BackendRequest *request, int *out_arch);
+/* The code lives in the generator's arena. */
+Status code_compile(const Generator *generator, const BackendRequest *request, int arch,
+                    Code *out_code);

@@ -110,32 +110,35 @@ static const int64_t *count_trips(const HloModule *module)
     return trips;
 }
 
-Status gpu_compile(HloModule *module, const GpuCompileOptions *options, Plan *out_plan,
-                   GpuCode *out_code)
+Status gpu_compile(HloModule *module, const BackendRequest *request, BackendOutput *output)
 {
     Arena *arena = module->arena;
+    Plan *plan = &output->plan;
     int arch = 0;
-    TRY(code_find_arch(options, &arch));
-    TRY(passes_run(module, expansion, COUNT_OF(expansion), options->observer));
+    TRY(code_find_arch(request, &arch));
+    TRY(passes_run(module, expansion, COUNT_OF(expansion), request->observer));
     const int64_t *trips = count_trips(module);
-    TRY(passes_run(module, fusion, COUNT_OF(fusion), options->observer));
+    TRY(passes_run(module, fusion, COUNT_OF(fusion), request->observer));
 
-    GpuCompiler compiler = {{arena, lower, options->memory_listing},
-                            {arena, module, options->code_listing},
+    GpuCompiler compiler = {{arena, lower, request->memory_listing},
+                            {arena, module, request->code_listing},
                             ARENA_ARRAY(arena, const Operation *, module->next_computation_id),
                             trips};
     Generator *generator = &compiler.generator;
-    TRY(sequence_plan_entry(&compiler.planner, module, out_plan));
-    const StreamSchedule *entry = schedule_create(generator, (const ThunkSequence *)out_plan->root);
-    if (options->memory_listing)
-        schedule_print(options->memory_listing, module->entry->name, entry);
+    TRY(sequence_plan_entry(&compiler.planner, module, plan));
+    const StreamSchedule *entry = schedule_create(generator, (const ThunkSequence *)plan->root);
+    if (request->memory_listing)
+        schedule_print(request->memory_listing, module->entry->name, entry);
 
     Code code;
-    TRY(code_compile(generator, options, arch, &code, out_code));
-    if (options->code_listing)
-        text_print(options->code_listing, "\n%s\n%s", out_code->source, out_code->ptx);
+    TRY(code_compile(generator, request, arch, &code));
+    if (request->code_listing)
+        text_print(request->code_listing, "\n%s\n%s", code.source, code.ptx);
+    output->image = code.image;
+    output->files[0] = (CodeFile){"kernels.cu", code.source};
+    output->files[1] = (CodeFile){"kernels.ptx", code.ptx};
     for (int i = 0; i < code.count; i++)
-        out_plan->code_size += (int64_t)code.modules[i].cubin_size;
-    program_install(generator, entry, code, options->options, out_plan);
+        plan->code_size += (int64_t)code.modules[i].cubin_size;
+    program_install(generator, entry, code, request->options, plan);
     return STATUS_OK;
 }

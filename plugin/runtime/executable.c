@@ -282,9 +282,9 @@ static Status start(RunRequest *request, int argument_count)
     if (request->device->platform != executable->platform)
         return status_error(CODE_INVALID_ARGUMENT, "%s was compiled for another platform",
                             module->name);
-    if (executable->is_for_gpu != (request->device->accelerator != NULL))
+    if (executable->backend->accelerator != request->device->accelerator)
         return status_error(CODE_FAILED_PRECONDITION, "%s was compiled for the %s", module->name,
-                            executable->is_for_gpu ? "GPU" : "CPU");
+                            executable->backend->device_name);
     if (stream && stream_device(stream) != request->device)
         return status_error(CODE_INVALID_ARGUMENT, "the stream belongs to another device");
     if (request->options->profile && profile_executable(request->options->profile) != executable)

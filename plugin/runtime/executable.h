@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/table.h"
-#include "plan/plan.h"
+#include "runtime/backend.h"
 #include "runtime/device/stream.h"
 #include "runtime/memory/buffer.h"
 #include "runtime/op_site.h"
@@ -17,27 +17,13 @@ typedef struct {
     Shape result_tree;
 } Signature;
 
-/* An estimate for one run, in which a loop's body counts once. */
-typedef struct {
-    double flops, transcendentals, bytes_accessed;
-} Cost;
-
-/* What a GPU's compiler makes besides the plan. */
-typedef struct {
-    const char *source, *ptx; /* the kernel IR printed as CUDA C, and what NVRTC made of it */
-    const void *image;        /* the PTX and the cubin, as they are saved */
-    size_t image_size;
-} GpuCode;
-
 typedef struct Executable {
     Arena *arena; /* holds the executable and all that it points to */
     Platform *platform;
     const HloModule *module; /* as it runs; its ports describe the signature's leaves */
     Signature signature;
     Plan plan;
-    Engine engine;
-    bool is_for_gpu; /* a CPU platform can compile and save such an executable, but not run it */
-    GpuCode gpu_code;
+    const Backend *backend; /* what made the plan, which need not be the platform's */
     Cost cost;
     const char *memory_listing, *code_listing; /* NULL unless the compile asked for them */
     const struct Recipe *recipe;               /* what it was compiled from */

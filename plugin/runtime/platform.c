@@ -11,8 +11,9 @@ static Status populate(Platform *platform)
 {
     if (*platform->options.lapack)
         lapack_prefer_library(platform->options.lapack);
-    if (platform->accelerator)
-        TRY(platform->accelerator->count_devices(&platform->options, &platform->options.devices));
+    const Accelerator *accelerator = platform->backend->accelerator;
+    if (accelerator)
+        TRY(accelerator->count_devices(&platform->options, &platform->options.devices));
     TRY(thread_pool_create(platform->options.threads, &platform->pool));
     TRY(clique_resources_create(platform, &platform->clique_resources));
     platform->devices = memory_allocate_zeroed((size_t)platform->options.devices, sizeof(Device));
@@ -25,25 +26,17 @@ static Status populate(Platform *platform)
     return STATUS_OK;
 }
 
-Status platform_create(const Options *options, Platform **out_platform)
-{
-    return platform_create_with(NULL, options, out_platform);
-}
-
-Status platform_create_with(const Accelerator *accelerator, const Options *options,
-                            Platform **out_platform)
+Status platform_create(const Backend *backend, const Options *options, Platform **out_platform)
 {
     Platform *platform = memory_allocate(sizeof *platform);
     if (!platform)
         return status_out_of_memory();
     *platform = (Platform){
-        .name = accelerator ? accelerator->platform_name : "xla_exec",
+        .name = backend->platform_name,
         .options = *options,
-        .accelerator = accelerator,
+        .backend = backend,
         .references = 1,
     };
-    platform->options.device = accelerator ? DEVICE_GPU : DEVICE_CPU;
-
     scavenger_open(&platform->scavenger, platform);
 
     Status status = populate(platform);

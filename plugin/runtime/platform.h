@@ -3,6 +3,7 @@
 
 #include "base/options.h"
 #include "base/thread_pool.h"
+#include "runtime/backend.h"
 #include "runtime/calls/custom_call.h"
 #include "runtime/device/device.h"
 #include "runtime/memory/scavenger.h"
@@ -11,7 +12,7 @@
 struct Platform {
     const char *name;
     Options options;
-    const Accelerator *accelerator; /* NULL for the CPU */
+    const Backend *backend; /* of its devices */
     ThreadPool *pool;
     int device_count;
     Device *devices;
@@ -23,11 +24,8 @@ struct Platform {
     atomic_long references;
 };
 
-/* Of CPU devices. Starts no thread. */
-Status platform_create(const Options *options, Platform **out_platform);
-/* Of all the devices that `accelerator` finds, or for NULL the same as the above. */
-Status platform_create_with(const Accelerator *accelerator, const Options *options,
-                            Platform **out_platform);
+/* Of all the backend's devices. Starts no thread. */
+Status platform_create(const Backend *backend, const Options *options, Platform **out_platform);
 /* Cancels the programs in flight, waits for the devices' dispatchers, and gives up the creator's
  * reference. What else was made on the platform may be released later, but runs nothing more. */
 void platform_destroy(Platform *platform);

@@ -41,8 +41,8 @@ static void *work(void *context)
     CompileTask *task = context;
     Platform *platform;
     Executable *executable;
-    ASSERT_OK(
-        platform_create(&(Options){.threads = 1, .devices = 1, .engine = task->engine}, &platform));
+    ASSERT_OK(compiler_create_platform(
+        &(Options){.threads = 1, .devices = 1, .engine = task->engine}, &platform));
     task->status = compiler_compile(platform, &(Recipe){task->source}, &executable);
     if (!status_failed(task->status)) {
         if (task->runs)

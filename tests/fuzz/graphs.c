@@ -1,6 +1,7 @@
 /* GraphDefs: rewritten, and then compiled and run as far as their last node. */
 #include <unistd.h>
 
+#include "compiler/compiler.h"
 #include "fuzz/fuzzer.h"
 #include "fuzz/refusal.h"
 #include "graph/def/graph_def.h"
@@ -28,7 +29,7 @@ static Status set_up(void)
 {
     Options options = {.threads = 1, .devices = 1, .verify = true, .memory_limit = 1 << 20};
     pthread_t thread;
-    TRY(platform_create(&options, &platform));
+    TRY(compiler_create_platform(&options, &platform));
     TRY(op_registry_create(NULL, &registry));
     if (pthread_create(&thread, NULL, cancel_long_runs, NULL) != 0)
         return status_error(CODE_INTERNAL, "cannot start a thread");

@@ -12,7 +12,7 @@ static StatusCode compile(const Recipe *recipe)
 {
     static Platform *platform;
     Executable *executable;
-    if (!platform && fuzz_accept(platform_create(
+    if (!platform && fuzz_accept(compiler_create_platform(
                          &(Options){.threads = 2, .devices = 1, .verify = true}, &platform)))
         abort();
     StatusCode code = fuzz_accept(compiler_compile(platform, recipe, &executable));

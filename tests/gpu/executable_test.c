@@ -101,8 +101,9 @@ static const RunOptions at_once = {.is_synchronous = true};
 Test(executables, show_their_ir_source_ptx_and_streams)
 {
     prepare(program);
-    cr_assert(strstr(executable->gpu_code.source, "__global__"));
-    cr_assert(strstr(executable->gpu_code.ptx, "map_0"));
+    const char *source = strstr(executable->code_listing, "__global__");
+    cr_assert(source && (source = strstr(source, "map_0(")));
+    cr_assert(strstr(source + 1, "map_0("), "the PTX must define it again");
     cr_assert(strstr(executable->code_listing, "thread_index"), "%s", executable->code_listing);
     const char *listing = executable->memory_listing;
     cr_assert(strstr(listing, "stream 1:") && strstr(listing, ", after"), "%s", listing);
@@ -111,7 +112,7 @@ Test(executables, show_their_ir_source_ptx_and_streams)
 Test(executables, load_and_store_sixteen_bytes_at_a_time)
 {
     prepare("x = f32[1000,100] parameter(0) y = negate(x)");
-    const char *source = strstr(executable->gpu_code.source, "__global__");
+    const char *source = strstr(executable->code_listing, "__global__");
     cr_assert(strstr(source, "= *(f32x4 *)") && strstr(source, "; *(f32x4 *)"), "%s", source);
 }
 

@@ -157,11 +157,13 @@ static Status compile(Run *run, const Platform *platform)
     const Reference *reference = run->reference;
     FILE *log = reference->trial->log;
     Text listing = {reference->arena};
-    GpuCompileOptions options = {&platform->options, platform, &reference->observer};
+    BackendRequest request = {&platform->options, platform, &reference->observer};
     if (log)
-        options.memory_listing = options.code_listing = &listing;
+        request.memory_listing = request.code_listing = &listing;
     TRY(reference_optimize(reference, &run->module));
-    Status status = gpu_compile(run->module, &options, &run->plan, &(GpuCode){0});
+    BackendOutput output = {0};
+    Status status = gpu_backend.compile(run->module, &request, &output);
+    run->plan = output.plan;
     if (log) {
         fputs(text_string(&listing), log);
         fflush(log);

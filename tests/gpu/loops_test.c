@@ -28,8 +28,10 @@ static bool source_has(const char *text, const char *words)
     Platform *platform;
     Executable *executable;
     ASSERT_OK(gpu_platform(&platform));
-    ASSERT_OK(compiler_compile(platform, &(Recipe){{text, strlen(text)}}, &executable));
-    bool has_them = strstr(executable->gpu_code.source, words);
+    ASSERT_OK(compiler_compile(platform, &(Recipe){{text, strlen(text)}, .wants_listings = true},
+                               &executable));
+    const char *source = strstr(executable->code_listing, "__global__");
+    bool has_them = source && strstr(source, words);
     executable_release(executable);
     return has_them;
 }

@@ -232,6 +232,14 @@ static void trim(Device *device)
 }
 
 const Accelerator gpu_accelerator = {
-    "xla_exec_gpu", count_cards, open_card, dispose_card,   allocate,   give_back,
-    pooled_size,    trim,        card_copy, card_copy_rows, card_clear,
+    .count_devices = count_cards,
+    .open = open_card,
+    .dispose = dispose_card,
+    .allocate = allocate,
+    .free = give_back,
+    .pooled_size = pooled_size,
+    .trim = trim,
+    .copy = card_copy,
+    .copy_rows = card_copy_rows,
+    .clear = card_clear,
 };

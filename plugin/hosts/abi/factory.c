@@ -5,41 +5,18 @@
 
 #include "base/integer.h"
 #include "compiler/compiler.h"
-#include "cpu/target.h"
-#include "gpu/gpu.h"
 #include "hosts/abi/adapter.h"
-#include "runtime/device/description.h"
 #include "runtime/trace.h"
 
-/* One of the plugin's platforms. */
-typedef struct {
-    xp_platform_info info;
-    DeviceDescription (*describe)(const Device *device);
-} PlatformRow;
+static const xp_platform_info cpu = {sizeof cpu, "xla_exec", "cpu", 110};
+static const xp_platform_info gpu = {sizeof gpu, "xla_exec_gpu", "gpu", 100};
+static const xp_platform_info *const platforms[] = {&cpu, &gpu};
 
-static DeviceDescription describe_cpu(const Device *device)
-{
-    DeviceDescription description = description_of_cpu();
-    CpuTarget target;
-    Status status = cpu_target_detect(device->platform->options.isa, 1, &target);
-    if (!status_failed(status))
-        snprintf(description.architecture, sizeof description.architecture, "%s",
-                 target.isa == ISA_AVX512 ? "avx512" : "avx2");
-    status_free(status);
-    return description;
-}
-
-static const PlatformRow cpu = {{sizeof(xp_platform_info), "xla_exec", "cpu", 110}, describe_cpu};
-static const PlatformRow gpu = {{sizeof(xp_platform_info), "xla_exec_gpu", "gpu", 100},
-                                gpu_describe};
-
-static const xp_platform_info *const platforms[] = {&cpu.info, &gpu.info};
-
-static const PlatformRow *find_platform(const char *name)
+static const xp_platform_info *find_platform(const char *name)
 {
     for (int i = 0; i < COUNT_OF(platforms); i++)
         if (strcmp(platforms[i]->name, name) == 0)
-            return (const PlatformRow *)platforms[i];
+            return platforms[i];
     return NULL;
 }
 
@@ -49,8 +26,8 @@ static xp_error *create_platform(const char *name, int32_t option_count, const x
     NEED(name);
     NEED_LIST(options, option_count);
     NEED(out_platform);
-    const PlatformRow *row = find_platform(name);
-    if (!row)
+    const xp_platform_info *info = find_platform(name);
+    if (!info)
         return abi_error(status_error(CODE_NOT_FOUND, "there is no platform named '%s'", name));
     Options settled;
     ABI_TRY(options_from_environment(&settled));
@@ -59,7 +36,7 @@ static xp_error *create_platform(const char *name, int32_t option_count, const x
         NEED(option->value);
         ABI_TRY(options_set(&settled, option->name, option->value));
     }
-    ABI_TRY(options_set(&settled, "device", row->info.device_kind));
+    ABI_TRY(options_set(&settled, "device", info->device_kind));
     Platform *platform;
     ABI_TRY(compiler_create_platform(&settled, &platform));
     *out_platform = (xp_platform *)platform;
@@ -97,7 +74,7 @@ static xp_error *describe_device(xp_device *device, xp_device_info *out_info)
     NEED(device);
     NEED(out_info);
     const Platform *platform = device_of(device)->platform;
-    DeviceDescription description = find_platform(platform->name)->describe(device_of(device));
+    DeviceDescription description = platform->backend->describe(device_of(device));
     xp_device_info info = {
         .ordinal = device_of(device)->ordinal,
         .address_bits = 8 * sizeof(void *),

@@ -45,7 +45,7 @@ Status pjrt_join_communicator(const PjrtCreateClient *args, Platform *platform)
                            get, (void *)args};
     if (store.process_count <= 1)
         return STATUS_OK;
-    if (platform->accelerator)
+    if (platform->backend->accelerator)
         return status_error(CODE_UNIMPLEMENTED, "%s does not span several processes",
                             platform->name);
     if (!args->store_put || !args->store_get)

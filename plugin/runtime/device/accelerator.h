@@ -18,7 +18,6 @@ typedef struct {
 } RowCopy;
 
 typedef struct Accelerator {
-    const char *platform_name;
     /* Fails, saying what is missing, unless there is at least one device. */
     Status (*count_devices)(const Options *options, int *out_count);
     /* Sets the device's kind and card, and lowers its memory limit to what the card has. */

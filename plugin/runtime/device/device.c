@@ -19,15 +19,16 @@ enum {
 
 Status device_open(Device *device, Platform *platform, int ordinal)
 {
+    const Accelerator *accelerator = platform->backend->accelerator;
     int64_t limit = platform->options.memory_limit;
     *device = (Device){
         .platform = platform,
         .ordinal = ordinal,
         .kind = "cpu",
-        .accelerator = platform->accelerator,
-        .memory_limit = limit                   ? limit
-                        : platform->accelerator ? INT64_MAX / 4
-                                                : memory_budget_total(),
+        .accelerator = accelerator,
+        .memory_limit = limit         ? limit
+                        : accelerator ? INT64_MAX / 4
+                                      : memory_budget_total(),
         .infeed = FEED_EMPTY("infeed"),
         .outfeed = FEED_EMPTY("outfeed"),
     };

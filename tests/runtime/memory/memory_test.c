@@ -2,9 +2,9 @@
 #include <sys/mman.h>
 
 #include "base/file_tree.h"
+#include "compiler/compiler.h"
 #include "runtime/memory/budget.h"
 #include "runtime/memory/page_pool.h"
-#include "runtime/platform.h"
 
 enum { MIB = 1 << 20, PAGE = 4096 };
 
@@ -24,7 +24,7 @@ static Platform *open_in_64_mib(void)
     file_tree_write("box/memory.swap.max", "0\n");
     memory_budget_follow((CgroupFiles){"membership", "."});
     Platform *platform;
-    ASSERT_OK(platform_create(&(Options){.devices = 2}, &platform));
+    ASSERT_OK(compiler_create_platform(&(Options){.devices = 2}, &platform));
     return platform;
 }
 

@@ -1,4 +1,4 @@
-#include "compiler/evaluator_plan.h"
+#include "compiler/evaluator_backend.h"
 
 #include <math.h>
 
@@ -55,7 +55,7 @@ static bool may_block(const HloModule *module)
     return false;
 }
 
-Plan evaluator_plan(const HloModule *module, Cost cost)
+static Status compile(HloModule *module, const BackendRequest *request, BackendOutput *output)
 {
     Shape tuple = module->entry->root->shape;
     int64_t *offsets = ARENA_ARRAY(module->arena, int64_t, tuple.rank), temporary_size = 0;
@@ -70,8 +70,9 @@ Plan evaluator_plan(const HloModule *module, Cost cost)
 
     EvaluatorThunk *root = ARENA_NEW(module->arena, EvaluatorThunk);
     *root = (EvaluatorThunk){{evaluate, module->entry->root}, module, offsets};
+    Cost cost = request->cost;
     double operations = cost.flops + cost.transcendentals + cost.bytes_accessed;
-    return (Plan){
+    output->plan = (Plan){
         .parameter_count = module->entry->parameters.count,
         .result_count = tuple.rank,
         .temporary_size = temporary_size,
@@ -80,4 +81,11 @@ Plan evaluator_plan(const HloModule *module, Cost cost)
         .may_block = may_block(module),
         .work = (int64_t)fmin(operations * SLOWDOWN, 1e18),
     };
+    return STATUS_OK;
 }
+
+const Backend evaluator_backend = {
+    .device_name = "CPU",
+    .optimize = passes_adapt_to_evaluator,
+    .compile = compile,
+};

@@ -1,0 +1,45 @@
+#include "cpu/backend.h"
+
+#include <stdio.h>
+
+#include "cpu/compile.h"
+#include "runtime/platform.h"
+
+static Status compile(HloModule *module, const BackendRequest *request, BackendOutput *output)
+{
+    Isa isa = request->options->isa;
+    CpuCompileOptions options = {
+        .observer = request->observer,
+        .perf_map = request->options->perf_map,
+        .memory_listing = request->memory_listing,
+        .code_listing = request->code_listing,
+    };
+    Status status =
+        cpu_target_detect(isa, thread_pool_size(request->platform->pool), &options.target);
+    output->needs_evaluator = status_failed(status) && isa == ISA_NATIVE;
+    TRY(status);
+    status = cpu_compile(module, &options, &output->plan);
+    output->needs_evaluator = status_code(status) == CODE_PERMISSION_DENIED;
+    return status;
+}
+
+static DeviceDescription describe(const Device *device)
+{
+    DeviceDescription description = description_of_cpu();
+    CpuTarget target;
+    Status status = cpu_target_detect(device->platform->options.isa, 1, &target);
+    if (!status_failed(status))
+        snprintf(description.architecture, sizeof description.architecture, "%s",
+                 target.isa == ISA_AVX512 ? "avx512" : "avx2");
+    status_free(status);
+    return description;
+}
+
+const Backend cpu_backend = {
+    .device_name = "CPU",
+    .optimize = passes_optimize,
+    .compile = compile,
+    .has_listings = true,
+    .platform_name = "xla_exec",
+    .describe = describe,
+};
