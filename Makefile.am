@@ -24,6 +24,7 @@ nodist_libcore_la_SOURCES =
 libcore_la_LIBADD = $(PROTOBUF_C_LIBS) $(JANSSON_LIBS) $(XXHASH_LIBS) $(SLEEF_LIBS) $(ZYDIS_LIBS) \
 	-ldl -lm
 
+include common/sources.am
 include plugin/base/sources.am
 include plugin/hlo/sources.am
 include plugin/import/sources.am

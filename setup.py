@@ -15,7 +15,7 @@ SCRATCH = "build-python"
 # "no", or a build folder whose plugin is bundled as it is. Unset, the plugin is built afresh.
 BUNDLE = os.environ.get("XLA_EXEC_BUNDLE")
 TOOLS = {"autoreconf": "autoconf", "automake": "automake", "libtoolize": "libtool", "make": "make"}
-SOURCE_FOLDERS = ("abi", "examples", "host_shim", "m4", "packaging", "plugin", "tests")
+SOURCE_FOLDERS = ("abi", "common", "examples", "host_shim", "m4", "packaging", "plugin", "tests")
 SOURCE_FILES = ("configure.ac", "Makefile.am", "python/xla_exec/VERSION")
 
 

@@ -1,7 +1,7 @@
 # Fails if an include points up the layers or across one, or if a folder has grown too large.
 #
-# Folders that share a layer do not know
-# each other.
+# Folders that share a layer do not know each other. common/ is in no layer: anything may include
+# it, and it includes nothing else of the project's.
 
 BEGIN {
     MOST_FILES = 25
@@ -36,6 +36,8 @@ FNR == 1 {
     to = included[1]
     if (to == "..")
         refuse("an include must not climb out of its folder")
+    else if (from == "common" && to != from && $0 ~ /"/)
+        refuse("common may include only the C library")
     else if (!(to in level_of) || to == from)
         next
     else if (!(from in level_of))

@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/atomic_file.h"
+
 /* The caller frees `bytes->at`, even after a failure. */
 static bool read_all(FILE *file, Bytes *bytes)
 {
@@ -42,11 +44,18 @@ xp_error *file_writer(void *file, const void *bytes, size_t size)
     return NULL;
 }
 
-static xp_error *write_and_close(FILE *file, const char *path,
-                                 xp_error *(*write)(FILE *file, void *context), void *context)
+/* The stream gets a descriptor of its own, since closing it closes that. */
+static xp_error *write_stream(int descriptor, const char *path,
+                              xp_error *(*write)(FILE *file, void *context), void *context)
 {
-    if (!file)
-        return error_from_system(path);
+    int copy = dup(descriptor);
+    FILE *file = copy < 0 ? NULL : fdopen(copy, "wb");
+    if (!file) {
+        xp_error *error = error_from_system(path);
+        if (copy >= 0)
+            close(copy);
+        return error;
+    }
     xp_error *error = write(file, context);
     bool has_failed = ferror(file);
     has_failed |= fclose(file) != 0;
@@ -57,26 +66,17 @@ xp_error *file_write(const char *path, xp_error *(*write)(FILE *file, void *cont
 {
     if (strcmp(path, "-") == 0)
         return write(stdout, context);
-    struct stat earlier;
-    bool exists = stat(path, &earlier) == 0;
-    if (exists && !S_ISREG(earlier.st_mode))
-        return write_and_close(fopen(path, "wb"), path, write, context);
-
-    Scope scope = {0};
-    char *target = realpath(path, NULL); /* so that a link stays a link */
-    scope_own(&scope, target);
-    const char *draft = scope_format(&scope, "%s.%d.part", target ? target : path, (int)getpid());
-    FILE *file = fopen(draft, "wbx");
-    if (file && exists)
-        fchmod(fileno(file), earlier.st_mode & ACCESSPERMS);
-    bool has_draft = file;
-    xp_error *error = write_and_close(file, path, write, context);
-    if (!error && rename(draft, target ? target : path) != 0)
-        error = error_from_system(path);
-    if (error && has_draft)
-        unlink(draft);
-    scope_close(&scope);
-    return error;
+    AtomicFile file;
+    errno = atomic_file_open(path, &file);
+    if (errno)
+        return error_from_system(path);
+    xp_error *error = write_stream(file.descriptor, path, write, context);
+    if (error) {
+        atomic_file_discard(&file);
+        return error;
+    }
+    errno = atomic_file_commit(&file);
+    return errno ? error_from_system(path) : NULL;
 }
 
 xp_error *file_make_folder(Scope *scope, const char *path)

@@ -2,17 +2,17 @@
 
 #include <errno.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/os.h"
+#include "common/atomic_file.h"
 #include "hlo/print/printer.h"
 
 enum { LONGEST_NAME = 80 };
 
-static Status cannot_dump(const char *path)
+static Status cannot_dump(const char *path, int error)
 {
-    return status_annotate(status_cannot_write(path, errno), "option dump");
+    return status_annotate(status_cannot_write(path, error), "option dump");
 }
 
 static Status make_folders(char *path)
@@ -23,7 +23,7 @@ static Status make_folders(char *path)
             continue;
         *end = '\0';
         if (mkdir(path, 0777) != 0 && errno != EEXIST)
-            return cannot_dump(path);
+            return cannot_dump(path, errno);
         *end = separator;
         if (separator == '\0')
             return STATUS_OK;
@@ -45,11 +45,8 @@ Status dump_bytes(Dump *dump, const char *name, const void *bytes, size_t size)
     if (!dump->prefix)
         return STATUS_OK;
     const char *path = text_format(dump->arena, "%s.%02d.%s", dump->prefix, dump->step++, name);
-    FILE *file = fopen(path, "wbe");
-    if (!file)
-        return cannot_dump(path);
-    bool is_written = size == 0 || fwrite(bytes, size, 1, file) == 1;
-    return fclose(file) == 0 && is_written ? STATUS_OK : cannot_dump(path);
+    int error = atomic_file_write(path, bytes, size);
+    return error ? cannot_dump(path, error) : STATUS_OK;
 }
 
 /* A module's name is the user's, and must not steer a path. */

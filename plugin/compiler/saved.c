@@ -8,18 +8,11 @@
 #include "compiler/saved.h"
 
 #include <endian.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 #include <xxhash.h>
 
 #include "base/memory.h"
-#include "base/os.h"
+#include "common/atomic_file.h"
 
 enum { FORMAT_VERSION = 1, NUMBER_SIZE = 8, HEADER_SIZE = 3 * NUMBER_SIZE };
 
@@ -111,59 +104,12 @@ Status saved_encode(const Recipe *recipe, void **out_bytes, size_t *out_size)
     return STATUS_OK;
 }
 
-/* Closes the file. Returns zero, or the number of the first error. */
-static int write_and_close(int file, const char *bytes, size_t size)
-{
-    int error = 0;
-    while (size > 0 && !error) {
-        ssize_t written = write(file, bytes, size);
-        if (written >= 0) {
-            bytes += written;
-            size -= (size_t)written;
-        } else if (errno != EINTR) {
-            error = errno;
-        }
-    }
-    if (!error && fsync(file) != 0 && errno != EINVAL)
-        error = errno;
-    return close(file) != 0 && !error ? errno : error;
-}
-
-static int replace_file(const char *path, const void *bytes, size_t size)
-{
-    /* A pipe or a device has no contents to protect, and must not be renamed over. */
-    struct stat existing;
-    bool exists = stat(path, &existing) == 0;
-    if (exists && !S_ISREG(existing.st_mode)) {
-        int file = open(path, O_WRONLY | O_CLOEXEC);
-        return file < 0 ? errno : write_and_close(file, bytes, size);
-    }
-
-    char target[PATH_MAX], draft[PATH_MAX];
-    if (exists && !(path = realpath(path, target))) /* so that a link stays a link */
-        return errno;
-    if (snprintf(draft, sizeof draft, "%s.%d-%" PRIx64, path, os_thread_id(), os_clock_now()) >=
-        (int)sizeof draft)
-        return ENAMETOOLONG;
-    int file = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (file < 0)
-        return errno;
-    if (exists)
-        fchmod(file, existing.st_mode & ACCESSPERMS);
-    int error = write_and_close(file, bytes, size);
-    if (!error && rename(draft, path) != 0)
-        error = errno;
-    if (error)
-        unlink(draft);
-    return error;
-}
-
 Status saved_write(const Recipe *recipe, const char *path)
 {
     void *bytes = NULL;
     size_t size = 0;
     TRY(saved_encode(recipe, &bytes, &size));
-    int error = replace_file(path, bytes, size);
+    int error = atomic_file_write(path, bytes, size);
     memory_free(bytes);
     return error ? status_cannot_write(path, error) : STATUS_OK;
 }
