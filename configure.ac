@@ -19,8 +19,18 @@ XE_REQUIRE_MODULE([PROTOBUF_C], [libprotobuf-c], [libprotobuf-c-dev])
 XE_REQUIRE_MODULE([JANSSON], [jansson], [libjansson-dev])
 XE_REQUIRE_MODULE([XXHASH], [libxxhash], [libxxhash-dev])
 XE_REQUIRE_MODULE([ZLIB], [zlib], [zlib1g-dev])
-XE_REQUIRE_LIBRARY([SLEEF], [sleef.h], [sleef], [Sleef_powf_u10], [libsleef-dev])
-XE_REQUIRE_LIBRARY([ZYDIS], [Zydis/Zydis.h], [Zydis], [ZydisEncoderEncodeInstruction], [libzydis-dev])
+
+dnl The folder of plugin/cpu that knows the architecture. With generic, programs run on the evaluator.
+AC_ARG_ENABLE([code-generator],
+  [AS_HELP_STRING([--disable-code-generator], [build as for a processor that has no code generator])])
+cpu_folder=generic
+AS_IF([test "$enable_code_generator" != no],
+  [AC_CHECK_DECL([__x86_64__], [cpu_folder=x86])])
+AM_CONDITIONAL([FOR_X86], [test "$cpu_folder" = x86])
+AS_IF([test "$cpu_folder" = x86], [
+  XE_REQUIRE_LIBRARY([SLEEF], [sleef.h], [sleef], [Sleef_powf_u10], [libsleef-dev])
+  XE_REQUIRE_LIBRARY([ZYDIS], [Zydis/Zydis.h], [Zydis], [ZydisEncoderEncodeInstruction], [libzydis-dev])
+], [AS_IF([test "$enable_code_generator" = yes], [AC_MSG_ERROR([there is no code generator for $host_cpu])])])
 
 XE_CUDA
 

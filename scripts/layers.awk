@@ -1,7 +1,7 @@
 # Fails if an include points up the layers or across one, or if a folder has grown too large.
 #
 # Folders that share a layer do not know each other. common/ is in no layer: anything may include
-# it, and it includes nothing else of the project's.
+# it, and it includes nothing else of the project's. Only cpu/x86 knows that instruction set.
 
 BEGIN {
     MOST_FILES = 25
@@ -28,6 +28,13 @@ FNR == 1 {
     from = path[1] == "plugin" ? path[2] : path[1]
     if (path[1] == "plugin" && !(from in level_of))
         refuse(from " is in no layer")
+}
+
+path[1] == "plugin" && FILENAME !~ /^plugin\/cpu\/x86\// {
+    if (/^# *include *["<](cpu\/x86\/|Zydis\/|cpuid\.h|[a-z0-9]*intrin\.h)/)
+        refuse("only cpu/x86 may include this")
+    else if (/__x86_64__|__builtin_(ia32|cpu)_|__attribute__\(\(target/)
+        refuse("only cpu/x86 may know the instruction set")
 }
 
 /^# *include *["<]/ && from != "tests" {

@@ -13,6 +13,7 @@
 #include "base/memory.h"
 #include "base/os.h"
 #include "base/os/fork.h"
+#include "base/pause.h"
 
 enum {
     /* Long enough to bridge the serial steps of a program, and the gap to its next call. */
@@ -63,9 +64,7 @@ typedef struct {
 static bool spin(Patience *patience)
 {
     if (++patience->spins % SPINS_PER_YIELD) {
-#if defined(__x86_64__)
-        _mm_pause();
-#endif
+        processor_pause();
         return true;
     }
     os_yield(); /* the thread that we wait for may need this processor */

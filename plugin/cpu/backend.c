@@ -29,8 +29,7 @@ static DeviceDescription describe(const Device *device)
     CpuTarget target;
     Status status = cpu_target_detect(device->platform->options.isa, 1, &target);
     if (!status_failed(status))
-        snprintf(description.architecture, sizeof description.architecture, "%s",
-                 target.isa == ISA_AVX512 ? "avx512" : "avx2");
+        snprintf(description.architecture, sizeof description.architecture, "%s", target.name);
     status_free(status);
     return description;
 }

@@ -1,4 +1,4 @@
-/* Kernel IR to machine code. Everything that knows an instruction set is behind this header. */
+/* Kernel IR to machine code. machine/ implements this, with the target's Machine. */
 #pragma once
 
 #include "cpu/target.h"

@@ -1,13 +1,31 @@
-/* The processor that code is made for. */
+/* The processor that code is made for, and all that depends on its instruction set.
+ *
+ * A build has one folder that implements this header, base/float_mode.h and base/pause.h: x86/, or
+ * else generic/. Nothing else includes that folder's headers. */
 #pragma once
 
 #include "base/options.h"
+#include "kir/builder.h"
 
 typedef struct {
     Isa isa;          /* never ISA_NATIVE */
-    int vector_bytes; /* 32 or 64 */
+    const char *name; /* as the option `isa` spells it */
+    int vector_bytes;
     int thread_count; /* the size of the pool that will run the code */
-    bool has_bfloat;  /* AVX-512 BF16 */
+
+    /* For generated code. */
+    const struct Machine *machine;
+    KirHasOp *has_op;
+
+    /* The routines' inner loops, which are templates in C that are compiled for each target. */
+    const struct Microkernels *microkernels;
+    /* The fastest for each of the PAIRS, or NULL if this processor does as well with single terms.
+     */
+    const struct Microkernels *s16_pairs, *bf16_pairs;
+    /* For BF16_PAIRS with no instruction of their own: these split each pair in registers. */
+    const struct Microkernels *split_bf16_pairs;
+    const struct FftKernels *fft_f32, *fft_f64;
+    const struct OrderKernels *order;
 } CpuTarget;
 
 /* Fails with CODE_UNAVAILABLE if this processor lacks `isa`, or has none that we generate. */

@@ -218,7 +218,7 @@ static StagedOperand stage_operand(const RoutineContext *context, Problem *probl
         dimensions[at] = (Dimension){source.sizes[at], {source.strides[at], 0, view->strides[at]}};
         stage.interior += before[at] * view->strides[at];
     }
-    Mover mover = mover_create(microkernels_for(context->target), source.type, type);
+    Mover mover = mover_create(context->target->microkernels, source.type, type);
     stage.copy = copy_plan(context->arena, mover, dimensions, rank);
     return stage;
 }

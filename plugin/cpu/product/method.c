@@ -44,7 +44,7 @@ static void choose_arithmetic(Product *product, const CpuTarget *target, const E
                                                             : ARITHMETIC_F32;
     bool is_bf16 = lhs == TYPE_BF16 && rhs == TYPE_BF16;
     Arithmetic pairs = is_bf16 ? ARITHMETIC_BF16_PAIRS : ARITHMETIC_S16_PAIRS;
-    const Microkernels *kernels = microkernels_for_pairs(target, pairs);
+    const Microkernels *kernels = is_bf16 ? target->bf16_pairs : target->s16_pairs;
     if (kernels && (is_bf16 || (fits_s16(lhs) && fits_s16(rhs)))) {
         product->kernels = kernels;
         product->arithmetic = pairs;
@@ -295,23 +295,25 @@ static void consider_widening(Product product, const ElementType *types, Product
 
 /* Without an instruction for pairs of bf16, a single row is still better off splitting them in
  * registers than converting a copy. */
-static void consider_split_pairs(Product product, const ElementType *types, Product *best)
+static void consider_split_pairs(const CpuTarget *target, Product product, const ElementType *types,
+                                 Product *best)
 {
     if (types[ARRAY_LHS] != TYPE_BF16 || types[ARRAY_RHS] != TYPE_BF16 ||
         product.arithmetic != ARITHMETIC_F32 || product.rows.size > 1)
         return;
-    product.kernels = microkernels_for(&(CpuTarget){.isa = ISA_AVX2});
+    product.kernels = target->split_bf16_pairs;
     product.arithmetic = ARITHMETIC_BF16_PAIRS;
     product.movers[ARRAY_LHS] = product.movers[ARRAY_RHS] =
         mover_create(product.kernels, TYPE_BF16, TYPE_BF16);
     consider(product, METHOD_INNER, best);
 }
 
-static void consider_methods(Arena *arena, Product product, const ElementType *types, Product *best)
+static void consider_methods(Arena *arena, const CpuTarget *target, Product product,
+                             const ElementType *types, Product *best)
 {
     consider(product, METHOD_OUTER, best);
     consider_widening(product, types, best);
-    consider_split_pairs(product, types, best);
+    consider_split_pairs(target, product, types, best);
     if (product.parts == 1)
         consider(product, METHOD_INNER, best);
     if (lay_lanes_along_lhs(arena, &product))
@@ -320,7 +322,7 @@ static void consider_methods(Arena *arena, Product product, const ElementType *t
 
 Product product_choose_method(Arena *arena, const CpuTarget *target, const ProductSpec *spec)
 {
-    Product product = {.kernels = microkernels_for(target),
+    Product product = {.kernels = target->microkernels,
                        .update = spec->update,
                        .conjugates_rhs = spec->conjugates_rhs,
                        .batch = gather_axis(arena, spec, AXIS_BATCH),
@@ -330,8 +332,8 @@ Product product_choose_method(Arena *arena, const CpuTarget *target, const Produ
     choose_arithmetic(&product, target, spec->types);
 
     Product best = {.cycles = INFINITY};
-    consider_methods(arena, product, spec->types, &best);
+    consider_methods(arena, target, product, spec->types, &best);
     if (!spec->conjugates_rhs)
-        consider_methods(arena, swap_operands(arena, &product), spec->types, &best);
+        consider_methods(arena, target, swap_operands(arena, &product), spec->types, &best);
     return best;
 }

@@ -8,7 +8,7 @@
 
 Substitution substitution_create(const CpuTarget *target, ElementType type, int64_t columns)
 {
-    const Microkernels *kernels = microkernels_for(target);
+    const Microkernels *kernels = target->microkernels;
     Substitution substitution = {
         .mover = mover_create(kernels, type, type),
         .arithmetic = type_real_part(type) == TYPE_F64 ? ARITHMETIC_F64 : ARITHMETIC_F32,

@@ -2,35 +2,9 @@
 
 #include <Zydis/Encoder.h>
 
-#include "base/integer.h"
+#include "cpu/x86/forms.h"
 
-enum { LONGEST_INSTRUCTION = 16, FIRST_CAPACITY = 4096 };
-
-struct PoolEntry {
-    PoolEntry *older;
-    const void *bytes;
-    int size;
-    int32_t offset;
-};
-
-static void grow(Assembler *assembler, int bytes)
-{
-    int64_t capacity = max_int(2 * ((int64_t)assembler->size + bytes), FIRST_CAPACITY);
-    /* More code than a displacement spans is reported as the exhaustion that it is. */
-    size_t wanted = capacity < INT32_MAX ? (size_t)capacity : SIZE_MAX;
-    uint8_t *code = arena_allocate(assembler->arena, wanted, 1);
-    if (assembler->size)
-        memcpy(code, assembler->code, assembler->size);
-    assembler->code = code;
-    assembler->capacity = (int)capacity;
-}
-
-static inline uint8_t *reserve(Assembler *assembler, int bytes)
-{
-    if (assembler->capacity - assembler->size < bytes)
-        grow(assembler, bytes);
-    return assembler->code + assembler->size;
-}
+enum { LONGEST_INSTRUCTION = 16 };
 
 static inline uint8_t *put_32(uint8_t *out, uint32_t value)
 {
@@ -87,10 +61,9 @@ static inline bool is_short(int32_t displacement, int shift)
 }
 
 static inline uint8_t *put_memory(uint8_t *out, const Instruction *instruction, unsigned modrm,
-                                  int shift)
+                                  unsigned base, int shift)
 {
     enum { HAS_SIB = 4, NO_INDEX = 4, NEEDS_DISPLACEMENT = 5 };
-    unsigned base = number_of(instruction->at[BASE]) & 7;
     int32_t displacement = instruction->displacement;
     int size = !displacement && base != NEEDS_DISPLACEMENT ? 0
                : is_short(displacement, shift)             ? 1
@@ -114,21 +87,29 @@ static inline bool prefers_vex(const Form *form, const Instruction *instruction,
 {
     if (!form->has_vex || (numbers.reg | numbers.rm | numbers.vvvv) & 16 || instruction->at[MASK])
         return false;
-    return !form->memory_size || instruction->at[BASE] == POOL_BASE ||
+    return !form->memory_size || instruction->at[BASE] == IN_POOL ||
            is_short(instruction->displacement, 0) ||
            !is_short(instruction->displacement, form->displacement_shift);
 }
 
-void x86_encode(Assembler *assembler, const Form *form, const Instruction *instruction)
+/* The pool is addressed from the next instruction, which takes the number of RBP. */
+static inline unsigned base_number(Operand base)
 {
+    return base == IN_FRAME ? RSP - RAX : base == IN_POOL ? RBP - RAX : number_of(base);
+}
+
+void x86_encode(Assembler *assembler, const Instruction *instruction)
+{
+    const Form *form = x86_form(instruction, x86_is_avx512(assembler->machine));
     if (!form) {
         assembler->unencodable = instruction->opcode;
         return;
     }
-    uint8_t *out = reserve(assembler, LONGEST_INSTRUCTION);
+    uint8_t *out = assembler_reserve(assembler, LONGEST_INSTRUCTION);
     const Operand *at = instruction->at;
     Numbers numbers = {number_of(at[form->reg_field]) | form->extension,
-                       number_of(at[form->memory_size ? BASE : form->rm_field]),
+                       form->memory_size ? base_number(at[BASE])
+                                         : (unsigned)number_of(at[form->rm_field]),
                        number_of(at[form->vvvv_field])};
     unsigned index = number_of(at[INDEX]);
     numbers.vvvv |= index & 16;
@@ -148,12 +129,12 @@ void x86_encode(Assembler *assembler, const Form *form, const Instruction *instr
 
     unsigned modrm = (numbers.reg & 7) << 3;
     *out++ = (uint8_t)(form->opcode | (form->has_modrm ? 0 : numbers.rm & 7));
-    if (at[BASE] == POOL_BASE) {
+    if (at[BASE] == IN_POOL) {
         *out++ = (uint8_t)(modrm | numbers.rm);
         int64_t end = out - assembler->code + 4 + form->immediate_size;
         out = put_32(out, (uint32_t)(instruction->displacement - end));
     } else if (form->memory_size) {
-        out = put_memory(out, instruction, modrm, shift);
+        out = put_memory(out, instruction, modrm, numbers.rm & 7, shift);
     } else if (form->has_modrm) {
         *out++ = (uint8_t)(0xc0 | modrm | (numbers.rm & 7));
     }
@@ -168,7 +149,7 @@ void x86_encode(Assembler *assembler, const Form *form, const Instruction *instr
 void x86_assemble(Assembler *assembler, int opcode, Operand a, Operand b, Operand c)
 {
     Instruction instruction = {(uint16_t)opcode, .at = {a, b, c}};
-    x86_encode(assembler, x86_form(&instruction, assembler->avx512), &instruction);
+    x86_encode(assembler, &instruction);
 }
 
 void x86_assemble_access(Assembler *assembler, int opcode, Operand a, Operand b, Address address,
@@ -176,24 +157,33 @@ void x86_assemble_access(Assembler *assembler, int opcode, Operand a, Operand b,
 {
     Instruction instruction = {(uint16_t)opcode, .at = {a, b}};
     put_address(&instruction, address, size);
-    x86_encode(assembler, x86_form(&instruction, assembler->avx512), &instruction);
+    x86_encode(assembler, &instruction);
 }
 
 void x86_pad(Assembler *assembler, int bytes)
 {
     if (bytes)
-        ZydisEncoderNopFill(reserve(assembler, bytes), bytes);
+        ZydisEncoderNopFill(assembler_reserve(assembler, bytes), bytes);
     assembler->size += bytes;
 }
 
 /* Jumps */
 
+static const uint8_t condition_codes[] = {
+    [IF_BELOW] = 0x2,          [IF_ABOVE_OR_EQUAL] = 0x3,
+    [IF_EQUAL] = 0x4,          [IF_NOT_EQUAL] = 0x5,
+    [IF_BELOW_OR_EQUAL] = 0x6, [IF_ABOVE] = 0x7,
+    [IF_UNORDERED] = 0xa,      [IF_ORDERED] = 0xb,
+    [IF_LESS] = 0xc,           [IF_GREATER_OR_EQUAL] = 0xd,
+    [IF_LESS_OR_EQUAL] = 0xe,  [IF_GREATER] = 0xf,
+};
+
 static void put_long_jump(Assembler *assembler, Condition condition, int32_t operand)
 {
-    uint8_t *out = reserve(assembler, LONGEST_INSTRUCTION);
+    uint8_t *out = assembler_reserve(assembler, LONGEST_INSTRUCTION);
     if (condition != ALWAYS)
         *out++ = 0x0f;
-    *out++ = (uint8_t)(condition == ALWAYS ? 0xe9 : 0x80 | condition);
+    *out++ = (uint8_t)(condition == ALWAYS ? 0xe9 : 0x80 | condition_codes[condition]);
     assembler->size = (int)(put_32(out, operand) - assembler->code);
 }
 
@@ -204,8 +194,8 @@ void x86_jump_back(Assembler *assembler, Condition condition, int target)
         put_long_jump(assembler, condition, distance - (condition == ALWAYS ? 5 : 6));
         return;
     }
-    uint8_t *out = reserve(assembler, 2);
-    out[0] = (uint8_t)(condition == ALWAYS ? 0xeb : 0x70 | condition);
+    uint8_t *out = assembler_reserve(assembler, 2);
+    out[0] = (uint8_t)(condition == ALWAYS ? 0xeb : 0x70 | condition_codes[condition]);
     out[1] = (uint8_t)(distance - 2);
     assembler->size += 2;
 }
@@ -226,34 +216,4 @@ void x86_land(Assembler *assembler, int chain)
         memcpy(&chain, operand, sizeof chain);
         put_32(operand, distance);
     }
-}
-
-/* Constants */
-
-static bool same_entry(const void *item, const void *key)
-{
-    const PoolEntry *a = item, *b = key;
-    return a->size == b->size && memcmp(a->bytes, b->bytes, a->size) == 0;
-}
-
-int32_t x86_pool(Assembler *assembler, const void *bytes, int size)
-{
-    PoolEntry key = {assembler->newest_entry, bytes, size};
-    uint64_t hash = hash_bytes(0, bytes, size);
-    PoolEntry *entry = table_find(&assembler->pool, hash, same_entry, &key);
-    if (entry)
-        return entry->offset;
-
-    assembler->pool_size = (assembler->pool_size + 2 * size - 1) & -size;
-    key.offset = -assembler->pool_size;
-    key.bytes = arena_copy(assembler->arena, bytes, size, 1);
-    assembler->newest_entry = ARENA_COPY(assembler->arena, &key, 1);
-    table_insert(assembler->arena, &assembler->pool, hash, assembler->newest_entry);
-    return key.offset;
-}
-
-void x86_write_pool(const Assembler *assembler, uint8_t *start_of_code)
-{
-    for (const PoolEntry *entry = assembler->newest_entry; entry; entry = entry->older)
-        memcpy(start_of_code + entry->offset, entry->bytes, entry->size);
 }

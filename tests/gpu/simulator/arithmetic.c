@@ -66,20 +66,11 @@ static double twice_as_is(char operation, double a, double b, double c)
     }
 }
 
-FloatMode arithmetic_enter(bool flushes)
-{
-    enum { EXACT_MODE = 0x1f80 };
-    FloatMode saved = float_mode_enter();
-    if (!flushes)
-        float_mode_restore(EXACT_MODE);
-    return saved;
-}
-
 static double twice(char operation, double a, double b, double c)
 {
     /* Called through a pointer, it cannot be moved across the changes of mode. */
     static double (*volatile const compute)(char, double, double, double) = twice_as_is;
-    FloatMode saved = arithmetic_enter(false);
+    FloatMode saved = float_mode_switch(false);
     double result = compute(operation, a, b, c);
     float_mode_restore(saved);
     return result;

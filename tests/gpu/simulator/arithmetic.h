@@ -12,6 +12,4 @@ enum { F16_MANTISSA_BITS = 10, BF16_MANTISSA_BITS = 7 };
 double half_to_double(uint16_t bits, int mantissa_bits);
 uint16_t half_from_double(double value, int mantissa_bits);
 
-/* Returns the mode to restore. */
-FloatMode arithmetic_enter(bool flushes);
 void arithmetic_install(Machine *machine);

@@ -283,7 +283,7 @@ static CUresult multiply(CUcontext context, const void *details)
             "a matrix reaches outside its allocation");
     int64_t depth = extent(product, 0, true);
     bool is_complex = result.type == CUDA_C_32F || result.type == CUDA_C_64F;
-    FloatMode saved = arithmetic_enter(false);
+    FloatMode saved = float_mode_switch(false);
     for (int64_t batch = 0; batch < result.batch; batch++) {
         double complex *a = unpack(product, 0, lhs, batch), *b = unpack(product, 1, rhs, batch);
         for (int64_t j = 0; j < result.columns; j++)

@@ -177,7 +177,7 @@ static CUresult do_transform(CUcontext context, const void *details)
     void *output = memory_translate(context, transform->output, to.size);
     REQUIRE(input && output, CUDA_ERROR_ILLEGAL_ADDRESS, "an array reaches outside its allocation");
 
-    FloatMode saved = arithmetic_enter(false);
+    FloatMode saved = float_mode_switch(false);
     long long count = plan->batch * n[0] * n[1] * n[2];
     double complex *data = create_object((size_t)count * sizeof *data);
     bool is_hermitian = read_whole(plan, input, data, count);

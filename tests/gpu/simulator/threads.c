@@ -261,7 +261,7 @@ CUresult grid_run(CUcontext context, const Grid *launched)
     for (unsigned i = 0; i < threads; i++)
         fibers[i].index = triple_at(i, block);
 
-    FloatMode saved = arithmetic_enter(grid->flushes);
+    FloatMode saved = float_mode_switch(grid->flushes);
     uint64_t count = (uint64_t)blocks[0] * blocks[1] * blocks[2];
     for (uint64_t i = 0, start = pick_below(STRIDE); i < count && !fault; i++) {
         the_machine.block = triple_at(scrambled(i, count, (unsigned)start), blocks);

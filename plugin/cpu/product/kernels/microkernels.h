@@ -118,7 +118,7 @@ typedef enum {
         CONVERSION_COUNT
 } Conversion;
 
-typedef struct {
+typedef struct Microkernels {
     int vector_bytes;
     StripKernels strips[ARITHMETIC_COUNT][METHOD_COUNT];
     LinesKernel *convert[CONVERSION_COUNT];
@@ -134,12 +134,6 @@ typedef struct {
     void (*divide[2])(char *words, int64_t count, const char *divisor);
     void (*substitute[2])(const Triangle *triangle);
 } Microkernels;
-
-extern const Microkernels microkernels_avx2, microkernels_avx512;
-
-const Microkernels *microkernels_for(const CpuTarget *target);
-/* The fastest for one of the PAIRS, or NULL if this processor does as well with single terms. */
-const Microkernels *microkernels_for_pairs(const CpuTarget *target, Arithmetic arithmetic);
 
 static inline int arithmetic_word(Arithmetic arithmetic)
 {

@@ -94,25 +94,13 @@ static void run_fft(const Routine *routine, void *const *buffers, ThreadPool *po
     run_chain(fft, &fft->plan.chain, buffers[0], buffers[1], buffers[2], pool);
 }
 
-static const FftKernels *kernels_for(Isa isa, bool is_double)
-{
-#if defined(__x86_64__)
-    if (isa == ISA_AVX512)
-        return is_double ? &fft_f64_avx512 : &fft_f32_avx512;
-    return is_double ? &fft_f64_avx2 : &fft_f32_avx2;
-#else
-    (void)isa, (void)is_double;
-    return NULL;
-#endif
-}
-
 Status routine_fft(const RoutineContext *context, const HloInstruction *instruction,
                    const Routine **out_routine)
 {
     ElementType part = type_real_part(instruction->shape.type);
     int64_t size = type_size(part);
     Fft *fft = ARENA_NEW(context->arena, Fft);
-    fft->kernels = kernels_for(context->target->isa, part == TYPE_F64);
+    fft->kernels = part == TYPE_F64 ? context->target->fft_f64 : context->target->fft_f32;
     if (!fft->kernels)
         return hlo_error(instruction, CODE_UNIMPLEMENTED, "there is no code for this processor");
     /* This leaves room for the padding and the sums below. */

@@ -47,7 +47,7 @@ typedef struct {
 } FftCopy;
 
 /* The steps for one precision and one instruction set. */
-typedef struct {
+typedef struct FftKernels {
     int lanes;
     /* Does the lines of groups [begin, end), `lanes` to a group. `work` is aligned, and has room
      * for `length + 1` pairs of vectors, or twice that if the lines are convolved. */
@@ -56,5 +56,3 @@ typedef struct {
     /* Does rows [begin, end) of the target, each of `inner` numbers. */
     void (*copy)(const FftCopy *copy, const void *source, void *target, int64_t begin, int64_t end);
 } FftKernels;
-
-extern const FftKernels fft_f32_avx2, fft_f64_avx2, fft_f32_avx512, fft_f64_avx512;

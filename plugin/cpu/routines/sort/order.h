@@ -13,10 +13,13 @@ typedef struct {
     uint32_t (*counts)[1 << RADIX_BITS]; /* two of them */
 } OrderSpace;
 
-/* Each leaves its answer in `positions`. These two take rows of fewer than 2^32 elements. */
-void order_by_words(const OrderSpace *space);
-/* Only the first `k` positions are meaningful afterwards. */
-void order_first_by_words(const OrderSpace *space, int64_t k);
+/* Each leaves its answer in `positions`. These two take rows of fewer than 2^32 elements. A target
+ * makes them from order_template.h. */
+typedef struct OrderKernels {
+    void (*by_words)(const OrderSpace *space);
+    /* Only the first `k` positions are meaningful afterwards. */
+    void (*first_by_words)(const OrderSpace *space, int64_t k);
+} OrderKernels;
 
 /* It stays in bounds and gives a permutation, whatever the comparator answers. `answer` is the
  * last of its buffers. */

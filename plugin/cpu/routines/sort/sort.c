@@ -9,6 +9,7 @@ enum { ELEMENTS_PER_TASK = 2048, WORK_PER_ELEMENT = 100, WORK_PER_FILTERED_ELEME
 
 typedef struct {
     Routine base;
+    const OrderKernels *order;
     int operand_count;
     int *element_sizes;
     SortRow row;
@@ -79,11 +80,11 @@ static void sort_row(const SortRun *run, int64_t index, char *block)
     } else {
         sorter->keys.kernel->code(rows, 0, 1);
         if (sorter->k) {
-            order_first_by_words(&space, sorter->k);
+            sorter->order->first_by_words(&space, sorter->k);
             write_top_k(run, index, rows[0], space.positions);
             return;
         }
-        order_by_words(&space);
+        sorter->order->by_words(&space);
     }
     for (int i = 0; i < count; i++)
         permute((char *)run->buffers[count + i] + first * sorter->element_sizes[i], rows[i],
@@ -137,6 +138,7 @@ static Status sorter_finish(const RoutineContext *context, const HloInstruction 
     int64_t length = sorter->row.length, threads = context->target->thread_count;
     if (length > INT64_C(1) << 40)
         return hlo_error(instruction, CODE_RESOURCE_EXHAUSTED, "its rows are too long to sort");
+    sorter->order = context->target->order;
     reserve(sorter, length * (int64_t)sizeof(uint64_t));
     sorter->spare_offset = reserve(sorter, length * (int64_t)sizeof(uint64_t));
     sorter->words_offset = reserve(sorter, max_int(1, 4 * length * sorter->keys.word_count));

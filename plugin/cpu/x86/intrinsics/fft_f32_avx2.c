@@ -1,8 +1,6 @@
 /* The Fourier steps for f32 on AVX2. */
-#include "cpu/routines/fft/step.h"
-
-#if defined(__x86_64__)
 #include "cpu/x86/intrinsics/fft_avx2.h"
+#include "cpu/x86/intrinsics/kernels.h"
 
 typedef float Real;
 #define LANES 8
@@ -11,4 +9,3 @@ typedef float Real;
 #include "cpu/routines/fft/kernels_template.h"
 
 const FftKernels fft_f32_avx2 = {LANES, run_pass, run_copy};
-#endif

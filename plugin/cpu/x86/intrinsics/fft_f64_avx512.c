@@ -1,8 +1,6 @@
 /* The Fourier steps for f64 on AVX-512. */
-#include "cpu/routines/fft/step.h"
-
-#if defined(__x86_64__)
 #include "cpu/x86/intrinsics/fft_avx512.h"
+#include "cpu/x86/intrinsics/kernels.h"
 
 typedef double Real;
 #define LANES 8
@@ -11,4 +9,3 @@ typedef double Real;
 #include "cpu/routines/fft/kernels_template.h"
 
 const FftKernels fft_f64_avx512 = {LANES, run_pass, run_copy};
-#endif

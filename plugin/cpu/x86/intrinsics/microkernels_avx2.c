@@ -1,9 +1,8 @@
 /* The vector primitives of AVX2, and the microkernels made from them. microkernels_avx512.c says
  * what each primitive does. */
-#include "cpu/product/kernels/microkernels.h"
 #include "cpu/specialise.h"
+#include "cpu/x86/intrinsics/kernels.h"
 
-#if defined(__x86_64__)
 #include <immintrin.h>
 #include <string.h>
 
@@ -125,4 +124,3 @@ INLINE Vector multiply_add_pairs(Arithmetic arithmetic, Vector a, Vector b, Vect
 #define MICROKERNELS microkernels_avx2
 
 #include "cpu/product/kernels/microkernels_template.h"
-#endif

@@ -1,8 +1,7 @@
 /* The vector primitives of AVX-512, and the microkernels made from them. */
-#include "cpu/product/kernels/microkernels.h"
 #include "cpu/specialise.h"
+#include "cpu/x86/intrinsics/kernels.h"
 
-#if defined(__x86_64__)
 #include <immintrin.h>
 
 #define TARGET __attribute__((target("avx512f,avx512dq,avx512bw,avx512vl,bmi2")))
@@ -121,4 +120,3 @@ INLINE Vector multiply_add_pairs(Arithmetic arithmetic, Vector a, Vector b, Vect
 #define MICROKERNELS microkernels_avx512
 
 #include "cpu/product/kernels/microkernels_template.h"
-#endif

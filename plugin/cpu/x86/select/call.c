@@ -37,8 +37,9 @@ static Operand call(Selector *selector, LibraryCode *code, OperandKind kind, Ope
 {
     Program *program = selector->program;
     Operand result = emit(selector, X86(CALL), kind, a, b);
-    x86_set_address(program, pool_address(x86_pool(program->assembler, &code, sizeof code)), 8);
-    x86_set_flags(program, FIXED);
+    machine_set_address(program,
+                        pool_address(assembler_pool(program->assembler, &code, sizeof code)), 8);
+    machine_set_flags(program, FIXED | CALLS);
     return result;
 }
 

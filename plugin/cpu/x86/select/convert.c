@@ -46,7 +46,8 @@ Operand x86_convert(Selector *selector, KirScalar to, KirType from, Operand a)
 {
     if (from.lanes == 1)
         return convert_single(selector, to, from.scalar, a);
-    if (!selector->avx512 && (from.scalar == KIR_I64 || (to == KIR_I64 && from.scalar != KIR_I32)))
+    if (!has_avx512(selector) &&
+        (from.scalar == KIR_I64 || (to == KIR_I64 && from.scalar != KIR_I32)))
         return convert_wide_with_avx2(selector, to, from, a);
     return emit(selector, packed_conversions[from.scalar - KIR_I32][to - KIR_I32],
                 kind_for((KirType){to, from.lanes}), a, 0);
@@ -73,7 +74,7 @@ Operand x86_narrow(Selector *selector, int lanes, int size, Operand a)
     if (source->opcode == widening_opcode(size, false) ||
         source->opcode == widening_opcode(size, true))
         return view_as(source->at[1], vector_kind(size * lanes));
-    if (selector->avx512)
+    if (has_avx512(selector))
         return emit(selector, size == 2 ? X86(VPMOVDW) : X86(VPMOVDB), vector_kind(size * lanes), a,
                     0);
 

@@ -22,11 +22,11 @@ Operand x86_splat(Selector *selector, KirType type, Operand scalar)
     const Instruction *load = definition_of(selector, scalar);
     if (value->origin == LOADED && value->defined_at >= program->barrier &&
         load->memory_size >= size) {
-        Operand result = x86_load(program, opcode, kind, address_in(load), size);
-        virtual_of(program, result)->origin = selector->avx512 ? BROADCAST : COMPUTED;
+        Operand result = machine_load(program, opcode, kind, address_in(load), size);
+        virtual_of(program, result)->origin = has_avx512(selector) ? BROADCAST : COMPUTED;
         return result;
     }
-    if (is_general(scalar) && selector->avx512)
+    if (is_general(scalar) && has_avx512(selector))
         return emit(selector, size == 4 ? X86(VPBROADCASTD) : X86(VPBROADCASTQ), kind, scalar, 0);
     return emit(selector, opcode, kind, into_vector_register(selector, scalar), 0);
 }
@@ -35,8 +35,8 @@ static Operand extract_block(Selector *selector, Operand vector, int block)
 {
     if (block == 0)
         return view_as(vector, XMM);
-    return emit(selector, selector->avx512 ? X86(VEXTRACTF32X4) : X86(VEXTRACTF128), XMM, vector,
-                control_byte(block));
+    return emit(selector, has_avx512(selector) ? X86(VEXTRACTF32X4) : X86(VEXTRACTF128), XMM,
+                vector, control_byte(block));
 }
 
 Operand x86_upper_half(Selector *selector, Operand vector)
@@ -49,9 +49,9 @@ Operand x86_upper_half(Selector *selector, Operand vector)
 Operand x86_join_halves(Selector *selector, Operand lower, Operand upper)
 {
     OperandKind kind = kind_of(upper) + 1;
-    int opcode = kind == ZMM        ? X86(VINSERTF64X4)
-                 : selector->avx512 ? X86(VINSERTF32X4)
-                                    : X86(VINSERTF128);
+    int opcode = kind == ZMM            ? X86(VINSERTF64X4)
+                 : has_avx512(selector) ? X86(VINSERTF32X4)
+                                        : X86(VINSERTF128);
     return emit_with_control(selector, opcode, kind, view_as(lower, kind), upper, 1);
 }
 

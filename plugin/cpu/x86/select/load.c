@@ -20,7 +20,7 @@ int x86_vector_move(int bytes)
 
 int x86_masked_move(const Selector *selector, int size)
 {
-    if (!selector->avx512)
+    if (!has_avx512(selector))
         return size == 8 ? X86(VMASKMOVPD) : X86(VMASKMOVPS);
     return size == 1   ? X86(VMOVDQU8)
            : size == 2 ? X86(VMOVDQU16)
@@ -31,7 +31,7 @@ int x86_masked_move(const Selector *selector, int size)
 static Operand load_plain(Selector *selector, int opcode, OperandKind kind, Address address,
                           int size)
 {
-    Operand result = x86_load(selector->program, opcode, kind, address, size);
+    Operand result = machine_load(selector->program, opcode, kind, address, size);
     virtual_of(selector->program, result)->origin = LOADED;
     return result;
 }
@@ -43,8 +43,8 @@ static Operand load_scalar(const Load *load, Address address)
     KirType type = {load->type.scalar, 1};
     int size = load->access.size;
     if (size < 4)
-        return x86_load(load->selector->program, load->access.is_signed ? X86(MOVSX) : X86(MOVZX),
-                        DWORD, address, size);
+        return machine_load(load->selector->program,
+                            load->access.is_signed ? X86(MOVSX) : X86(MOVZX), DWORD, address, size);
     return load_plain(load->selector, in_general_register(type) ? X86(MOV) : x86_vector_move(size),
                       kind_for(type), address, size);
 }
@@ -53,7 +53,7 @@ static Operand load_scalar(const Load *load, Address address)
 static Operand load_scalar_if(const Load *load, Condition condition, Address address)
 {
     Selector *selector = load->selector;
-    Operand harmless = x86_constant(selector->program, QWORD, HOME_LOCAL, PARKING);
+    Operand harmless = machine_constant(selector->program, QWORD, HOME_LOCAL, PARKING);
     Operand pointer = x86_move_if(selector, condition, x86_pointer_to(selector, address), harmless);
     return load_scalar(load, (Address){pointer});
 }
@@ -76,8 +76,8 @@ static Operand load_lane_by_lane(const Load *load, const KirValue *offsets)
                                    lane * load->access.stride * load->access.size);
         }
         if (bits)
-            x86_compare(selector->program, X86(TEST), bits,
-                        make_operand(LONG_IMMEDIATE, 1 << lane));
+            machine_compare(selector->program, X86(TEST), bits,
+                            make_operand(LONG_IMMEDIATE, 1 << lane));
         scalars[lane] =
             bits ? load_scalar_if(load, IF_NOT_EQUAL, address) : load_scalar(load, address);
     }
@@ -105,7 +105,7 @@ static Operand load_pieces(Selector *selector, Address address, int bytes)
             continue;
         Address piece = x86_displace(selector, address, offset);
         vector = emit_with_control(selector, inserts[shift], XMM, vector, MEMORY, offset >> shift);
-        x86_set_address(selector->program, piece, 1 << shift);
+        machine_set_address(selector->program, piece, 1 << shift);
         offset += 1 << shift;
     }
     return vector;
@@ -116,14 +116,14 @@ static Operand load_masked(const Load *load, Address address, Operand mask)
     Selector *selector = load->selector;
     OperandKind kind = vector_kind(load->type.lanes * load->access.size);
     int opcode = x86_masked_move(selector, load->access.size);
-    if (!selector->avx512) {
+    if (!has_avx512(selector)) {
         Operand result = emit(selector, opcode, kind, mask, MEMORY);
-        x86_set_address(selector->program, address, width_of(kind));
+        machine_set_address(selector->program, address, width_of(kind));
         return result;
     }
-    Operand result = x86_load(selector->program, opcode, kind, address, width_of(kind));
-    x86_set_mask(selector->program, mask);
-    x86_set_flags(selector->program, ZEROES);
+    Operand result = machine_load(selector->program, opcode, kind, address, width_of(kind));
+    machine_set_mask(selector->program, mask);
+    machine_set_flags(selector->program, ZEROES);
     return result;
 }
 
@@ -134,7 +134,7 @@ static Operand load_adjacent(const Load *load, Address address, int count, Opera
     Operand packed;
     if (!mask && bytes >= 4 && !(bytes & (bytes - 1)))
         packed = load_plain(selector, x86_vector_move(bytes), vector_kind(bytes), address, bytes);
-    else if (selector->avx512 || size >= 4)
+    else if (has_avx512(selector) || size >= 4)
         packed = load_masked(load, address, confine(load, mask, count));
     else
         packed = load_pieces(selector, address, bytes);
@@ -157,7 +157,7 @@ static Operand mask_of_piece(const Load *load, const int64_t *places)
         if (places[i] >= 0)
             lanes[places[i]] = i;
     Operand zero = x86_uniform(selector, type, 0);
-    if (!selector->avx512)
+    if (!has_avx512(selector))
         return x86_shuffle(selector, type, load->mask, zero, lanes);
     OperandKind kind = kind_for(type);
     Operand mask =
@@ -215,14 +215,14 @@ static Operand gather(const Load *load, KirType offset_type, Operand offsets)
 
     /* It clears its mask and merges into its result, so both must be copies of its own. */
     Operand mask = confine(load, load->mask, load->access.count);
-    mask = emit(selector, selector->avx512 ? X86(KMOVW) : X86(VMOVUPS), kind_of(mask), mask, 0);
+    mask = emit(selector, has_avx512(selector) ? X86(KMOVW) : X86(VMOVUPS), kind_of(mask), mask, 0);
     Operand zero = x86_uniform(selector, load->type, 0);
     zero = emit(selector, X86(VMOVUPS), kind_of(zero), zero, 0);
-    Operand result = x86_update(program, opcodes[is_wide(offset_type)][is_wide(load->type)], zero,
-                                MEMORY, selector->avx512 ? 0 : mask);
-    x86_set_address(program, address, load->access.size);
-    if (selector->avx512)
-        x86_set_mask(program, mask);
+    Operand result = machine_update(program, opcodes[is_wide(offset_type)][is_wide(load->type)],
+                                    zero, MEMORY, has_avx512(selector) ? 0 : mask);
+    machine_set_address(program, address, load->access.size);
+    if (has_avx512(selector))
+        machine_set_mask(program, mask);
     return result;
 }
 
@@ -253,7 +253,7 @@ Operand x86_select_load(Selector *selector, const KirValue *value)
     if (offsets)
         return is_narrow ? load_lane_by_lane(&load, offsets)
                          : gather(&load, offsets->type, operand_of(selector, offsets));
-    if (mask && is_narrow && !selector->avx512)
+    if (mask && is_narrow && !has_avx512(selector))
         return load_lane_by_lane(&load, NULL);
     if (load.access.stride == 1)
         return load_adjacent(&load, load.address, load.access.count, load.mask);

@@ -12,8 +12,8 @@ Operand x86_move_if(Selector *selector, Condition condition, Operand on_true, Op
         [IF_NOT_EQUAL] = X86(CMOVNZ),
         [IF_BELOW_OR_EQUAL] = X86(CMOVBE),
         [IF_ABOVE] = X86(CMOVNBE),
-        [IF_PARITY] = X86(CMOVP),
-        [IF_NO_PARITY] = X86(CMOVNP),
+        [IF_UNORDERED] = X86(CMOVP),
+        [IF_ORDERED] = X86(CMOVNP),
         [IF_LESS] = X86(CMOVL),
         [IF_GREATER_OR_EQUAL] = X86(CMOVNL),
         [IF_LESS_OR_EQUAL] = X86(CMOVLE),
@@ -24,9 +24,9 @@ Operand x86_move_if(Selector *selector, Condition condition, Operand on_true, Op
     /* A constant is best as the one that is overwritten, since it must be fetched anyway. */
     Program *program = selector->program;
     Operand result = virtual_of(program, on_true)->home == HOME_PATTERN
-                         ? x86_update(program, moves[opposite(condition)], on_true, on_false, 0)
-                         : x86_update(program, moves[condition], on_false, on_true, 0);
-    x86_set_flags(program, READS_FLAGS);
+                         ? machine_update(program, moves[opposite(condition)], on_true, on_false, 0)
+                         : machine_update(program, moves[condition], on_false, on_true, 0);
+    machine_set_flags(program, READS_FLAGS);
     return result;
 }
 
@@ -39,16 +39,16 @@ Operand x86_boolean_from_flags(Selector *selector, Condition condition)
         [IF_NOT_EQUAL] = X86(SETNZ),
         [IF_BELOW_OR_EQUAL] = X86(SETBE),
         [IF_ABOVE] = X86(SETNBE),
-        [IF_PARITY] = X86(SETP),
-        [IF_NO_PARITY] = X86(SETNP),
+        [IF_UNORDERED] = X86(SETP),
+        [IF_ORDERED] = X86(SETNP),
         [IF_LESS] = X86(SETL),
         [IF_GREATER_OR_EQUAL] = X86(SETNL),
         [IF_LESS_OR_EQUAL] = X86(SETLE),
         [IF_GREATER] = X86(SETNLE),
     };
     Operand zero = x86_uniform(selector, integer_type(4, 1), 0);
-    Operand result = x86_update(selector->program, sets[condition], view_as(zero, BYTE), 0, 0);
-    x86_set_flags(selector->program, READS_FLAGS);
+    Operand result = machine_update(selector->program, sets[condition], view_as(zero, BYTE), 0, 0);
+    machine_set_flags(selector->program, READS_FLAGS);
     return view_as(result, DWORD);
 }
 
@@ -88,7 +88,7 @@ Operand x86_pointer_to(Selector *selector, Address address)
 {
     if (is_register(address.base) && !address.index && !address.displacement)
         return address.base;
-    return x86_load(selector->program, X86(LEA), QWORD, address, 8);
+    return machine_load(selector->program, X86(LEA), QWORD, address, 8);
 }
 
 Address x86_displace(Selector *selector, Address address, int64_t bytes)
@@ -123,29 +123,29 @@ Address x86_address_of(Selector *selector, const KirValue *pointer)
 
 static Operand two_address(Selector *selector, int opcode, Operand a, Operand b, int flags)
 {
-    Operand result = x86_update(selector->program, opcode, a, b, 0);
-    x86_set_flags(selector->program, flags);
+    Operand result = machine_update(selector->program, opcode, a, b, 0);
+    machine_set_flags(selector->program, flags);
     return result;
 }
 
 Operand x86_add_constant(Selector *selector, Operand a, int64_t b)
 {
     Address sum = x86_displace(selector, based_on(selector, a), b);
-    return x86_load(selector->program, X86(LEA), kind_of(a), sum, 8);
+    return machine_load(selector->program, X86(LEA), kind_of(a), sum, 8);
 }
 
 static Operand long_arithmetic(Selector *selector, int opcode, Operand a, Operand b)
 {
     Operand result = emit(selector, opcode, kind_of(a), a, b);
-    x86_set_flags(selector->program, FIXED);
+    machine_set_flags(selector->program, FIXED);
     return result;
 }
 
 /* The divisors that can trap are 0 and -1. Both become 1, and the quotient is negated. */
 static Operand divide_signed(Selector *selector, KirType type, Operand a, Operand b)
 {
-    Operand negated = x86_update(selector->program, X86(NEG), a, 0, 0);
-    x86_compare(selector->program, X86(CMP), x86_add_constant(selector, b, 1), immediate(1));
+    Operand negated = machine_update(selector->program, X86(NEG), a, 0, 0);
+    machine_compare(selector->program, X86(CMP), x86_add_constant(selector, b, 1), immediate(1));
     a = x86_move_if(selector, IF_BELOW_OR_EQUAL, negated, a);
     b = x86_move_if(selector, IF_BELOW_OR_EQUAL, x86_uniform(selector, type, 1), b);
     return long_arithmetic(selector, X86(IDIV), a, b);
@@ -153,7 +153,7 @@ static Operand divide_signed(Selector *selector, KirType type, Operand a, Operan
 
 static Operand choose(Selector *selector, Condition condition, Operand a, Operand b)
 {
-    x86_compare(selector->program, X86(CMP), a, b);
+    machine_compare(selector->program, X86(CMP), a, b);
     return x86_move_if(selector, condition, a, b);
 }
 
@@ -216,7 +216,7 @@ static Operand select_as_address(Selector *selector, const KirValue *value)
     } else {
         return 0;
     }
-    return x86_load(selector->program, X86(LEA), kind_for(value->type), address, 8);
+    return machine_load(selector->program, X86(LEA), kind_for(value->type), address, 8);
 }
 
 Operand x86_select_scalar(Selector *selector, const KirValue *value)

@@ -1,52 +1,10 @@
-/* Instruction selection: the walk over the kernel, which hands each value to its own file. */
+/* Hands each value to the file that selects it. */
 #include "cpu/x86/select/select.h"
-
-#include "base/integer.h"
-
-enum { LARGEST_FRAME = 1 << 30 };
-
-/* Constants */
-
-Operand x86_uniform(Selector *selector, KirType type, int64_t bits)
-{
-    if (!is_wide(type))
-        bits = in_general_register(type) ? (int32_t)bits
-                                         : (int64_t)((uint32_t)bits * UINT64_C(0x100000001));
-    return x86_constant(selector->program, kind_for(type), HOME_PATTERN, bits);
-}
-
-Operand x86_lane_constant(Selector *selector, KirType type, const int64_t *lanes)
-{
-    uint8_t bytes[64] = {0};
-    int size = kir_scalar_size(type.scalar);
-    for (int i = 0; i < type.lanes; i++)
-        memcpy(bytes + i * size, &lanes[i], size);
-    OperandKind kind = vector_kind(bytes_in(type));
-    return x86_constant(selector->program, kind, HOME_POOL,
-                        x86_pool(selector->program->assembler, bytes, width_of(kind)));
-}
-
-/* Values */
-
-static Operand select_local(Selector *selector, const KirValue *local)
-{
-    Program *program = selector->program;
-    int64_t offset = program->frame_size;
-    if (local->bits > LARGEST_FRAME - offset)
-        selector->unsupported = local;
-    else
-        program->frame_size += round_up(local->bits, 64);
-    return x86_constant(program, QWORD, HOME_LOCAL, offset);
-}
 
 static Operand select_number(Selector *selector, const KirValue *value)
 {
     KirValue *const *operands = value->operands;
     switch (value->op) {
-    case KIR_BUFFER: return x86_constant(selector->program, QWORD, HOME_BUFFER, value->bits);
-    case KIR_RANGE_BEGIN: return make_operand(QWORD, RANGE_BEGIN);
-    case KIR_RANGE_END: return make_operand(QWORD, RANGE_END);
-    case KIR_LOCAL: return select_local(selector, value);
     case KIR_CALL: return x86_select_call(selector, value);
     case KIR_SELECT: return x86_select_choice(selector, value);
     case KIR_CONVERT:
@@ -77,8 +35,6 @@ static void select_value(Selector *selector, const KirValue *value)
 {
     Program *program = selector->program;
     KirType type = value->type;
-    if (selector->values[value->id].operand)
-        return; /* its loop counts it */
     if (type.scalar == KIR_PRED) {
         selector->values[value->id] = x86_select_predicate(selector, value);
         return;
@@ -86,9 +42,8 @@ static void select_value(Selector *selector, const KirValue *value)
     int start = program->code.count;
     Operand result = select_number(selector, value);
     selector->values[value->id].operand = result;
-    if (type.lanes == 1 && kir_scalar_is_float(type.scalar) &&
-        virtual_of(program, result)->defined_at >= start)
-        virtual_of(program, result)->size = (uint8_t)bytes_in(type);
+    if (virtual_of(program, result)->defined_at >= start)
+        fit_to_type(selector, result, type);
 }
 
 /* The store that follows the one at `index`, if only its address is computed between them. */
@@ -118,48 +73,50 @@ static int select_stores(Selector *selector, const KirBlock *block, int index)
     return second;
 }
 
-void x86_select_block(Selector *selector, const KirBlock *block)
+static int select_at(Selector *selector, const KirBlock *block, int index)
 {
-    int widest = selector->avx512 ? 64 : 32;
-    for (int i = 0; i < block->values.count && !selector->unsupported; i++) {
-        const KirValue *value = block->values.at[i];
-        if (bytes_in(value->type) > widest || value->type.lanes > widest / 4) {
-            selector->unsupported = value;
-            return;
-        }
-        switch (value->op) {
-        case KIR_CONSTANT:
-        case KIR_LANE_CONSTANT: break;
-        case KIR_STORE: i = select_stores(selector, block, i); break;
-        case KIR_PREFETCH:
-            x86_store(selector->program, X86(PREFETCHT0),
+    const KirValue *value = block->values.at[index];
+    if (value->op == KIR_STORE)
+        return select_stores(selector, block, index);
+    if (value->op == KIR_PREFETCH)
+        machine_store(selector->program, X86(PREFETCHT0),
                       x86_address_of(selector, value->operands[0]), 1, NO_OPERAND, NO_OPERAND);
-            break;
-        case KIR_VARIABLE:
-        case KIR_READ:
-        case KIR_WRITE:
-        case KIR_FOR:
-        case KIR_LOOP:
-        case KIR_BREAK_IF:
-        case KIR_IF: x86_select_control(selector, value); break;
-        default: select_value(selector, value); break;
-        }
-    }
+    else
+        select_value(selector, value);
+    return index;
 }
 
-Status x86_select(Program *program, const KirFunction *function)
+/* For variables and loops */
+
+/* A pred takes one form in every variable, whichever form its sources have. */
+static Selected hold(Selector *selector, const KirValue *value)
 {
-    Selector selector = {program, program->avx512};
-    selector.values = ARENA_ARRAY(program->arena, Selected, function->value_count);
-    x86_survey(&selector, function);
-    x86_select_block(&selector, function->body);
-
-    const KirValue *value = selector.unsupported;
-    if (!value)
-        return STATUS_OK;
-    if (value->op == KIR_LOCAL)
-        return status_error(CODE_RESOURCE_EXHAUSTED, "needs more than %d bytes of stack",
-                            LARGEST_FRAME);
-    return status_error(CODE_INTERNAL, "this processor has no code for a %s of %d lanes",
-                        kir_op_name(value->op), value->type.lanes);
+    if (value->type.scalar != KIR_PRED)
+        return (Selected){operand_of(selector, value)};
+    if (value->type.lanes == 1)
+        return (Selected){x86_as_boolean(selector, value)};
+    return (Selected){x86_as_mask(selector, value, 4), 4};
 }
+
+static Operand multiply_counter(Selector *selector, Operand a, int64_t b)
+{
+    return x86_scalar_arithmetic(selector, KIR_MUL, (KirType){KIR_I64, 1}, a, immediate(b));
+}
+
+static void compare_counter(Selector *selector, Operand counter, Operand limit)
+{
+    const Virtual *value = virtual_of(selector->program, limit);
+    bool is_small = value->home == HOME_PATTERN && fits_immediate(value->bits);
+    machine_compare(selector->program, X86(CMP), counter,
+                    is_small ? immediate(value->bits) : limit);
+}
+
+const MachineSelection x86_selection = {
+    .select = select_at,
+    .hold = hold,
+    .test = x86_as_flags,
+    .add = x86_add_constant,
+    .multiply = multiply_counter,
+    .compare = compare_counter,
+    .largest_index_shift = 3,
+};

@@ -1,40 +1,18 @@
-/* What the files of instruction selection share.
- *
- * Every value is selected where it stands. A user that can do better by looking through its operand
- * (an address through a sum, a branch through a comparison) simply does, and analysis deletes what
- * that leaves unused.
+/* What the files of x86's instruction selection share. Each uses only those listed before it.
  *
  * A one-lane integer lives in a general register, and any other number in the low lanes of a vector
- * register. The bits beyond a value are unspecified. */
+ * register. The bits beyond a value are unspecified. A pred is 0 or 1 in a general register, or
+ * bits in a mask register, or else (with AVX2) lanes of all ones or all zeros. */
 #pragma once
 
-#include "cpu/x86/program.h"
+#include "cpu/machine/selector.h"
+#include "cpu/x86/instruction.h"
 
-typedef struct {
-    Operand operand; /* zero for a constant, which is made when it is asked for */
-    /* A pred is 0 or 1 in a general register, or bits in a mask register, or else (with AVX2) lanes
-     * of all ones or all zeros that are `width` bytes each. */
-    int width;
-} Selected;
+extern const MachineSelection x86_selection;
 
-typedef struct Region Region;
-
-typedef struct {
-    Program *program;
-    bool avx512;
-    Selected *values; /* by id; for a variable, its present value */
-    VECTOR(Region) regions;
-    VECTOR(const KirValue *) written; /* the variable of each WRITE, in order */
-    int next_region;
-    int *marks; /* by id: the last region that listed a variable */
-    const Region *exit_region;
-    Label *exit; /* of the innermost LOOP */
-    const KirValue *unsupported;
-} Selector;
-
-static inline int bytes_in(KirType type)
+static inline bool has_avx512(const Selector *selector)
 {
-    return type.lanes * kir_scalar_size(type.scalar);
+    return x86_is_avx512(selector->program->machine);
 }
 
 static inline bool is_wide(KirType type)
@@ -61,33 +39,24 @@ static inline KirType integer_type(int width, int lanes)
     return (KirType){width == 8 ? KIR_I64 : KIR_I32, lanes};
 }
 
+/* AVX2 keeps even a one-lane mask in a vector register. */
+static inline KirType mask_type(KirType type)
+{
+    return integer_type(kir_scalar_size(type.scalar), type.lanes < 2 ? 2 : type.lanes);
+}
+
 static inline Operand emit(Selector *selector, int opcode, OperandKind kind, Operand a, Operand b)
 {
-    return x86_compute(selector->program, opcode, kind, a, b, 0);
+    return machine_compute(selector->program, opcode, kind, a, b, 0);
 }
 
 static inline Operand emit_with_control(Selector *selector, int opcode, OperandKind kind, Operand a,
                                         Operand b, int control)
 {
-    return x86_compute(selector->program, opcode, kind, a, b, control_byte(control));
+    return machine_compute(selector->program, opcode, kind, a, b, control_byte(control));
 }
 
-/* The instruction that gave `operand`; an empty one for a constant. Valid until the next is added.
- */
-static inline const Instruction *definition_of(const Selector *selector, Operand operand)
-{
-    return &selector->program->code.at[virtual_of(selector->program, operand)->defined_at];
-}
-
-/* Whether `value` was computed in the loop now being selected, rather than outside it. */
-static inline bool is_fresh(const Selector *selector, const KirValue *value)
-{
-    Operand operand = selector->values[value->id].operand;
-    return operand && virtual_of(selector->program, operand)->depth == selector->program->depth;
-}
-
-/* select.c */
-void x86_select_block(Selector *selector, const KirBlock *block);
+/* constant.c */
 Operand x86_uniform(Selector *selector, KirType type, int64_t bits);
 Operand x86_lane_constant(Selector *selector, KirType type, const int64_t *lanes);
 
@@ -109,12 +78,6 @@ static inline Operand immediate_or_operand(Selector *selector, const KirValue *v
                                                                     : operand_of(selector, value);
 }
 
-/* control.c */
-/* Finds the regions, before anything is selected. */
-void x86_survey(Selector *selector, const KirFunction *function);
-/* A loop, a branch, a break, or an op on a variable. */
-void x86_select_control(Selector *selector, const KirValue *value);
-
 /* scalar.c: one-lane integers */
 Operand x86_select_scalar(Selector *selector, const KirValue *value);
 Operand x86_scalar_arithmetic(Selector *selector, KirOp op, KirType type, Operand a, Operand b);
@@ -125,20 +88,13 @@ Address x86_address_of(Selector *selector, const KirValue *pointer);
 Address x86_displace(Selector *selector, Address address, int64_t bytes);
 Operand x86_pointer_to(Selector *selector, Address address);
 
-/* vector.c: arithmetic in vector registers */
-Operand x86_select_vector(Selector *selector, const KirValue *value);
-/* A binary op. A shift may have an immediate count. */
+/* lanewise.c: ops for which the target has an instruction. A shift may have an immediate count. */
+Operand x86_lanewise_unary(Selector *selector, KirOp op, KirType type, Operand a);
 Operand x86_lanewise(Selector *selector, KirOp op, KirType type, Operand a, Operand b);
+Operand x86_lanewise_fused(Selector *selector, KirOp op, KirType type, Operand a, Operand b,
+                           Operand addend);
 
-/* predicate.c */
-Selected x86_select_predicate(Selector *selector, const KirValue *value);
-Operand x86_select_choice(Selector *selector, const KirValue *value);
-Operand x86_as_boolean(Selector *selector, const KirValue *predicate);
-/* Sets the flags from a one-lane pred. The caller uses them before any arithmetic intervenes. */
-Condition x86_as_flags(Selector *selector, const KirValue *predicate);
-/* A mask for lanes of `width` bytes. */
-Operand x86_as_mask(Selector *selector, const KirValue *predicate, int width);
-/* The rest take the type of the lanes that the mask governs. */
+/* mask.c: these take the type of the lanes that the mask governs. */
 Operand x86_constant_mask(Selector *selector, KirType type, unsigned bits);
 Operand x86_mask_logic(Selector *selector, KirOp op, KirType type, Operand a, Operand b);
 Operand x86_mask_bits(Selector *selector, KirType type, Operand mask);
@@ -147,12 +103,8 @@ Operand x86_compare_lanes(Selector *selector, KirCondition condition, KirType ty
 Operand x86_blend(Selector *selector, KirType type, Operand mask, Operand on_true,
                   Operand on_false);
 
-/* convert.c */
-Operand x86_select_cast(Selector *selector, const KirValue *value);
-Operand x86_convert(Selector *selector, KirScalar to, KirType from, Operand a);
-/* Between lanes of i32 and elements of one or two bytes, packed at the start of a register. */
-Operand x86_widen(Selector *selector, int lanes, int size, bool is_signed, Operand packed);
-Operand x86_narrow(Selector *selector, int lanes, int size, Operand a);
+/* shuffle.c */
+Operand x86_shuffle(Selector *selector, KirType type, Operand a, Operand b, const int64_t *lanes);
 
 /* lanes.c */
 Operand x86_splat(Selector *selector, KirType type, Operand scalar);
@@ -163,8 +115,24 @@ Operand x86_build(Selector *selector, KirType type, const Operand *scalars, int 
 Operand x86_upper_half(Selector *selector, Operand vector);
 Operand x86_join_halves(Selector *selector, Operand lower, Operand upper);
 
-/* shuffle.c */
-Operand x86_shuffle(Selector *selector, KirType type, Operand a, Operand b, const int64_t *lanes);
+/* convert.c */
+Operand x86_select_cast(Selector *selector, const KirValue *value);
+Operand x86_convert(Selector *selector, KirScalar to, KirType from, Operand a);
+/* Between lanes of i32 and elements of one or two bytes, packed at the start of a register. */
+Operand x86_widen(Selector *selector, int lanes, int size, bool is_signed, Operand packed);
+Operand x86_narrow(Selector *selector, int lanes, int size, Operand a);
+
+/* vector.c */
+Operand x86_select_vector(Selector *selector, const KirValue *value);
+
+/* predicate.c */
+Selected x86_select_predicate(Selector *selector, const KirValue *value);
+Operand x86_select_choice(Selector *selector, const KirValue *value);
+Operand x86_as_boolean(Selector *selector, const KirValue *predicate);
+/* Sets the flags from a one-lane pred. The caller uses them before any arithmetic intervenes. */
+Condition x86_as_flags(Selector *selector, const KirValue *predicate);
+/* A mask for lanes of `width` bytes. */
+Operand x86_as_mask(Selector *selector, const KirValue *predicate, int width);
 
 /* load.c and store.c */
 Operand x86_select_load(Selector *selector, const KirValue *value);

@@ -122,7 +122,7 @@ static Operand try_blend(const Pattern *pattern)
     Selector *selector = pattern->selector;
     if (!second)
         return pattern->sources[0];
-    if (!selector->avx512)
+    if (!has_avx512(selector))
         return emit_for_both(pattern, X86(VBLENDPS), (int)second);
     return x86_blend(selector, type_of(pattern),
                      x86_constant_mask(selector, type_of(pattern), second), pattern->sources[1],
@@ -153,7 +153,7 @@ static Operand try_whole_blocks(const Pattern *pattern)
     int blocks[BLOCK], count = pattern->count / BLOCK;
     if (count == 1 || !moves_groups(pattern, BLOCK, blocks))
         return 0;
-    if (!pattern->selector->avx512)
+    if (!has_avx512(pattern->selector))
         return emit_for_both(pattern, X86(VPERM2F128), (blocks[0] & 3) | (blocks[1] & 3) << 4);
     if (!is_first_then_second(blocks, count, count))
         return 0;
@@ -165,7 +165,7 @@ static Operand try_whole_blocks(const Pattern *pattern)
 /* A window on the two sources laid end to end. */
 static Operand try_shift(const Pattern *pattern)
 {
-    for (int shift = 1; pattern->selector->avx512 && shift < pattern->count; shift++) {
+    for (int shift = 1; has_avx512(pattern->selector) && shift < pattern->count; shift++) {
         int i = 0;
         while (i < pattern->count && accepts(pattern, i, i + shift))
             i++;
@@ -231,7 +231,7 @@ static Operand shuffle_two(Pattern *pattern)
 {
     static Operand (*const attempts[])(const Pattern *) = {try_within_blocks, try_whole_blocks,
                                                            try_shift};
-    bool avx512 = pattern->selector->avx512;
+    bool avx512 = has_avx512(pattern->selector);
     /* A blend is the cheapest of all, unless it must first load a mask. */
     Operand result = avx512 ? 0 : try_blend(pattern);
     Pattern exchanged = *pattern;
@@ -244,8 +244,8 @@ static Operand shuffle_two(Pattern *pattern)
         return result;
     if (!avx512)
         return shuffle_each_and_blend(pattern);
-    return x86_update(pattern->selector->program, X86(VPERMT2PS), pattern->sources[0],
-                      indices(pattern), pattern->sources[1]);
+    return machine_update(pattern->selector->program, X86(VPERMT2PS), pattern->sources[0],
+                          indices(pattern), pattern->sources[1]);
 }
 
 Operand x86_shuffle(Selector *selector, KirType type, Operand a, Operand b, const int64_t *lanes)

@@ -22,17 +22,18 @@ static Address place_of(const Store *store, int64_t element)
 static void store_piece(Selector *selector, Address address, Operand block, int offset, int shift)
 {
     if (offset == 0 && shift >= 2)
-        x86_store(selector->program, x86_vector_move(1 << shift), address, 1 << shift, block, 0);
+        machine_store(selector->program, x86_vector_move(1 << shift), address, 1 << shift, block,
+                      0);
     else
-        x86_store(selector->program, extracts[shift], address, 1 << shift, block,
-                  control_byte(offset >> shift));
+        machine_store(selector->program, extracts[shift], address, 1 << shift, block,
+                      control_byte(offset >> shift));
 }
 
 /* AVX2's masked stores take no narrow elements, and are very slow on some processors. */
 static void store_pieces(Selector *selector, Address address, Operand packed, int bytes)
 {
     if (bytes > 16) {
-        x86_store(selector->program, X86(VMOVUPS), address, 16, view_as(packed, XMM), 0);
+        machine_store(selector->program, X86(VMOVUPS), address, 16, view_as(packed, XMM), 0);
         packed = x86_upper_half(selector, packed);
         address = x86_displace(selector, address, 16);
     }
@@ -55,12 +56,12 @@ static void store_adjacent(const Store *store, int first, Operand vector, unsign
         vector = x86_narrow(selector, store->type.lanes, store->size, vector);
     int bytes = lanes & (lanes + 1) ? 0 : __builtin_popcount(lanes) * store->size;
     if (bytes >= 4 && !(bytes & (bytes - 1))) {
-        x86_store(selector->program, x86_vector_move(bytes), address, bytes,
-                  view_as(vector, vector_kind(bytes)), 0);
-    } else if (selector->avx512) {
-        x86_store(selector->program, x86_masked_move(selector, store->size), address,
-                  width_of(kind_of(vector)), vector, 0);
-        x86_set_mask(selector->program, x86_constant_mask(selector, store->type, lanes));
+        machine_store(selector->program, x86_vector_move(bytes), address, bytes,
+                      view_as(vector, vector_kind(bytes)), 0);
+    } else if (has_avx512(selector)) {
+        machine_store(selector->program, x86_masked_move(selector, store->size), address,
+                      width_of(kind_of(vector)), vector, 0);
+        machine_set_mask(selector->program, x86_constant_mask(selector, store->type, lanes));
     } else {
         store_pieces(selector, address, vector, bytes);
     }
@@ -118,7 +119,7 @@ static void store_scalar(const Store *store, const KirValue *value)
     Operand source = value->op == KIR_CONSTANT && value->bits == (int8_t)value->bits
                          ? immediate(value->bits)
                          : view_as(operand_of(selector, value), BYTE + __builtin_ctz(store->size));
-    x86_store(selector->program, X86(MOV), store->address, store->size, source, 0);
+    machine_store(selector->program, X86(MOV), store->address, store->size, source, 0);
 }
 
 static Store describe(Selector *selector, const KirValue *store)
@@ -139,7 +140,8 @@ void x86_select_store(Selector *selector, const KirValue *value)
     Operand vector = operand_of(selector, value->operands[1]);
     if (stride == 1)
         store_adjacent(&store, 0, vector, (1U << count) - 1);
-    else if (stride == -1 || (selector->avx512 && distance <= SMALL_STRIDE && 2 * distance < count))
+    else if (stride == -1 ||
+             (has_avx512(selector) && distance <= SMALL_STRIDE && 2 * distance < count))
         store_small_stride(&store, vector, count, (int)stride);
     else
         store_lane_by_lane(&store, vector, count, stride);

@@ -1,83 +1,17 @@
-/* Arithmetic in vector registers: floats with any number of lanes, and integers with several. */
+/* Arithmetic in vector registers: floats with any number of lanes, and integers with several.
+ * What no one instruction does is spelled out here. */
 #include "cpu/x86/select/select.h"
 #include "kir/fold.h"
 
-typedef struct {
-    uint16_t packed[KIR_F64 + 1]; /* by scalar */
-    uint16_t single[2];           /* for one lane of f32 and of f64, if there is such a form */
-    uint16_t flags;
-} Opcodes;
-
-#define INTEGERS(name) [KIR_I32] = X86(name##D), [KIR_I64] = X86(name##Q)
-#define FLOATS(name) [KIR_F32] = X86(name##PS), [KIR_F64] = X86(name##PD)
-#define SINGLES(name) .single = {X86(name##SS), X86(name##SD)}
-
-static const Opcodes opcodes[KIR_OP_COUNT] = {
-    [KIR_ADD] = {{INTEGERS(VPADD), FLOATS(VADD)}, SINGLES(VADD), COMMUTES},
-    [KIR_SUB] = {{INTEGERS(VPSUB), FLOATS(VSUB)}, SINGLES(VSUB)},
-    [KIR_MUL] = {{INTEGERS(VPMULL), FLOATS(VMUL)}, SINGLES(VMUL), COMMUTES},
-    [KIR_DIV] = {{FLOATS(VDIV)}, SINGLES(VDIV)},
-    [KIR_MIN] = {{INTEGERS(VPMINS), FLOATS(VMIN)}, SINGLES(VMIN)},
-    [KIR_MAX] = {{INTEGERS(VPMAXS), FLOATS(VMAX)}, SINGLES(VMAX)},
-    [KIR_UMIN] = {{INTEGERS(VPMINU)}, .flags = COMMUTES},
-    [KIR_UMAX] = {{INTEGERS(VPMAXU)}, .flags = COMMUTES},
-    [KIR_SHL] = {{INTEGERS(VPSLLV)}},
-    [KIR_SHR] = {{INTEGERS(VPSRLV)}},
-    [KIR_SAR] = {{INTEGERS(VPSRAV)}},
-    [KIR_ROTATE] = {{INTEGERS(VPROL)}},
-    [KIR_AND] = {{INTEGERS(VPAND), FLOATS(VAND)}, .flags = COMMUTES},
-    [KIR_OR] = {{INTEGERS(VPOR), FLOATS(VOR)}, .flags = COMMUTES},
-    [KIR_XOR] = {{INTEGERS(VPXOR), FLOATS(VXOR)}, .flags = COMMUTES},
-    [KIR_AND_NOT] = {{INTEGERS(VPANDN), FLOATS(VANDN)}},
-    [KIR_FMA] = {{FLOATS(VFMADD231)}, SINGLES(VFMADD231), FUSED},
-    [KIR_FMS] = {{FLOATS(VFMSUB231)}, SINGLES(VFMSUB231), FUSED},
-    [KIR_FNMA] = {{FLOATS(VFNMADD231)}, SINGLES(VFNMADD231), FUSED},
-    [KIR_SQRT] = {{FLOATS(VSQRT)}, SINGLES(VSQRT)},
-    [KIR_SCALE] = {{FLOATS(VSCALEF)}, SINGLES(VSCALEF)},
-};
-
-static const Opcodes shifts_by_immediate[] = {
-    {{INTEGERS(VPSLL)}}, {{INTEGERS(VPSRL)}}, {{INTEGERS(VPSRA)}}};
-static const uint16_t avx2_logic[] = {X86(VPAND), X86(VPOR), X86(VPXOR), X86(VPANDN)};
-static const Opcodes roundings[] = {{{FLOATS(VROUND)}, SINGLES(VROUND)},
-                                    {{FLOATS(VRNDSCALE)}, SINGLES(VRNDSCALE)}};
-
-static int pick(const Opcodes *row, KirType type)
-{
-    return type.lanes == 1 && row->single[0] ? row->single[is_wide(type)]
-                                             : row->packed[type.scalar];
-}
-
-/* A one-lane instruction copies the other lanes from its first source. Naming the operand twice
- * keeps it from waiting for whatever last wrote some other register. */
-static Operand unary(Selector *selector, int opcode, KirType type, Operand a, Operand control)
-{
-    return type.lanes == 1 ? x86_compute(selector->program, opcode, XMM, a, a, control)
-                           : emit(selector, opcode, kind_of(a), a, control);
-}
-
-static Operand round_to_whole(Selector *selector, KirOp op, KirType type, Operand a)
-{
-    enum { NEAREST, DOWN, UP, TOWARD_ZERO, QUIETLY = 8 };
-    int mode;
-    switch (op) {
-    case KIR_ROUND_EVEN: mode = NEAREST; break;
-    case KIR_FLOOR: mode = DOWN; break;
-    case KIR_CEIL: mode = UP; break;
-    case KIR_TRUNC: mode = TOWARD_ZERO; break;
-    default: kir_op_missing(op, "the selection of x86 vector code");
-    }
-    return unary(selector, pick(&roundings[selector->avx512], type), type, a,
-                 control_byte(mode | QUIETLY));
-}
+static Operand arithmetic(Selector *selector, KirOp op, KirType type, Operand a, Operand b);
 
 /* What no instruction does */
 
 static Operand with_constant(Selector *selector, KirOp op, KirType type, Operand a, int64_t b)
 {
     bool shifts = op >= KIR_SHL && op <= KIR_SAR;
-    return x86_lanewise(selector, op, type, a,
-                        shifts ? immediate(b) : x86_uniform(selector, type, b));
+    return arithmetic(selector, op, type, a,
+                      shifts ? immediate(b) : x86_uniform(selector, type, b));
 }
 
 static Operand lane_by_lane(Selector *selector, KirOp op, KirType type, Operand a, Operand b)
@@ -94,7 +28,7 @@ static Operand lane_by_lane(Selector *selector, KirOp op, KirType type, Operand 
  * Unsigned numbers go there and back shifted by 2^31. */
 static Operand divide_as_floats(Selector *selector, KirOp op, KirType type, Operand a, Operand b)
 {
-    if (type.lanes * 8 > (selector->avx512 ? 64 : 32)) {
+    if (type.lanes * 8 > (has_avx512(selector) ? 64 : 32)) {
         KirType half = {type.scalar, type.lanes / 2};
         Operand upper_a = x86_upper_half(selector, a), upper_b = x86_upper_half(selector, b);
         Operand upper = divide_as_floats(selector, op, half, upper_a, upper_b);
@@ -112,10 +46,10 @@ static Operand divide_as_floats(Selector *selector, KirOp op, KirType type, Oper
         if (op == KIR_UDIV)
             terms[i] = with_constant(selector, KIR_ADD, real, terms[i], bias);
     }
-    Operand quotient = x86_lanewise(selector, KIR_DIV, real, terms[0], terms[1]);
+    Operand quotient = arithmetic(selector, KIR_DIV, real, terms[0], terms[1]);
     if (op == KIR_DIV)
         return x86_convert(selector, KIR_I32, real, quotient);
-    quotient = round_to_whole(selector, KIR_TRUNC, real, quotient);
+    quotient = x86_lanewise_unary(selector, KIR_TRUNC, real, quotient);
     quotient = with_constant(selector, KIR_SUB, real, quotient, bias);
     quotient = x86_convert(selector, KIR_I32, real, quotient);
     return with_constant(selector, KIR_XOR, type, quotient, INT32_MIN);
@@ -145,20 +79,20 @@ static Operand multiply_wide(Selector *selector, KirType type, Operand a, Operan
     const Virtual *factor = virtual_of(selector->program, b);
     if (factor->home != HOME_PATTERN || factor->bits >> 32) {
         Operand high_b = with_constant(selector, KIR_SHR, type, b, 32);
-        cross = x86_lanewise(selector, KIR_ADD, type, cross,
-                             emit(selector, X86(VPMULUDQ), kind, a, high_b));
+        cross = arithmetic(selector, KIR_ADD, type, cross,
+                           emit(selector, X86(VPMULUDQ), kind, a, high_b));
     }
     cross = with_constant(selector, KIR_SHL, type, cross, 32);
-    return x86_lanewise(selector, KIR_ADD, type, cross, emit(selector, X86(VPMULUDQ), kind, a, b));
+    return arithmetic(selector, KIR_ADD, type, cross, emit(selector, X86(VPMULUDQ), kind, a, b));
 }
 
 /* Shifting a negative number is shifting its complement. */
 static Operand shift_signed_wide(Selector *selector, KirType type, Operand a, Operand count)
 {
     Operand sign = x86_compare_lanes(selector, KIR_LT, type, a, x86_uniform(selector, type, 0));
-    a = x86_lanewise(selector, KIR_XOR, type, a, sign);
-    a = x86_lanewise(selector, KIR_SHR, type, a, count);
-    return x86_lanewise(selector, KIR_XOR, type, a, sign);
+    a = arithmetic(selector, KIR_XOR, type, a, sign);
+    a = arithmetic(selector, KIR_SHR, type, a, count);
+    return arithmetic(selector, KIR_XOR, type, a, sign);
 }
 
 static Operand rotate(Selector *selector, KirType type, Operand a, int count)
@@ -167,7 +101,7 @@ static Operand rotate(Selector *selector, KirType type, Operand a, int count)
     if (count % 8) {
         Operand left = with_constant(selector, KIR_SHL, type, a, count);
         Operand right = with_constant(selector, KIR_SHR, type, a, 8 * size - count);
-        return x86_lanewise(selector, KIR_OR, type, left, right);
+        return arithmetic(selector, KIR_OR, type, left, right);
     }
     int64_t lanes[KIR_MAX_LANES] = {0};
     for (int lane = 0; lane < type.lanes; lane++)
@@ -200,31 +134,18 @@ static Operand expand_integers(Selector *selector, KirOp op, KirType type, Opera
 {
     bool divides = op == KIR_DIV || op == KIR_UDIV;
     if (!divides && op != KIR_MUL_HIGH)
-        return selector->avx512 ? 0 : expand_for_avx2(selector, op, type, a, b);
+        return has_avx512(selector) ? 0 : expand_for_avx2(selector, op, type, a, b);
     if (is_wide(type))
         return lane_by_lane(selector, op, type, a, b);
     return divides ? divide_as_floats(selector, op, type, a, b)
                    : multiply_high(selector, type, a, b);
 }
 
-/* What one instruction does */
-
-Operand x86_lanewise(Selector *selector, KirOp op, KirType type, Operand a, Operand b)
+static Operand arithmetic(Selector *selector, KirOp op, KirType type, Operand a, Operand b)
 {
-    int opcode = pick(&opcodes[op], type);
-    if (!kir_scalar_is_float(type.scalar)) {
-        Operand expanded = expand_integers(selector, op, type, a, b);
-        if (expanded)
-            return expanded;
-        if (op >= KIR_SHL && op <= KIR_SAR && !is_register(b))
-            opcode = pick(&shifts_by_immediate[op - KIR_SHL], type);
-        if (op >= KIR_AND && op <= KIR_AND_NOT && !selector->avx512)
-            opcode = avx2_logic[op - KIR_AND];
-    }
-    Operand result = op == KIR_AND_NOT ? emit(selector, opcode, kind_of(a), b, a)
-                                       : emit(selector, opcode, kind_of(a), a, b);
-    x86_set_flags(selector->program, opcodes[op].flags);
-    return result;
+    Operand expanded =
+        kir_scalar_is_float(type.scalar) ? 0 : expand_integers(selector, op, type, a, b);
+    return expanded ? expanded : x86_lanewise(selector, op, type, a, b);
 }
 
 Operand x86_select_vector(Selector *selector, const KirValue *value)
@@ -234,16 +155,12 @@ Operand x86_select_vector(Selector *selector, const KirValue *value)
     const KirValue *right = value->operands[1];
     Operand a = operand_of(selector, value->operands[0]);
     if (!right)
-        return op == KIR_SQRT ? unary(selector, pick(&opcodes[op], type), type, a, 0)
-                              : round_to_whole(selector, op, type, a);
+        return x86_lanewise_unary(selector, op, type, a);
     if (((op >= KIR_SHL && op <= KIR_SAR) || op == KIR_ROTATE) && right->op == KIR_CONSTANT)
-        return x86_lanewise(selector, op, type, a, immediate(right->bits & 63));
+        return arithmetic(selector, op, type, a, immediate(right->bits & 63));
 
     Operand b = operand_of(selector, right);
     if (!value->operands[2])
-        return x86_lanewise(selector, op, type, a, b);
-    Operand result = x86_update(selector->program, pick(&opcodes[op], type),
-                                operand_of(selector, value->operands[2]), a, b);
-    x86_set_flags(selector->program, FUSED);
-    return result;
+        return arithmetic(selector, op, type, a, b);
+    return x86_lanewise_fused(selector, op, type, a, b, operand_of(selector, value->operands[2]));
 }

@@ -1,4 +1,6 @@
-#include "cpu/x86/program.h"
+#include "cpu/machine/program.h"
+
+#include "base/integer.h"
 
 typedef struct {
     OperandKind kind;
@@ -7,15 +9,15 @@ typedef struct {
     Operand operand;
 } Constant;
 
-void x86_program_start(Program *program, Arena *arena, Assembler *assembler, int expected_size)
+void machine_program_start(Program *program, Arena *arena, Assembler *assembler, int expected_size)
 {
-    *program = (Program){arena, assembler, assembler->avx512, .frame_size = FRAME_HEADER};
+    *program = (Program){arena, assembler, assembler->machine, .frame_size = FRAME_HEADER};
     int capacity = expected_size + expected_size / 8 + 16;
     program->code.at = ARENA_ARRAY(arena, Instruction, capacity);
     program->virtuals.at = ARENA_ARRAY(arena, Virtual, capacity);
     program->code.capacity = program->virtuals.capacity = capacity;
     for (int i = 0; i <= RANGE_END; i++)
-        x86_new_virtual(program, QWORD);
+        machine_new_virtual(program, GENERAL_64);
     program->code.count = 1;
 }
 
@@ -31,8 +33,8 @@ static inline Operand new_virtual(Program *program, OperandKind kind)
 {
     Virtual *value = EXTEND(program->arena, &program->virtuals);
     value->kind = (uint8_t)kind;
-    value->bank = kind == OPMASK ? MASK_BANK : kind >= XMM ? VECTOR_BANK : GENERAL_BANK;
-    value->size = (uint8_t)(kind <= QWORD ? 8 : width_of(kind));
+    value->bank = kind == LANE_MASK ? MASK_BANK : kind >= VECTOR_128 ? VECTOR_BANK : GENERAL_BANK;
+    value->size = (uint8_t)(kind <= GENERAL_64 ? 8 : width_of(kind));
     value->physical = value->assigned = NO_REGISTER;
     value->depth = program->depth;
     value->defined_at = program->code.count;
@@ -40,7 +42,7 @@ static inline Operand new_virtual(Program *program, OperandKind kind)
     return make_operand(kind, program->virtuals.count - 1);
 }
 
-Operand x86_new_virtual(Program *program, OperandKind kind)
+Operand machine_new_virtual(Program *program, OperandKind kind)
 {
     return new_virtual(program, kind);
 }
@@ -51,7 +53,7 @@ static bool same_constant(const void *item, const void *key)
     return a->kind == b->kind && a->home == b->home && a->bits == b->bits;
 }
 
-Operand x86_constant(Program *program, OperandKind kind, Home home, int64_t bits)
+Operand machine_constant(Program *program, OperandKind kind, Home home, int64_t bits)
 {
     Constant key = {kind, home, bits};
     uint64_t hash = hash_combine(hash_combine(kind << 4 | home, (uint64_t)bits), 0);
@@ -66,6 +68,18 @@ Operand x86_constant(Program *program, OperandKind kind, Home home, int64_t bits
     value->depth = value->defined_at = 0;
     table_insert(program->arena, &program->constants, hash, ARENA_COPY(program->arena, &key, 1));
     return key.operand;
+}
+
+int32_t machine_pool_pattern(Assembler *assembler, Virtual *value, int size)
+{
+    if (value->pooled_size < size) {
+        int64_t repeated[8];
+        for (int i = 0; i < COUNT_OF(repeated); i++)
+            repeated[i] = value->bits;
+        value->pooled_size = (uint8_t)max_int(size, 8);
+        value->slot = assembler_pool(assembler, repeated, value->pooled_size);
+    }
+    return value->slot;
 }
 
 static inline Instruction *append(Program *program, int opcode, int flags)
@@ -97,7 +111,8 @@ static Instruction *latest(Program *program)
     return &program->code.at[program->code.count - 1];
 }
 
-Operand x86_compute(Program *program, int opcode, OperandKind kind, Operand a, Operand b, Operand c)
+Operand machine_compute(Program *program, int opcode, OperandKind kind, Operand a, Operand b,
+                        Operand c)
 {
     Operand result = new_virtual(program, kind);
     Instruction *instruction = append(program, opcode, DEFINES);
@@ -108,38 +123,38 @@ Operand x86_compute(Program *program, int opcode, OperandKind kind, Operand a, O
     return result;
 }
 
-Operand x86_update(Program *program, int opcode, Operand seed, Operand a, Operand b)
+Operand machine_update(Program *program, int opcode, Operand seed, Operand a, Operand b)
 {
-    Operand result = x86_compute(program, opcode, kind_of(seed), a, b, 0);
+    Operand result = machine_compute(program, opcode, kind_of(seed), a, b, 0);
     set_source(program, latest(program), SEED, seed);
     return result;
 }
 
-void x86_compare(Program *program, int opcode, Operand a, Operand b)
+void machine_compare(Program *program, int opcode, Operand a, Operand b)
 {
     Instruction *instruction = append(program, opcode, SETS_FLAGS);
     set_source(program, instruction, 0, a);
     set_source(program, instruction, 1, b);
 }
 
-Operand x86_load(Program *program, int opcode, OperandKind kind, Address address, int size)
+Operand machine_load(Program *program, int opcode, OperandKind kind, Address address, int size)
 {
-    Operand result = x86_compute(program, opcode, kind, MEMORY, 0, 0);
-    x86_set_address(program, address, size);
+    Operand result = machine_compute(program, opcode, kind, MEMORY, 0, 0);
+    machine_set_address(program, address, size);
     return result;
 }
 
-void x86_store(Program *program, int opcode, Address address, int size, Operand a, Operand b)
+void machine_store(Program *program, int opcode, Address address, int size, Operand a, Operand b)
 {
     Instruction *instruction = append(program, opcode, 0);
     instruction->at[0] = MEMORY;
     set_source(program, instruction, 1, a);
     set_source(program, instruction, 2, b);
-    x86_set_address(program, address, size);
+    machine_set_address(program, address, size);
     program->barrier = program->code.count;
 }
 
-void x86_control(Program *program, int opcode, Edge edge)
+void machine_control(Program *program, int opcode, Edge edge)
 {
     if (opcode == LABEL || opcode == LOOP_BEGIN)
         edge.target->position = program->code.count;
@@ -152,12 +167,12 @@ void x86_control(Program *program, int opcode, Edge edge)
             count_use(program, edge.arguments[i]);
 }
 
-void x86_set_mask(Program *program, Operand mask)
+void machine_set_mask(Program *program, Operand mask)
 {
     set_source(program, latest(program), MASK, mask);
 }
 
-void x86_set_address(Program *program, Address address, int size)
+void machine_set_address(Program *program, Address address, int size)
 {
     Instruction *instruction = latest(program);
     put_address(instruction, address, size);
@@ -165,27 +180,12 @@ void x86_set_address(Program *program, Address address, int size)
     set_source(program, instruction, INDEX, address.index);
 }
 
-/* A multiply-add comes in three orders (132, 213 and 231), which differ in where the addend stands.
- * Zydis lists them alphabetically, each with all its types. */
-enum { ORDER_STEP = X86(VFMADD213PD) - X86(VFMADD132PD) };
-_Static_assert(X86(VFNMADD231SS) == X86(VFNMADD132SS) + 2 * ORDER_STEP, "orders are evenly spaced");
-
-static int reorder_fused(int opcode, int first, int second)
-{
-    static const int addend_field[] = {1, 2, SEED}, order_of[] = {[1] = 0, [2] = 1, [SEED] = 2};
-    int family = opcode >= X86(VFNMADD132PD)  ? X86(VFNMADD132PD)
-                 : opcode >= X86(VFMSUB132PD) ? X86(VFMSUB132PD)
-                                              : X86(VFMADD132PD);
-    int order = (opcode - family) / ORDER_STEP, addend = addend_field[order];
-    addend = addend == first ? second : addend == second ? first : addend;
-    return opcode + ORDER_STEP * (order_of[addend] - order);
-}
-
-void x86_exchange(Instruction *instruction, int first, int second)
+void machine_exchange(const Program *program, Instruction *instruction, int first, int second)
 {
     Operand operand = instruction->at[first];
     instruction->at[first] = instruction->at[second];
     instruction->at[second] = operand;
     if (instruction->flags & FUSED)
-        instruction->opcode = (uint16_t)reorder_fused(instruction->opcode, first, second);
+        instruction->opcode =
+            (uint16_t)program->machine->reorder_fused(instruction->opcode, first, second);
 }

@@ -4,9 +4,13 @@
  * A value lives from its definition to its last use in the order of the code, and through the whole
  * of any loop that uses it from outside. */
 #include "base/integer.h"
-#include "cpu/x86/program.h"
+#include "cpu/machine/program.h"
 
-/* What a use counts toward keeping a value in a register: less if memory would do as well. */
+/* A use's weight is what it counts toward keeping a value in a register through a loop. A use that
+ * could read memory instead saves half as much as one that needs a load of its own, and a use in an
+ * inner loop counts as if that loop turned eight times. These are estimates, and only the order
+ * that they give matters. To tune them, count the frame accesses in the inner loops that
+ * `xla-host inspect --code` lists for the benchmark's programs. */
 enum { FOLDABLE_WEIGHT = 1, REGISTER_WEIGHT = 2, INNER_LOOP_FACTOR = 8, GREATEST_WEIGHT = 1 << 24 };
 /* More than any bank holds. */
 enum { UNBEARABLE_PRESSURE = 64 };
@@ -78,7 +82,7 @@ static inline bool is_private_load(const Program *program, Operand operand)
 
 static inline void fold_load(Program *program, Instruction *instruction)
 {
-    int field = x86_memory_field(instruction);
+    int field = memory_field(program, instruction);
     if (field < 0 || instruction->flags & FIXED)
         return;
     if (!is_private_load(program, instruction->at[field])) {
@@ -89,30 +93,44 @@ static inline void fold_load(Program *program, Instruction *instruction)
             other = SEED;
         if (!is_private_load(program, instruction->at[other]))
             return;
-        x86_exchange(instruction, other, field);
+        machine_exchange(program, instruction, other, field);
     }
 
     const Virtual *value = virtual_of(program, instruction->at[field]);
     const Instruction *load = &program->code.at[value->defined_at];
     bool broadcasts = value->origin == BROADCAST;
-    const Form *form = x86_memory_form(instruction, field, broadcasts, program->avx512);
-    if (!form || form->memory_size > load->memory_size ||
-        (broadcasts && form->memory_size != load->memory_size))
+    int size = program->machine->memory_size(program->machine, instruction, field, broadcasts);
+    if (!size || size > load->memory_size || (broadcasts && size != load->memory_size))
         return;
-    put_address(instruction, address_in(load), width_of(kind_of(instruction->at[field])));
-    instruction->at[field] = MEMORY;
-    instruction->reads = (uint8_t)((instruction->reads & ~(1 << field)) | load->reads);
-    instruction->flags |= broadcasts ? BROADCASTS : 0;
+    put_memory_operand(instruction, field, address_in(load), broadcasts);
+    instruction->reads |= load->reads;
 }
 
 /* Instructions */
 
-static inline int weigh(const Instruction *instruction, int field)
+static inline int weigh(const Program *program, const Instruction *instruction, int field)
 {
     if (instruction->flags & COLD)
         return 0;
-    bool may_move = instruction->flags & (COMMUTES | FUSED) && !instruction->memory_size;
-    return may_move || field == x86_memory_field(instruction) ? FOLDABLE_WEIGHT : REGISTER_WEIGHT;
+    bool may_move = instruction->flags & (COMMUTES | FUSED) && !instruction->memory_size &&
+                    program->machine->memory_fields;
+    return may_move || field == memory_field(program, instruction) ? FOLDABLE_WEIGHT
+                                                                   : REGISTER_WEIGHT;
+}
+
+/* No value survives a call in a bank that has no callee-saved register. */
+static void record_fixed_pressure(Liveness *analysis, bool calls)
+{
+    const Machine *machine = analysis->program->machine;
+    int extra[BANK_COUNT];
+    for (int bank = 0; bank < BANK_COUNT; bank++) {
+        RegisterSet registers = machine->banks[bank];
+        if (calls)
+            extra[bank] = registers & machine->callee_saved ? 0 : UNBEARABLE_PRESSURE;
+        else
+            extra[bank] = __builtin_popcountll(registers & machine->fixed_registers);
+    }
+    record_pressure(analysis, extra);
 }
 
 static inline void analyse_instruction(Liveness *analysis, Instruction *instruction)
@@ -131,15 +149,13 @@ static inline void analyse_instruction(Liveness *analysis, Instruction *instruct
         int field = 31 - __builtin_clz(reads);
         reads ^= 1U << field;
         if (use(analysis, instruction->at[field]))
-            note_invariant(analysis, number_of(instruction->at[field]), weigh(instruction, field));
+            note_invariant(analysis, number_of(instruction->at[field]),
+                           weigh(analysis->program, instruction, field));
     }
     if (flags & COLD || !analysis->depth)
         return;
-    static const int call[BANK_COUNT] = {
-        [VECTOR_BANK] = UNBEARABLE_PRESSURE, [MASK_BANK] = UNBEARABLE_PRESSURE};
-    static const int division[BANK_COUNT] = {[GENERAL_BANK] = 2};
     if (flags & FIXED)
-        record_pressure(analysis, instruction->opcode == X86(CALL) ? call : division);
+        record_fixed_pressure(analysis, flags & CALLS);
     else
         record_pressure(analysis, no_extra);
 }
@@ -206,7 +222,7 @@ static void analyse_control(Liveness *analysis, const Instruction *instruction)
     record_pressure(analysis, no_extra);
 }
 
-void x86_analyse(Program *program)
+void machine_analyse(Program *program)
 {
     Liveness analysis = {program, ARENA_ARRAY(program->arena, Level, program->greatest_depth + 1)};
     analysis.levels[0].loop = ARENA_NEW(program->arena, Label);

@@ -5,28 +5,7 @@
  * here changes the processor's flags. */
 #pragma once
 
-#include "cpu/x86/program.h"
-
-/* Vector registers are 0 to 31, and the others follow in the processor's order. */
-enum {
-    RAX = 32,
-    RCX,
-    RDX,
-    RBX,
-    RSP,
-    RBP,
-    RSI,
-    RDI,
-    R8,
-    R12 = R8 + 4,
-    K0 = 48,
-    REGISTER_COUNT = 56
-};
-
-typedef uint64_t RegisterSet;
-
-#define ONLY(physical) ((RegisterSet)1 << (physical))
-#define CALLEE_SAVED (ONLY(RBX) | ONLY(RBP) | (RegisterSet)15 << R12)
+#include "cpu/machine/program.h"
 
 struct RegisterFile {
     RegisterSet occupied;
@@ -36,18 +15,19 @@ struct RegisterFile {
 
 enum { SLOT_SIZE_COUNT = 5 };
 
-typedef struct {
+struct Allocator {
     Program *program;
     Assembler *assembler;
+    const MachineEncoding *encoding;
     Virtual *virtuals;
     int position;
     Label *loop; /* the innermost, or NULL */
     RegisterFile now;
     int due[NO_REGISTER + 1]; /* the next use of each register's value, to be scanned quickly */
-    RegisterSet banks[BANK_COUNT];
+    RegisterSet banks[BANK_COUNT], callee_saved; /* the machine's */
     RegisterSet touched;
     VECTOR(int32_t) free_slots[SLOT_SIZE_COUNT];
-} Allocator;
+};
 
 static inline int first_register(RegisterSet set)
 {
@@ -62,14 +42,14 @@ static inline int pop_register(RegisterSet *set)
     return physical;
 }
 
-static inline Operand physical_operand(OperandKind kind, int physical)
-{
-    return make_operand(kind, physical < RAX ? physical : physical & 15);
-}
-
 static inline Virtual *value_of(const Allocator *allocator, Operand operand)
 {
     return &allocator->virtuals[number_of(operand)];
+}
+
+static inline bool is_resident(const Virtual *value)
+{
+    return value->physical != NO_REGISTER;
 }
 
 static inline void file_put(RegisterFile *file, int physical, int number, bool dirty)
@@ -106,13 +86,15 @@ static inline int best_register(const Allocator *allocator, RegisterSet free)
     RegisterSet spoken_for = allocator->loop ? allocator->loop->phi_registers : 0;
     if (free & ~spoken_for)
         free &= ~spoken_for;
-    return first_register(free & ~CALLEE_SAVED ? free & ~CALLEE_SAVED : free);
+    RegisterSet cheap = free & ~allocator->callee_saved;
+    return first_register(cheap ? cheap : free);
 }
 
 /* The register of the phi that `value` flows into, if that has one yet; else the empty set. */
 static inline RegisterSet wished_register(const Allocator *allocator, const Virtual *value)
 {
-    for (int step = 0; value->phi && step < 3; step++) {
+    enum { LONGEST_CHAIN = 3 }; /* of phis that flow into each other, which may form a circle */
+    for (int step = 0; value->phi && step < LONGEST_CHAIN; step++) {
         value = &allocator->virtuals[value->phi];
         if (value->assigned != NO_REGISTER)
             return ONLY(value->assigned);
@@ -120,34 +102,45 @@ static inline RegisterSet wished_register(const Allocator *allocator, const Virt
     return 0;
 }
 
-int32_t x86_take_slot(Allocator *allocator, int size);
-void x86_free_slot(Allocator *allocator, int32_t slot, int size);
+int32_t machine_take_slot(Allocator *allocator, int size);
+void machine_free_slot(Allocator *allocator, int32_t slot, int size);
 
 /* Frees the register and the slot of a value that has died. */
 static inline void retire(Allocator *allocator, Virtual *value)
 {
     unbind(allocator, value);
     if (value->slot > 0 && !value->shares_slot) {
-        x86_free_slot(allocator, value->slot, value->size);
+        machine_free_slot(allocator, value->slot, value->size);
         value->slot = 0;
     }
 }
 
 /* These write code, and leave the RegisterFile as it is. `like` gives the kind and the size. */
-void x86_move(Allocator *allocator, const Virtual *like, int to, int from);
-void x86_write_frame(Allocator *allocator, const Virtual *like, int32_t offset, int from);
-void x86_read_frame(Allocator *allocator, const Virtual *like, int to, int32_t offset);
-void x86_save(Allocator *allocator, Virtual *value);
+
+static inline void write_move(Allocator *allocator, const Virtual *like, int to, int from)
+{
+    if (to != from)
+        allocator->encoding->move(allocator->assembler, like, to, from);
+}
+
+static inline void write_frame(Allocator *allocator, const Virtual *like, int32_t offset, int from)
+{
+    allocator->encoding->spill(allocator->assembler, like, offset, from);
+}
+
+static inline void read_frame(Allocator *allocator, const Virtual *like, int to, int32_t offset)
+{
+    allocator->encoding->reload(allocator->assembler, like, to, offset);
+}
+
+void machine_save(Allocator *allocator, Virtual *value);
 /* From its register, or else from its home. */
-void x86_fetch(Allocator *allocator, int to, Virtual *value);
+void machine_fetch(Allocator *allocator, int to, Virtual *value);
 
-/* The offset in the pool of at least `size` bytes of a HOME_PATTERN. */
-int32_t x86_pool_pattern(Allocator *allocator, Virtual *value, int size);
-
-/* Empties a register, saving its value if need be. */
-void x86_evict(Allocator *allocator, int physical);
+/* Empties a register, moving its value to another that is not `locked` if there is one. */
+void machine_vacate(Allocator *allocator, int physical, RegisterSet locked);
 /* Empties the register among `candidates` that will be missed least, and returns it. */
-int x86_make_room(Allocator *allocator, RegisterSet candidates);
+int machine_make_room(Allocator *allocator, RegisterSet candidates);
 
 /* An empty register for `value`, and none of `locked`. */
 static inline int take_register(Allocator *allocator, const Virtual *value, RegisterSet locked)
@@ -155,15 +148,27 @@ static inline int take_register(Allocator *allocator, const Virtual *value, Regi
     RegisterSet candidates = allocator->banks[value->bank] & ~locked;
     RegisterSet free = candidates & ~allocator->now.occupied;
     if (!free)
-        return x86_make_room(allocator, candidates);
+        return machine_make_room(allocator, candidates);
     RegisterSet wished = free & wished_register(allocator, value);
     return wished ? first_register(wished) : best_register(allocator, free);
 }
 
+/* The register of `source`, which is fetched into none of `locked` if it has none. */
+static inline int ensure_resident(Allocator *allocator, Operand source, RegisterSet locked)
+{
+    Virtual *value = value_of(allocator, source);
+    if (!is_resident(value)) {
+        int physical = take_register(allocator, value, locked);
+        machine_fetch(allocator, physical, value);
+        bind(allocator, physical, number_of(source), false);
+    }
+    return value->physical;
+}
+
 /* JUMP, LABEL, LOOP_BEGIN and LOOP_END. */
-void x86_allocate_control(Allocator *allocator, const Instruction *instruction);
+void machine_allocate_control(Allocator *allocator, const Instruction *instruction);
 /* Writes the moves that take the present registers to those of the edge's target. */
-void x86_conform(Allocator *allocator, const Edge *edge);
+void machine_conform(Allocator *allocator, const Edge *edge);
 
 /* Whether a value that is live here is live at `label` too. Its own phis are not counted. */
 static inline bool reaches(const Virtual *value, const Label *label)

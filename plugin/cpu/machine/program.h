@@ -1,13 +1,7 @@
-/* One kernel as x86 instructions on virtual registers, in SSA form and in the order of its code.
- *
- * Three passes make a kernel: x86_select() writes the program, x86_analyse() walks it backward to
- * find what is live, and x86_allocate() walks it forward, choosing registers and encoding. */
+/* One kernel as instructions on virtual registers, in SSA form and in the order of its code. */
 #pragma once
 
-#include "cpu/x86/assembler.h"
-#include "kir/ir.h"
-
-typedef enum { VECTOR_BANK, GENERAL_BANK, MASK_BANK, BANK_COUNT } Bank;
+#include "cpu/machine/assembler.h"
 
 /* Where a value comes from when it is in no register. */
 typedef enum {
@@ -21,10 +15,10 @@ typedef enum {
 /* What a definition does, if that is no more than an instruction's memory operand could. */
 typedef enum { COMPUTED, LOADED, BROADCAST } Origin;
 
-enum { NO_REGISTER = 63, NO_USE = INT32_MAX };
+enum { NO_USE = INT32_MAX };
 
 /* A virtual register. Positions count instructions from one. */
-typedef struct {
+struct Virtual {
     uint8_t kind, bank;
     uint8_t size; /* bytes that matter, and that saving it keeps */
     uint8_t home, origin;
@@ -40,7 +34,10 @@ typedef struct {
     int phi;                      /* one that it flows into, and whose place it had better take */
     int noted_depth, noted_index; /* its entry among a loop's invariants, while analysing */
     int64_t bits;
-} Virtual;
+};
+
+/* The offset in the pool of at least `size` bytes of a HOME_PATTERN. */
+int32_t machine_pool_pattern(Assembler *assembler, Virtual *value, int size);
 
 /* A value that a loop uses and does not define. */
 typedef struct {
@@ -66,7 +63,7 @@ typedef struct Label {
 
     /* For the allocator. */
     RegisterFile *registers; /* what every edge must arrive with */
-    uint64_t phi_registers;
+    RegisterSet phi_registers;
     int offset, jumps;
 } Label;
 
@@ -78,17 +75,13 @@ typedef struct {
     Operand *arguments;
 } Edge;
 
-/* The frame begins with the caller's stack pointer, the array of buffers and room to park one
- * register. LOCALs follow, and then the slots. */
-enum { SAVED_STACK = 0, SAVED_BUFFERS = 8, PARKING = 64, FRAME_HEADER = 128 };
-
 /* The virtual registers that arrive as arguments. */
 enum { RANGE_BEGIN = 1, RANGE_END = 2 };
 
 typedef struct {
     Arena *arena;
     Assembler *assembler;
-    bool avx512;
+    const Machine *machine;
     VECTOR(Instruction) code;
     VECTOR(Virtual) virtuals;
     VECTOR(Edge) edges;
@@ -102,12 +95,12 @@ typedef struct {
     int *next_uses;
 } Program;
 
-Status x86_select(Program *program, const KirFunction *function);
-void x86_analyse(Program *program);
+Status machine_select(Program *program, const KirFunction *function);
+void machine_analyse(Program *program);
 /* Appends the kernel to the assembler's code, and returns the offset of its entry. */
-int x86_allocate(Program *program);
+int machine_allocate(Program *program);
 
-void x86_program_start(Program *program, Arena *arena, Assembler *assembler, int expected_size);
+void machine_program_start(Program *program, Arena *arena, Assembler *assembler, int expected_size);
 
 static inline Virtual *virtual_of(const Program *program, Operand operand)
 {
@@ -118,24 +111,24 @@ static inline Virtual *virtual_of(const Program *program, Operand operand)
 
 /* A register that the next instruction defines. Register zero is never defined, so an absent
  * operand looks like a value that nothing uses. */
-Operand x86_new_virtual(Program *program, OperandKind kind);
+Operand machine_new_virtual(Program *program, OperandKind kind);
 /* A value that needs no instruction, since it can be fetched from its home wherever it is used. */
-Operand x86_constant(Program *program, OperandKind kind, Home home, int64_t bits);
+Operand machine_constant(Program *program, OperandKind kind, Home home, int64_t bits);
 
-Operand x86_compute(Program *program, int opcode, OperandKind kind, Operand a, Operand b,
-                    Operand c);
+Operand machine_compute(Program *program, int opcode, OperandKind kind, Operand a, Operand b,
+                        Operand c);
 /* For an instruction that overwrites its first operand. `seed` itself keeps its value. */
-Operand x86_update(Program *program, int opcode, Operand seed, Operand a, Operand b);
-void x86_compare(Program *program, int opcode, Operand a, Operand b);
-Operand x86_load(Program *program, int opcode, OperandKind kind, Address address, int size);
-void x86_store(Program *program, int opcode, Address address, int size, Operand a, Operand b);
-void x86_control(Program *program, int opcode, Edge edge);
+Operand machine_update(Program *program, int opcode, Operand seed, Operand a, Operand b);
+void machine_compare(Program *program, int opcode, Operand a, Operand b);
+Operand machine_load(Program *program, int opcode, OperandKind kind, Address address, int size);
+void machine_store(Program *program, int opcode, Address address, int size, Operand a, Operand b);
+void machine_control(Program *program, int opcode, Edge edge);
 
 /* These amend the latest instruction. */
-void x86_set_mask(Program *program, Operand mask);
-void x86_set_address(Program *program, Address address, int size);
+void machine_set_mask(Program *program, Operand mask);
+void machine_set_address(Program *program, Address address, int size);
 
-static inline void x86_set_flags(Program *program, int flags)
+static inline void machine_set_flags(Program *program, int flags)
 {
     program->code.at[program->code.count - 1].flags |= flags;
 }
@@ -143,15 +136,21 @@ static inline void x86_set_flags(Program *program, int flags)
 /* Rearranging instructions */
 
 /* The field whose register might be memory instead, or -1. */
-static inline int x86_memory_field(const Instruction *instruction)
+static inline int memory_field(const Program *program, const Instruction *instruction)
 {
-    if (instruction->memory_size || !(instruction->reads & 15))
-        return -1;
-    /* Only a variable blend reads four registers, and its third is the one. */
-    return instruction->reads & 8 && instruction->reads & 4
-               ? 2
-               : 31 - __builtin_clz(instruction->reads & 15);
+    unsigned fields = instruction->reads & program->machine->memory_fields;
+    return instruction->memory_size || !fields ? -1 : 31 - __builtin_clz(fields);
+}
+
+/* Makes `field` read memory at `address` in place of its register. */
+static inline void put_memory_operand(Instruction *instruction, int field, Address address,
+                                      bool broadcasts)
+{
+    put_address(instruction, address, width_of(kind_of(instruction->at[field])));
+    instruction->at[field] = MEMORY;
+    instruction->reads &= ~(1 << field);
+    instruction->flags |= broadcasts ? BROADCASTS : 0;
 }
 
 /* Exchanges two sources of an instruction that COMMUTES or is FUSED. */
-void x86_exchange(Instruction *instruction, int first, int second);
+void machine_exchange(const Program *program, Instruction *instruction, int first, int second);

@@ -1,6 +1,6 @@
 /* The moves on an edge, which must act as if they all happened at once. Memory is written first,
  * while the registers are as they were; then registers change places; then the rest are fetched. */
-#include "cpu/x86/registers.h"
+#include "cpu/machine/registers.h"
 
 typedef struct {
     Allocator *allocator;
@@ -20,7 +20,7 @@ static bool is_in(const Allocator *allocator, int physical, int bank)
 static void return_carrier(EdgeMoves *crossing)
 {
     if (crossing->parked)
-        x86_read_frame(crossing->allocator, crossing->parked, crossing->carrier, PARKING);
+        read_frame(crossing->allocator, crossing->parked, crossing->carrier, PARKING);
     crossing->parked = NULL;
     crossing->carrier = NO_REGISTER;
 }
@@ -36,7 +36,7 @@ static int borrow_carrier(EdgeMoves *crossing, int bank)
     allocator->touched |= ONLY(crossing->carrier);
     if (!free) {
         crossing->parked = &allocator->virtuals[allocator->now.holders[crossing->carrier]];
-        x86_write_frame(allocator, crossing->parked, PARKING, crossing->carrier);
+        write_frame(allocator, crossing->parked, PARKING, crossing->carrier);
     }
     return crossing->carrier;
 }
@@ -50,9 +50,9 @@ static void fetch_argument(const EdgeMoves *crossing, int to, int index)
 {
     Virtual *argument = argument_of(crossing, index);
     if (crossing->copies && crossing->copies[index])
-        x86_read_frame(crossing->allocator, argument, to, crossing->copies[index]);
+        read_frame(crossing->allocator, argument, to, crossing->copies[index]);
     else
-        x86_fetch(crossing->allocator, to, argument);
+        machine_fetch(crossing->allocator, to, argument);
 }
 
 /* Memory */
@@ -67,7 +67,7 @@ static void save_what_leaves_registers(Allocator *allocator, const Label *target
     while (unsaved) {
         Virtual *value = &allocator->virtuals[allocator->now.holders[pop_register(&unsaved)]];
         if (reaches(value, target))
-            x86_save(allocator, value);
+            machine_save(allocator, value);
     }
 }
 
@@ -85,9 +85,9 @@ static void copy_endangered_arguments(EdgeMoves *crossing)
         if (!crossing->copies)
             crossing->copies = ARENA_ARRAY(allocator->program->arena, int32_t, target->phi_count);
         int carrier = borrow_carrier(crossing, argument->bank);
-        x86_fetch(allocator, carrier, argument);
-        crossing->copies[i] = x86_take_slot(allocator, argument->size);
-        x86_write_frame(allocator, argument, crossing->copies[i], carrier);
+        machine_fetch(allocator, carrier, argument);
+        crossing->copies[i] = machine_take_slot(allocator, argument->size);
+        write_frame(allocator, argument, crossing->copies[i], carrier);
     }
     return_carrier(crossing);
 }
@@ -109,7 +109,7 @@ static void write_phi_slots(EdgeMoves *crossing, bool from_registers)
             from = borrow_carrier(crossing, phi->bank);
             fetch_argument(crossing, from, i);
         }
-        x86_write_frame(allocator, phi, phi->slot, from);
+        write_frame(allocator, phi, phi->slot, from);
     }
     return_carrier(crossing);
 }
@@ -138,9 +138,9 @@ static void unwind(Allocator *allocator, const RegisterFile *file, Permutation *
         const Virtual *like = &allocator->virtuals[file->holders[to]];
         int from = permutation->sources[to];
         if (from == NO_REGISTER)
-            x86_read_frame(allocator, like, to, PARKING);
+            read_frame(allocator, like, to, PARKING);
         else
-            x86_move(allocator, like, to, from);
+            write_move(allocator, like, to, from);
         permutation->pending &= ~ONLY(to);
         permutation->readers[from]--;
         to = from;
@@ -158,9 +158,9 @@ static void permute(Allocator *allocator, const RegisterFile *file, Permutation 
         RegisterSet free = allocator->banks[like->bank] & ~file->occupied;
         int aside = free ? best_register(allocator, free) : NO_REGISTER;
         if (free)
-            x86_move(allocator, like, aside, from);
+            write_move(allocator, like, aside, from);
         else
-            x86_write_frame(allocator, like, PARKING, from);
+            write_frame(allocator, like, PARKING, from);
         allocator->touched |= ONLY(aside);
         permutation->sources[to] = (uint8_t)aside;
         permutation->readers[from]--;
@@ -193,11 +193,11 @@ static void fill_registers(const EdgeMoves *crossing)
         if (target->phi_registers & ONLY(to))
             fetch_argument(crossing, to, phi_in[to]);
         else
-            x86_fetch(allocator, to, &allocator->virtuals[file->holders[to]]);
+            machine_fetch(allocator, to, &allocator->virtuals[file->holders[to]]);
     }
 }
 
-void x86_conform(Allocator *allocator, const Edge *edge)
+void machine_conform(Allocator *allocator, const Edge *edge)
 {
     EdgeMoves crossing = {allocator, edge, .carrier = NO_REGISTER};
     save_what_leaves_registers(allocator, edge->target);
@@ -207,5 +207,5 @@ void x86_conform(Allocator *allocator, const Edge *edge)
     fill_registers(&crossing);
     for (int i = 0; crossing.copies && i < edge->target->phi_count; i++)
         if (crossing.copies[i])
-            x86_free_slot(allocator, crossing.copies[i], argument_of(&crossing, i)->size);
+            machine_free_slot(allocator, crossing.copies[i], argument_of(&crossing, i)->size);
 }

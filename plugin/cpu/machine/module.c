@@ -1,5 +1,4 @@
-/* cpu/codegen.h for x86-64: a module's kernels, their pages and their listing. */
-#include <Zydis/Zydis.h>
+/* cpu/codegen.h: a module's kernels, their pages and their listing. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -8,7 +7,7 @@
 
 #include "base/integer.h"
 #include "cpu/codegen.h"
-#include "cpu/x86/program.h"
+#include "cpu/machine/program.h"
 
 enum { CODE_ALIGNMENT = 64 };
 
@@ -23,7 +22,8 @@ struct CodeModule {
     Assembler assembler; /* its arena, which holds the placements too, goes when the code is done */
     VECTOR(Placement) placements;
     Text *listing;
-    bool perf_map, has_bfloat;
+    KirHasOp *has_op;
+    bool perf_map;
     uint8_t *pages;
     size_t size;
 };
@@ -32,52 +32,31 @@ CodeModule *code_module_create(Arena *arena, const CpuTarget *target, Text *list
 {
     CodeModule *module = ARENA_NEW(arena, CodeModule);
     *module = (CodeModule){arena,
-                           {arena_create_child(arena), target->isa == ISA_AVX512},
+                           {arena_create_child(arena), target->machine},
                            .listing = listing,
                            .perf_map = perf_map,
-                           .has_bfloat = target->has_bfloat};
+                           .has_op = target->has_op};
     return module;
-}
-
-/* The optional ops */
-
-static bool avx2_has(KirOp op, KirType type)
-{
-    return op == KIR_ROTATE || (op == KIR_MUL_HIGH && (type.lanes == 1 || type.scalar == KIR_I32));
-}
-
-static bool avx512_has(KirOp op, KirType type)
-{
-    return op == KIR_SCALE || avx2_has(op, type);
-}
-
-static bool avx512_bf16_has(KirOp op, KirType type)
-{
-    return (op == KIR_TO_BFLOAT && type.lanes > 1) || avx512_has(op, type);
 }
 
 KirBuilder *code_module_builder(CodeModule *module, Arena *arena, const char *name)
 {
     KirBuilder *builder = kir_builder_create(arena, name);
-    kir_set_target(builder, module->has_bfloat         ? avx512_bf16_has
-                            : module->assembler.avx512 ? avx512_has
-                                                       : avx2_has);
+    kir_set_target(builder, module->has_op);
     return builder;
 }
 
 /* Kernels */
 
 /* Addresses are offsets from the module's first kernel, so those of constants are negative. */
-static void disassemble(Text *listing, const uint8_t *code, int begin, int end)
+static void disassemble(Text *listing, const Assembler *assembler, int begin, int end)
 {
-    ZydisDisassembledInstruction instruction;
-    for (int at = begin; at < end; at += instruction.info.length) {
-        if (ZYAN_FAILED(ZydisDisassembleIntel(ZYDIS_MACHINE_MODE_LONG_64, at, code + at, end - at,
-                                              &instruction))) {
-            text_print(listing, "%6x  (not an instruction)\n", at);
+    for (int at = begin, length; at < end; at += length) {
+        text_print(listing, "%6x  ", at);
+        length = assembler->machine->encoding->disassemble(listing, assembler->code, at, end);
+        text_print(listing, length ? "\n" : "(not an instruction)\n");
+        if (!length)
             return;
-        }
-        text_print(listing, "%6x  %s\n", at, instruction.text);
     }
     text_print(listing, "\n");
 }
@@ -86,13 +65,13 @@ static Status generate(Assembler *assembler, Arena *scratch, const KirFunction *
                        int *out_entry)
 {
     Program program;
-    x86_program_start(&program, scratch, assembler, function->value_count);
-    TRY(x86_select(&program, function));
-    x86_analyse(&program);
-    *out_entry = x86_allocate(&program);
+    machine_program_start(&program, scratch, assembler, function->value_count);
+    TRY(machine_select(&program, function));
+    machine_analyse(&program);
+    *out_entry = machine_allocate(&program);
     if (assembler->unencodable)
         return status_error(CODE_INTERNAL, "%s cannot be encoded with these operands",
-                            ZydisMnemonicGetString(assembler->unencodable));
+                            assembler->machine->encoding->opcode_name(assembler->unencodable));
     return STATUS_OK;
 }
 
@@ -113,7 +92,7 @@ Status code_module_add(CodeModule *module, KirFunction *function, const Kernel *
         placement.name = arena_string(assembler->arena, function->name, strlen(function->name));
     VECTOR_PUSH(assembler->arena, &module->placements, placement);
     if (module->listing)
-        disassemble(module->listing, assembler->code, placement.begin, placement.end);
+        disassemble(module->listing, assembler, placement.begin, placement.end);
     *out_kernel = placement.kernel;
     return STATUS_OK;
 }
@@ -156,7 +135,7 @@ static Status install(CodeModule *module)
     arena_defer(module->arena, unmap, module);
 
     uint8_t *code = module->pages + constants;
-    x86_write_pool(assembler, code);
+    assembler_write_pool(assembler, code);
     memcpy(code, assembler->code, assembler->size);
     if (mprotect(module->pages, module->size, PROT_READ | PROT_EXEC) != 0)
         return status_error(errno == ENOMEM ? CODE_RESOURCE_EXHAUSTED : CODE_PERMISSION_DENIED,

@@ -1,8 +1,9 @@
-/* Loops and branches, and variables, which become phis where paths meet. */
+/* The walk over a kernel's IR. Loops and branches become labels and edges, and variables become
+ * phis where paths meet. The target selects the rest. */
 #include "base/integer.h"
-#include "cpu/x86/select/select.h"
+#include "cpu/machine/selector.h"
 
-enum { MOST_COUNTERS = 4, LARGEST_FACTOR = 1 << 20 };
+enum { MOST_COUNTERS = 4, LARGEST_FACTOR = 1 << 20, LARGEST_FRAME = 1 << 30 };
 
 /* What a loop or a branch contains, which must be known before its first instruction. */
 struct Region {
@@ -41,13 +42,6 @@ static bool survey(Selector *selector, const KirBlock *block)
     return calls;
 }
 
-void x86_survey(Selector *selector, const KirFunction *function)
-{
-    survey(selector, function->body);
-    if (selector->written.count)
-        selector->marks = ARENA_ARRAY(selector->program->arena, int, function->value_count);
-}
-
 static const Region *open_region(Selector *selector, const KirValue *owner)
 {
     Region *region = &selector->regions.at[selector->next_region++];
@@ -60,16 +54,6 @@ static const Region *open_region(Selector *selector, const KirValue *owner)
         VECTOR_PUSH(selector->program->arena, &region->variables, variable);
     }
     return region;
-}
-
-/* A pred takes one form in every variable, whichever form its sources have. */
-static Selected variable_form(Selector *selector, const KirValue *value)
-{
-    if (value->type.scalar != KIR_PRED)
-        return (Selected){operand_of(selector, value)};
-    if (value->type.lanes == 1)
-        return (Selected){x86_as_boolean(selector, value)};
-    return (Selected){x86_as_mask(selector, value, 4), 4};
 }
 
 /* The variables' present values, after `skipped` empty places. */
@@ -95,15 +79,16 @@ static Operand *renew_variables(Selector *selector, const Region *region, int sk
     for (int i = 0; i < region->variables.count; i++) {
         KirType type = region->variables.at[i]->type;
         Operand *operand = &operands[skipped + i];
-        *operand = x86_new_virtual(selector->program, kind_of(*operand));
-        if (type.lanes == 1 && kir_scalar_is_float(type.scalar))
-            virtual_of(selector->program, *operand)->size = (uint8_t)bytes_in(type);
+        *operand = machine_new_virtual(selector->program, kind_of(*operand));
+        fit_to_type(selector, *operand, type);
     }
     write_variables(selector, region, operands + skipped);
     return operands;
 }
 
 /* Control */
+
+static void select_block(Selector *selector, const KirBlock *block);
 
 static Label *new_label(Selector *selector, int phi_count)
 {
@@ -114,14 +99,14 @@ static Label *new_label(Selector *selector, int phi_count)
 
 static void jump(Selector *selector, Condition condition, Label *target, const Region *region)
 {
-    x86_control(selector->program, JUMP,
-                (Edge){target, condition, read_variables(selector, region, 0)});
+    machine_control(selector->program, JUMP,
+                    (Edge){target, condition, read_variables(selector, region, 0)});
 }
 
 static void join(Selector *selector, Label *label, const Region *region)
 {
     label->phis = renew_variables(selector, region, 0);
-    x86_control(selector->program, LABEL, (Edge){label, ALWAYS});
+    machine_control(selector->program, LABEL, (Edge){label, ALWAYS});
 }
 
 static void select_arm(Selector *selector, const KirBlock *block, int first_region, bool is_cold)
@@ -129,7 +114,7 @@ static void select_arm(Selector *selector, const KirBlock *block, int first_regi
     int coldness = selector->program->coldness;
     selector->program->coldness |= is_cold ? COLD : 0;
     selector->next_region = first_region;
-    x86_select_block(selector, block);
+    select_block(selector, block);
     selector->program->coldness = coldness;
 }
 
@@ -145,15 +130,15 @@ static void select_if(Selector *selector, const KirValue *branch)
     bool is_cold = one_calls || (last == 0 && branch->operands[0]->op == KIR_ANY);
 
     Label *end = new_label(selector, region->variables.count);
-    Condition condition = x86_as_flags(selector, branch->operands[0]);
+    Condition condition = selector->target->test(selector, branch->operands[0]);
     Condition takes_first = first == 0 ? condition : opposite(condition);
     if (arms[first]->values.count) {
         const Operand *before = read_variables(selector, region, 0);
         Label *other = new_label(selector, 0);
-        x86_control(selector->program, JUMP, (Edge){other, opposite(takes_first)});
+        machine_control(selector->program, JUMP, (Edge){other, opposite(takes_first)});
         select_arm(selector, arms[first], starts[first], false);
         jump(selector, ALWAYS, end, region);
-        x86_control(selector->program, LABEL, (Edge){other, ALWAYS});
+        machine_control(selector->program, LABEL, (Edge){other, ALWAYS});
         write_variables(selector, region, before);
     } else {
         jump(selector, takes_first, end, region);
@@ -178,9 +163,9 @@ typedef struct {
     int64_t factors[MOST_COUNTERS];
 } Counters;
 
-/* An address scales by up to 8 for nothing. A multiple may stand in for the counter in the test at
- * the loop's end, so its factor is kept too small for it to wrap round to its limit. */
-static Counters find_counters(const KirValue *loop)
+/* A shift that an address applies needs no counter. A multiple may stand in for the counter in the
+ * test at the loop's end, so its factor is kept too small for it to wrap round to its limit. */
+static Counters find_counters(const KirValue *loop, int free_shift)
 {
     Counters counters = {1, {loop}, {1}};
     const KirBlock *body = loop->bodies[0];
@@ -190,9 +175,9 @@ static Counters find_counters(const KirValue *loop)
             value->operands[1]->op != KIR_CONSTANT)
             continue;
         int64_t bits = value->operands[1]->bits;
-        int64_t factor = value->op == KIR_MUL    ? bits
-                         : bits > 3 && bits < 63 ? (int64_t)1 << bits
-                                                 : 0;
+        int64_t factor = value->op == KIR_MUL             ? bits
+                         : bits > free_shift && bits < 63 ? (int64_t)1 << bits
+                                                          : 0;
         if (factor && factor > -LARGEST_FACTOR && factor < LARGEST_FACTOR) {
             counters.values[counters.count] = value;
             counters.factors[counters.count++] = factor;
@@ -209,18 +194,10 @@ static int64_t wrapping_product(int64_t a, int64_t b)
 static Operand multiple_of(Selector *selector, const KirValue *value, int64_t factor)
 {
     if (value->op == KIR_CONSTANT)
-        return x86_uniform(selector, value->type, wrapping_product(value->bits, factor));
-    Operand operand = operand_of(selector, value);
-    return factor == 1
-               ? operand
-               : x86_scalar_arithmetic(selector, KIR_MUL, value->type, operand, immediate(factor));
-}
-
-static void compare_with_limit(Program *program, Operand counter, Operand limit)
-{
-    const Virtual *value = virtual_of(program, limit);
-    bool is_small = value->home == HOME_PATTERN && fits_immediate(value->bits);
-    x86_compare(program, X86(CMP), counter, is_small ? immediate(value->bits) : limit);
+        return machine_constant(selector->program, GENERAL_64, HOME_PATTERN,
+                                wrapping_product(value->bits, factor));
+    Operand operand = selector->values[value->id].operand;
+    return factor == 1 ? operand : selector->target->multiply(selector, operand, factor);
 }
 
 /* Sets the flags for the condition on which the loop has no turns. */
@@ -230,7 +207,8 @@ static Condition test_for_no_turns(Selector *selector, const KirValue *loop)
     if (begin->op == KIR_CONSTANT && end->op == KIR_CONSTANT &&
         (loop->bits > 0 ? begin->bits < end->bits : begin->bits > end->bits))
         return NEVER;
-    compare_with_limit(selector->program, operand_of(selector, begin), operand_of(selector, end));
+    selector->target->compare(selector, multiple_of(selector, begin, 1),
+                              multiple_of(selector, end, 1));
     return loop->bits > 0 ? IF_GREATER_OR_EQUAL : IF_LESS_OR_EQUAL;
 }
 
@@ -246,7 +224,7 @@ static void select_for(Selector *selector, const KirValue *loop)
 {
     Program *program = selector->program;
     const Region *region = open_region(selector, loop);
-    Counters counters = find_counters(loop);
+    Counters counters = find_counters(loop, selector->target->largest_index_shift);
     Label *top = new_label(selector, counters.count + region->variables.count);
     int coldness = program->coldness;
 
@@ -261,23 +239,23 @@ static void select_for(Selector *selector, const KirValue *loop)
     top->phis = renew_variables(selector, region, counters.count);
     for (int i = 0; i < counters.count; i++)
         top->phis[i] = selector->values[counters.values[i]->id].operand =
-            x86_new_virtual(program, QWORD);
-    x86_control(program, LOOP_BEGIN, (Edge){top, skips, arguments});
+            machine_new_virtual(program, GENERAL_64);
+    machine_control(program, LOOP_BEGIN, (Edge){top, skips, arguments});
 
-    x86_select_block(selector, loop->bodies[0]);
+    select_block(selector, loop->bodies[0]);
 
     /* If only its multiples are used, the counter itself need not be kept. */
     arguments = read_variables(selector, region, counters.count);
     bool is_replaced =
         counters.count > 1 && loop->bits == 1 && !is_counter_used(program, top, arguments);
     for (int i = is_replaced; i < counters.count; i++)
-        arguments[i] = x86_add_constant(selector, top->phis[i],
-                                        wrapping_product(loop->bits, counters.factors[i]));
-    compare_with_limit(program, arguments[is_replaced], limits[is_replaced]);
+        arguments[i] = selector->target->add(selector, top->phis[i],
+                                             wrapping_product(loop->bits, counters.factors[i]));
+    selector->target->compare(selector, arguments[is_replaced], limits[is_replaced]);
     program->depth--;
     top->results = renew_variables(selector, region, counters.count);
     Condition continues = is_replaced ? IF_NOT_EQUAL : loop->bits > 0 ? IF_LESS : IF_GREATER;
-    x86_control(program, LOOP_END, (Edge){top, continues, arguments});
+    machine_control(program, LOOP_END, (Edge){top, continues, arguments});
     program->coldness = coldness;
 }
 
@@ -293,9 +271,9 @@ static void select_loop(Selector *selector, const KirValue *loop)
     Operand *arguments = read_variables(selector, region, 0);
     enter_loop(program);
     top->phis = renew_variables(selector, region, 0);
-    x86_control(program, LOOP_BEGIN, (Edge){top, NEVER, arguments});
-    x86_select_block(selector, loop->bodies[0]);
-    x86_control(program, LOOP_END, (Edge){top, ALWAYS, read_variables(selector, region, 0)});
+    machine_control(program, LOOP_BEGIN, (Edge){top, NEVER, arguments});
+    select_block(selector, loop->bodies[0]);
+    machine_control(program, LOOP_END, (Edge){top, ALWAYS, read_variables(selector, region, 0)});
     program->depth--;
     join(selector, selector->exit, region);
 
@@ -304,20 +282,79 @@ static void select_loop(Selector *selector, const KirValue *loop)
     selector->exit_region = outer_region;
 }
 
-void x86_select_control(Selector *selector, const KirValue *value)
+/* The walk */
+
+static Operand select_local(Selector *selector, const KirValue *local)
 {
-    Selected *values = selector->values;
+    Program *program = selector->program;
+    int64_t offset = program->frame_size;
+    if (local->bits > LARGEST_FRAME - offset)
+        selector->unsupported = local;
+    else
+        program->frame_size += round_up(local->bits, FRAME_ALIGNMENT);
+    return machine_constant(program, GENERAL_64, HOME_LOCAL, offset);
+}
+
+/* Returns the index of the last value that it has dealt with. */
+static inline int select_value(Selector *selector, const KirBlock *block, int index)
+{
+    const MachineSelection *target = selector->target;
+    const KirValue *value = block->values.at[index];
     KirValue *const *operands = value->operands;
+    Selected *values = selector->values, *selected = &values[value->id];
     switch (value->op) {
-    case KIR_VARIABLE: values[value->id] = variable_form(selector, operands[0]); break;
-    case KIR_READ: values[value->id] = values[operands[0]->id]; break;
-    case KIR_WRITE: values[operands[0]->id] = variable_form(selector, operands[1]); break;
+    case KIR_CONSTANT:
+    case KIR_LANE_CONSTANT: break;
+    case KIR_BUFFER:
+        selected->operand =
+            machine_constant(selector->program, GENERAL_64, HOME_BUFFER, value->bits);
+        break;
+    case KIR_RANGE_BEGIN: selected->operand = make_operand(GENERAL_64, RANGE_BEGIN); break;
+    case KIR_RANGE_END: selected->operand = make_operand(GENERAL_64, RANGE_END); break;
+    case KIR_LOCAL: selected->operand = select_local(selector, value); break;
+    case KIR_VARIABLE: *selected = target->hold(selector, operands[0]); break;
+    case KIR_READ: *selected = values[operands[0]->id]; break;
+    case KIR_WRITE: values[operands[0]->id] = target->hold(selector, operands[1]); break;
     case KIR_FOR: select_for(selector, value); break;
     case KIR_LOOP: select_loop(selector, value); break;
     case KIR_IF: select_if(selector, value); break;
     case KIR_BREAK_IF:
-        jump(selector, x86_as_flags(selector, operands[0]), selector->exit, selector->exit_region);
+        jump(selector, target->test(selector, operands[0]), selector->exit, selector->exit_region);
         break;
-    default: kir_op_missing(value->op, "the selection of x86 control flow");
+    default:
+        /* A multiple that its loop counts has its register already. */
+        return selected->operand ? index : target->select(selector, block, index);
     }
+    return index;
+}
+
+static void select_block(Selector *selector, const KirBlock *block)
+{
+    int widest = selector->program->machine->vector_bytes;
+    for (int i = 0; i < block->values.count && !selector->unsupported; i++) {
+        KirType type = block->values.at[i]->type;
+        if (bytes_in(type) > widest || type.lanes > widest / 4)
+            selector->unsupported = block->values.at[i];
+        else
+            i = select_value(selector, block, i);
+    }
+}
+
+Status machine_select(Program *program, const KirFunction *function)
+{
+    Selector selector = {program, ARENA_ARRAY(program->arena, Selected, function->value_count),
+                         .target = program->machine->selection};
+    survey(&selector, function->body);
+    if (selector.written.count)
+        selector.marks = ARENA_ARRAY(program->arena, int, function->value_count);
+    select_block(&selector, function->body);
+
+    const KirValue *value = selector.unsupported;
+    if (!value)
+        return STATUS_OK;
+    if (value->op == KIR_LOCAL)
+        return status_error(CODE_RESOURCE_EXHAUSTED, "needs more than %d bytes of stack",
+                            LARGEST_FRAME);
+    return status_error(CODE_INTERNAL, "this processor has no code for a %s of %d lanes",
+                        kir_op_name(value->op), value->type.lanes);
 }

@@ -2,9 +2,7 @@
  * hold there, and later edges conform. So a rare branch pays for its own spills, and a loop decides
  * once, before its first turn, what stays in registers. */
 #include "base/integer.h"
-#include "cpu/x86/registers.h"
-
-enum { LOOP_ALIGNMENT = 32 };
+#include "cpu/machine/registers.h"
 
 static int size_of(RegisterSet set)
 {
@@ -64,7 +62,7 @@ static void place_phis(Allocator *allocator, const Edge *edge, int room[BANK_COU
         Virtual *phi = value_of(allocator, label->phis[i]);
         int physical = value_of(allocator, edge->arguments[i])->physical;
         if (room[phi->bank]-- <= 0)
-            phi->slot = x86_take_slot(allocator, phi->size);
+            phi->slot = machine_take_slot(allocator, phi->size);
         else if (physical != NO_REGISTER && !(label->registers->occupied & ONLY(physical)))
             assign_phi(allocator, label, i, physical);
         else
@@ -173,16 +171,16 @@ static void jump(Allocator *allocator, const Edge *edge)
         plan_join(allocator, edge);
 
     int start = assembler->size;
-    int skip = x86_jump_ahead(assembler, opposite(edge->condition), 0);
+    int skip = allocator->encoding->jump_ahead(assembler, opposite(edge->condition), 0);
     int moves = assembler->size;
-    x86_conform(allocator, edge);
+    machine_conform(allocator, edge);
     if (skip && assembler->size == moves) {
         assembler->size = start;
-        target->jumps = x86_jump_ahead(assembler, edge->condition, target->jumps);
+        target->jumps = allocator->encoding->jump_ahead(assembler, edge->condition, target->jumps);
     } else {
         if (target->position != allocator->position + 1)
-            target->jumps = x86_jump_ahead(assembler, ALWAYS, target->jumps);
-        x86_land(assembler, skip);
+            target->jumps = allocator->encoding->jump_ahead(assembler, ALWAYS, target->jumps);
+        allocator->encoding->land(assembler, skip);
     }
     retire_arguments(allocator, edge);
 }
@@ -192,7 +190,7 @@ static void begin_loop(Allocator *allocator, const Edge *edge)
     Assembler *assembler = allocator->assembler;
     Label *loop = edge->target;
     plan_loop(allocator, edge);
-    x86_conform(allocator, edge);
+    machine_conform(allocator, edge);
     retire_arguments(allocator, edge);
     adopt(allocator, loop->registers);
     for (int i = 0; i < loop->phi_count; i++) {
@@ -205,9 +203,10 @@ static void begin_loop(Allocator *allocator, const Edge *edge)
     }
     allocator->loop = loop;
 
-    loop->jumps = x86_jump_ahead(assembler, edge->condition, 0);
+    loop->jumps = allocator->encoding->jump_ahead(assembler, edge->condition, 0);
     if (!loop->has_inner_loop)
-        x86_pad(assembler, -assembler->size & (LOOP_ALIGNMENT - 1));
+        allocator->encoding->pad(assembler,
+                                 -assembler->size & (allocator->encoding->loop_alignment - 1));
     loop->offset = assembler->size;
 }
 
@@ -227,7 +226,7 @@ static void hand_over_phis(Allocator *allocator, const Label *loop)
         } else if (escapes) {
             result->slot = phi->slot;
         } else {
-            x86_free_slot(allocator, phi->slot, phi->size);
+            machine_free_slot(allocator, phi->slot, phi->size);
         }
     }
 }
@@ -235,9 +234,9 @@ static void hand_over_phis(Allocator *allocator, const Label *loop)
 static void end_loop(Allocator *allocator, const Edge *edge)
 {
     Label *loop = edge->target;
-    x86_conform(allocator, edge);
-    x86_jump_back(allocator->assembler, edge->condition, loop->offset);
-    x86_land(allocator->assembler, loop->jumps);
+    machine_conform(allocator, edge);
+    allocator->encoding->jump_back(allocator->assembler, edge->condition, loop->offset);
+    allocator->encoding->land(allocator->assembler, loop->jumps);
 
     retire_arguments(allocator, edge);
     adopt(allocator, loop->registers);
@@ -250,11 +249,11 @@ static void end_loop(Allocator *allocator, const Edge *edge)
     allocator->loop = loop->outer->registers ? loop->outer : NULL;
 }
 
-void x86_allocate_control(Allocator *allocator, const Instruction *instruction)
+void machine_allocate_control(Allocator *allocator, const Instruction *instruction)
 {
     const Edge *edge = &allocator->program->edges.at[instruction->displacement];
     if (instruction->opcode == LABEL) {
-        x86_land(allocator->assembler, edge->target->jumps);
+        allocator->encoding->land(allocator->assembler, edge->target->jumps);
         /* No edge leaves a loop that never ends. */
         if (edge->target->registers)
             adopt(allocator, edge->target->registers);

@@ -1,0 +1,36 @@
+/* A module's machine code as it is written, and the constants that it reads.
+ *
+ * The constants grow downward from the start of the code. Each one's distance from an instruction
+ * is therefore known at once, and nothing needs relocating. */
+#pragma once
+
+#include "base/table.h"
+#include "base/vector.h"
+#include "cpu/machine/machine.h"
+
+typedef struct PoolEntry PoolEntry;
+
+struct Assembler {
+    Arena *arena;
+    const Machine *machine;
+    uint8_t *code;
+    int size, capacity;
+    Table pool;
+    PoolEntry *newest_entry;
+    int pool_size;
+    int unencodable; /* the opcode of an instruction that had no form, which is our bug; or zero */
+};
+
+void assembler_grow(Assembler *assembler, int bytes);
+
+/* Room for `bytes` at the end of the code. The caller adds what it uses to `size`. */
+static inline uint8_t *assembler_reserve(Assembler *assembler, int bytes)
+{
+    if (assembler->capacity - assembler->size < bytes)
+        assembler_grow(assembler, bytes);
+    return assembler->code + assembler->size;
+}
+
+/* The offset, below zero, of a copy of `bytes`. `size` is a power of two, up to 64. */
+int32_t assembler_pool(Assembler *assembler, const void *bytes, int size);
+void assembler_write_pool(const Assembler *assembler, uint8_t *start_of_code);
