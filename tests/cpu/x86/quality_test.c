@@ -1,7 +1,7 @@
 /* What typical loops compile to, read from the listing. */
 #include <stdlib.h>
 
-#include "cpu/x86/trial.h"
+#include "cpu/machine/trial.h"
 
 /* The instructions in one turn of the kernel's last loop, if every branch within it is taken. */
 static const char *hot_path(Trial *trial)

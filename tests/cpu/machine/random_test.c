@@ -1,7 +1,7 @@
 /* Seeded random kernels, with nested loops and branches and more live values than registers. */
 #include <stdlib.h>
 
-#include "cpu/x86/trial.h"
+#include "cpu/machine/trial.h"
 
 enum { QUICK_SEEDS = 400, DEEPEST = 4, SCRATCH = TRIAL_BYTES - 256 };
 
@@ -284,17 +284,17 @@ static void check_seed(Trial *trial, int seed)
                  seed);
 }
 
-/* X86_TEST_SEEDS=100000 makes a long run. */
+/* MACHINE_TEST_SEEDS=100000 makes a long run. */
 static void check_seeds(Trial *trial)
 {
-    const char *setting = getenv("X86_TEST_SEEDS");
+    const char *setting = getenv("MACHINE_TEST_SEEDS");
     long count = setting ? strtol(setting, NULL, 10) : QUICK_SEEDS;
     trial->is_tame = true;
     for (int seed = 0; seed < count; seed++)
         check_seed(trial, seed);
 }
 
-Test(x86_random, kernels_match_the_interpreter)
+Test(machine_random, kernels_match_the_interpreter)
 {
     for_each_target(check_seeds);
 }

@@ -1,4 +1,4 @@
-#include "cpu/x86/trial.h"
+#include "cpu/machine/trial.h"
 
 #include <math.h>
 #include <stdio.h>

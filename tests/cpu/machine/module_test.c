@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "cpu/x86/trial.h"
+#include "cpu/machine/trial.h"
 
 static KirFunction *writes_number(Trial *trial, const char *name, double number)
 {
@@ -46,7 +46,7 @@ static void check_sharing(Trial *trial)
     cr_assert((char *)kernels[COUNT - 1]->code - (char *)kernels[0]->code < size);
 }
 
-Test(x86_module, kernels_share_pages_that_are_not_writable)
+Test(machine_module, kernels_share_pages_that_are_not_writable)
 {
     for_each_target(check_sharing);
 }
@@ -64,7 +64,7 @@ static void check_perf_map(Trial *trial)
     cr_assert(strstr(line, " fusion.7\n"), "%s", line);
 }
 
-Test(x86_module, names_its_kernels_for_perf)
+Test(machine_module, names_its_kernels_for_perf)
 {
     for_each_target(check_perf_map);
 }
@@ -77,7 +77,7 @@ static void check_empty(Trial *trial)
     cr_assert_eq(size, 0);
 }
 
-Test(x86_module, may_have_no_kernels)
+Test(machine_module, may_have_no_kernels)
 {
     for_each_target(check_empty);
 }
@@ -95,7 +95,7 @@ static void check_errors(Trial *trial)
     ASSERT_FAILS(code_module_add(trial->module, kir_function(builder), &kernel), "bytes of stack");
 }
 
-Test(x86_module, refuses_what_the_processor_cannot_hold)
+Test(machine_module, refuses_what_the_processor_cannot_hold)
 {
     for_each_target(check_errors);
 }

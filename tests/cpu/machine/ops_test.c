@@ -1,7 +1,7 @@
 /* Every op that computes, for every type and number of lanes, with both instruction sets. */
 #include <math.h>
 
-#include "cpu/x86/trial.h"
+#include "cpu/machine/trial.h"
 #include "kir/fold.h"
 
 enum { REPEATS = 12 };
@@ -68,7 +68,7 @@ static void check_arithmetic(Trial *trial, KirType type)
     }
 }
 
-Test(x86_ops, arithmetic_matches_the_interpreter)
+Test(machine_ops, arithmetic_matches_the_interpreter)
 {
     for_each_type(check_arithmetic);
 }
@@ -87,7 +87,7 @@ static void check_optional_ops(Trial *trial, KirType type)
     check(trial);
 }
 
-Test(x86_ops, rotates_and_scales_by_every_count)
+Test(machine_ops, rotates_and_scales_by_every_count)
 {
     for_each_type(check_optional_ops);
 }
@@ -119,7 +119,7 @@ static void check_casts(Trial *trial, KirType type)
     }
 }
 
-Test(x86_ops, casts_between_all_types)
+Test(machine_ops, casts_between_all_types)
 {
     for_each_type(check_casts);
 }
@@ -179,7 +179,7 @@ static void check_predicates(Trial *trial, KirType type)
     }
 }
 
-Test(x86_ops, predicates_of_one_width_choose_at_another)
+Test(machine_ops, predicates_of_one_width_choose_at_another)
 {
     for_each_type(check_predicates);
 }
@@ -199,7 +199,7 @@ static void check_lane_moves(Trial *trial, KirType type)
     check(trial);
 }
 
-Test(x86_ops, splats_extracts_and_inserts_every_lane)
+Test(machine_ops, splats_extracts_and_inserts_every_lane)
 {
     for_each_type(check_lane_moves);
 }
@@ -244,7 +244,7 @@ static void check_shuffles(Trial *trial, KirType type)
     }
 }
 
-Test(x86_ops, shuffles_in_every_pattern)
+Test(machine_ops, shuffles_in_every_pattern)
 {
     for_each_type(check_shuffles);
 }
@@ -280,7 +280,7 @@ static void check_calls(Trial *trial, KirType type)
     }
 }
 
-Test(x86_ops, calls_each_library_function)
+Test(machine_ops, calls_each_library_function)
 {
     for_each_type(check_calls);
 }

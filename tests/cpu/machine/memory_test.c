@@ -1,7 +1,7 @@
 /* Loads, gathers and stores whose outermost lanes touch a guard page. */
 #include <stdlib.h>
 
-#include "cpu/x86/trial.h"
+#include "cpu/machine/trial.h"
 
 static const int64_t strides[] = {1, -1, 2, -2, 3, 4, -4, 5, 17, -31};
 
@@ -63,7 +63,7 @@ static void check_loads(Trial *trial, KirType type)
     for_each_access(trial, type, COUNT_OF(strides), load_at_guards);
 }
 
-Test(x86_memory, loads_touch_only_their_lanes)
+Test(machine_memory, loads_touch_only_their_lanes)
 {
     for_each_type(check_loads);
 }
@@ -86,7 +86,7 @@ static void check_stores(Trial *trial, KirType type)
     for_each_access(trial, type, COUNT_OF(strides), store_at_guards);
 }
 
-Test(x86_memory, stores_touch_only_their_lanes)
+Test(machine_memory, stores_touch_only_their_lanes)
 {
     for_each_type(check_stores);
 }
@@ -106,7 +106,7 @@ static void check_interleaving(Trial *trial, KirType type)
     for_each_access(trial, type, 1, store_interleaved);
 }
 
-Test(x86_memory, two_stores_interleave)
+Test(machine_memory, two_stores_interleave)
 {
     for_each_type(check_interleaving);
 }
@@ -138,7 +138,7 @@ static void check_gathers(Trial *trial, KirType type)
     for_each_access(trial, type, 2, gather_from_guards);
 }
 
-Test(x86_memory, gathers_touch_only_their_lanes)
+Test(machine_memory, gathers_touch_only_their_lanes)
 {
     for_each_type(check_gathers);
 }
@@ -155,7 +155,7 @@ static void check_load_before_store(Trial *trial, KirType type)
     cr_assert(trial_check(trial) > 0);
 }
 
-Test(x86_memory, a_load_stays_before_a_store)
+Test(machine_memory, a_load_stays_before_a_store)
 {
     for_each_type(check_load_before_store);
 }
@@ -174,7 +174,7 @@ static void check_far_addresses(Trial *trial)
     cr_assert(trial_check(trial) >= 16);
 }
 
-Test(x86_memory, offsets_may_exceed_32_bits)
+Test(machine_memory, offsets_may_exceed_32_bits)
 {
     for_each_target(check_far_addresses);
 }
@@ -196,7 +196,7 @@ static void check_large_local(Trial *trial)
     cr_assert_eq(trial_check(trial), trial->output_size);
 }
 
-Test(x86_memory, a_local_is_aligned_and_may_span_pages)
+Test(machine_memory, a_local_is_aligned_and_may_span_pages)
 {
     for_each_target(check_large_local);
 }
