@@ -27,6 +27,21 @@ struct Operation {
     uint64_t overwritable;    /* operands whose memory any result of their size may take */
 };
 
+static inline int operation_target(const Operation *operation, int result)
+{
+    return operation->targets ? operation->targets[result] : -1;
+}
+
+static inline bool operation_leaves_unchanged(const Operation *operation, int result)
+{
+    return operation->is_unchanged && operation->is_unchanged[result];
+}
+
+static inline bool operation_reads(const Operation *operation, int operand)
+{
+    return !operation->is_unread || !operation->is_unread[operand];
+}
+
 typedef struct {
     Thunk thunk;
     const Operation *operation; /* NULL: copy the operand to the result */
@@ -44,6 +59,12 @@ typedef struct {
     int64_t work;
     bool may_block;
 } ThunkSequence;
+
+/* The number of ALLOCATION_TEMPORARY or ALLOCATION_CONSTANTS in the sequence's table. */
+static inline int sequence_extra_allocation(const ThunkSequence *sequence, int which)
+{
+    return sequence->parameter_count + sequence->result_count + which;
+}
 
 typedef struct Planner Planner;
 
