@@ -5,8 +5,9 @@
 #include <string.h>
 
 const TypeInfo type_table[TYPE_COUNT] = {
-#define TYPE(id, name, kind, bits, exponent, mantissa, bias, specials) \
-    {name, KIND_##kind, bits, exponent, mantissa, bias, SPECIALS_##specials, ((bits) + 7) / 8},
+#define TYPE(id, name, kind, bits, exponent, mantissa, bias, specials, xla, pjrt)              \
+    {name, KIND_##kind, bits, exponent, mantissa, bias, SPECIALS_##specials, ((bits) + 7) / 8, \
+     xla,  pjrt},
 #include "hlo/types.def"
 #undef TYPE
 };
@@ -23,6 +24,32 @@ bool type_from_name(const char *name, size_t length, ElementType *out_type)
         }
     }
     return false;
+}
+
+bool type_from_xla_number(int number, ElementType *out_type)
+{
+    switch (number) {
+#define TYPE(id, name, kind, bits, exponent, mantissa, bias, specials, xla, pjrt) \
+    case xla:                                                                     \
+        *out_type = TYPE_##id;                                                    \
+        return true;
+#include "hlo/types.def"
+#undef TYPE
+    default: return false;
+    }
+}
+
+bool type_from_pjrt_number(int number, ElementType *out_type)
+{
+    switch (number) {
+#define TYPE(id, name, kind, bits, exponent, mantissa, bias, specials, xla, pjrt) \
+    case pjrt:                                                                    \
+        *out_type = TYPE_##id;                                                    \
+        return number != 0;
+#include "hlo/types.def"
+#undef TYPE
+    default: return false;
+    }
 }
 
 ElementType type_integer(int bits, bool is_signed)

@@ -35,6 +35,7 @@ typedef struct {
     int bits, exponent_bits, mantissa_bits, bias;
     FloatSpecials specials;
     int size; /* in bytes */
+    int xla_number, pjrt_number;
 } TypeInfo;
 
 extern const TypeInfo type_table[TYPE_COUNT];
@@ -59,6 +60,16 @@ static inline int type_bits(ElementType type)
 static inline int type_size(ElementType type)
 {
     return type_table[type].size;
+}
+
+static inline int type_xla_number(ElementType type)
+{
+    return type_table[type].xla_number;
+}
+
+static inline int type_pjrt_number(ElementType type)
+{
+    return type_table[type].pjrt_number;
 }
 
 static inline bool type_is_integer(ElementType type)
@@ -89,7 +100,10 @@ static inline ElementType type_real_part(ElementType type)
     return type == TYPE_C64 ? TYPE_F32 : type == TYPE_C128 ? TYPE_F64 : type;
 }
 
+/* These return false if there is no such type. */
 bool type_from_name(const char *name, size_t length, ElementType *out_type);
+bool type_from_xla_number(int number, ElementType *out_type);
+bool type_from_pjrt_number(int number, ElementType *out_type);
 /* The integer type of that width, which must exist. */
 ElementType type_integer(int bits, bool is_signed);
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import jax
 import jaxlib
 import pytest
-from declarations import PLUGIN, EmbeddedSchemas, Header, read_schema, source_table
+from declarations import PLUGIN, EmbeddedSchemas, Header, read_schema, type_numbers
 
 # Each struct of ours, and the original.
 FFI_STRUCTS = [
@@ -116,10 +116,7 @@ def test_ffi_constants_are_the_originals(header):
 def test_element_types_have_xlas_numbers(xla):
     others = ("PRIMITIVE_TYPE_INVALID", "OPAQUE_TYPE", "BUFFER")
     numbers = {name: n for name, n in xla.enums["PrimitiveType"].items() if name not in others}
-    numbers = NEWER_TYPES | numbers
-    assert source_table("import/hlo_proto/values.c", "element_types") == numbers
-    del numbers["TUPLE"]
-    assert source_table("runtime/calls/ffi/ffi.c", "type_numbers") == numbers
+    assert type_numbers("XLA") == NEWER_TYPES | numbers
 
 
 def can_read(ours, theirs):

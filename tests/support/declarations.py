@@ -57,13 +57,11 @@ class Header:
         return [scalar for part in parts for scalar in part]
 
 
-def source_table(path, name):
-    """The element types that an array in our source lists, each with its index."""
-    body = re.search(rf"\b{name}\[\w*\] = {{(.*?)}};", (PLUGIN / path).read_text(), re.DOTALL)[1]
-    if numbered := re.findall(r"\[TYPE_(\w+)\] = (\d+)", body):
-        return {element: int(number) for element, number in numbered}
-    entries = [entry.strip() for entry in body.split(",")]
-    return {entry[5:]: i for i, entry in enumerate(entries) if entry.startswith("TYPE_")}
+def type_numbers(column):
+    """The number that each element type has in the type table's "XLA" or "PJRT" column."""
+    table = (PLUGIN / "hlo/types.def").read_text()
+    rows = re.finditer(r"^TYPE\((\w+),.* (?P<XLA>\d+), +(?P<PJRT>\d+)\)$", table, re.MULTILINE)
+    return {row[1]: int(row[column]) for row in rows if row[column] != "0"}
 
 
 def _varint(data, at):

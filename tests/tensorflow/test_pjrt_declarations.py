@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from declarations import PLUGIN, Header, source_table
+from declarations import PLUGIN, Header, type_numbers
 
 INCLUDE = Path(importlib.util.find_spec("tensorflow").origin).with_name("include")
 HEADERS = ["pjrt_c_api.h", "pjrt_c_api_layouts_extension.h", "pjrt_c_api_shardings_extension.h"]
@@ -103,8 +103,7 @@ def test_profiler_structs_lie_as_the_originals_do(header):
 
 def test_constants_are_the_originals(header):
     ours = {theirs: header.constants[f"PJRT_{name}"] for name, theirs in CONSTANTS.items()}
-    types = source_table("hosts/pjrt/shape.c", "types")
-    ours |= {f"Buffer_Type_{name}": index + 1 for name, index in types.items()}
+    ours |= {f"Buffer_Type_{name}": number for name, number in type_numbers("PJRT").items()}
     theirs = {name: header.constants.get(f"PJRT_{name}") for name in ours}
     theirs = {name: value for name, value in theirs.items() if value is not None}
     assert len(theirs) > 30

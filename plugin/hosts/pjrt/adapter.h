@@ -87,8 +87,7 @@ Status pjrt_host_status(int code, const char *message, size_t size);
 extern PjrtErrorMaker pjrt_error_maker;
 
 /* A checked shape that borrows `dims`. */
-Status pjrt_read_shape(int type, const int64_t *dims, size_t rank, Shape *out_shape);
-int pjrt_type_number(ElementType type);
+Status pjrt_read_shape(int number, const int64_t *dims, size_t rank, Shape *out_shape);
 /* The strides that `layout`, which may be NULL, gives an array. */
 Status pjrt_read_strides(const PjrtLayout *layout, Shape shape, int64_t *out_strides);
 /* The layouts extension's object for an order from minor to major, which is empty for row-major. */

@@ -193,7 +193,7 @@ Status pjrt_buffer_is_viewable(PjrtGetFlag *args)
 Status pjrt_buffer_type(PjrtGetInt *args)
 {
     const Buffer *buffer = args->object;
-    args->value = pjrt_type_number(buffer->shape.type);
+    args->value = type_pjrt_number(buffer->shape.type);
     return STATUS_OK;
 }
 

@@ -79,7 +79,7 @@ static PjrtLeaves describe_leaves(Arena *arena, int count, const Shape *shapes,
     };
     int64_t *next_dim = leaves.dims;
     for (int i = 0; i < count; i++) {
-        leaves.types[i] = pjrt_type_number(shapes[i].type);
+        leaves.types[i] = type_pjrt_number(shapes[i].type);
         leaves.ranks[i] = (size_t)shapes[i].rank;
         for (int d = 0; d < shapes[i].rank; d++)
             *next_dim++ = shapes[i].dims[d];

@@ -3,30 +3,13 @@
 #include "hosts/pjrt/adapter.h"
 #include "runtime/memory/strided.h"
 
-/* In the order of PJRT's numbers, which start at one. */
-static const ElementType types[] = {
-    TYPE_PRED,   TYPE_S8,       TYPE_S16,           TYPE_S32,        TYPE_S64,
-    TYPE_U8,     TYPE_U16,      TYPE_U32,           TYPE_U64,        TYPE_F16,
-    TYPE_F32,    TYPE_F64,      TYPE_BF16,          TYPE_C64,        TYPE_C128,
-    TYPE_F8E5M2, TYPE_F8E4M3FN, TYPE_F8E4M3B11FNUZ, TYPE_F8E5M2FNUZ, TYPE_F8E4M3FNUZ,
-    TYPE_S4,     TYPE_U4,       TYPE_TOKEN,         TYPE_S2,         TYPE_U2,
-    TYPE_F8E4M3, TYPE_F8E3M4,   TYPE_F8E8M0FNU,     TYPE_F4E2M1FN,   TYPE_S1,
-    TYPE_U1,     TYPE_F6E2M3FN, TYPE_F6E3M2FN,      TYPE_F8E5M3FNU,
-};
-
-int pjrt_type_number(ElementType type)
+Status pjrt_read_shape(int number, const int64_t *dims, size_t rank, Shape *out_shape)
 {
-    for (int i = 0; i < COUNT_OF(types); i++)
-        if (types[i] == type)
-            return i + 1;
-    return 0;
-}
-
-Status pjrt_read_shape(int type, const int64_t *dims, size_t rank, Shape *out_shape)
-{
-    if (type < 1 || type > COUNT_OF(types))
-        return status_error(CODE_INVALID_ARGUMENT, "%d is not an element type that we know", type);
-    *out_shape = (Shape){types[type - 1], rank < INT32_MAX ? (int)rank : INT32_MAX, .dims = dims};
+    ElementType type;
+    if (!type_from_pjrt_number(number, &type))
+        return status_error(CODE_INVALID_ARGUMENT, "%d is not an element type that we know",
+                            number);
+    *out_shape = (Shape){type, rank < INT32_MAX ? (int)rank : INT32_MAX, .dims = dims};
     return buffer_check_shape(*out_shape);
 }
 

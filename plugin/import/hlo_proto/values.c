@@ -2,20 +2,6 @@
 #include "base/integer.h"
 #include "import/hlo_proto/reader.h"
 
-enum { NO_TYPE = TYPE_COUNT };
-
-/* By XLA's number for the type. */
-static const uint8_t element_types[] = {
-    NO_TYPE,         TYPE_PRED,     TYPE_S8,        TYPE_S16,           TYPE_S32,
-    TYPE_S64,        TYPE_U8,       TYPE_U16,       TYPE_U32,           TYPE_U64,
-    TYPE_F16,        TYPE_F32,      TYPE_F64,       TYPE_TUPLE,         NO_TYPE,
-    TYPE_C64,        TYPE_BF16,     TYPE_TOKEN,     TYPE_C128,          TYPE_F8E5M2,
-    TYPE_F8E4M3FN,   TYPE_S4,       TYPE_U4,        TYPE_F8E4M3B11FNUZ, TYPE_F8E5M2FNUZ,
-    TYPE_F8E4M3FNUZ, TYPE_S2,       TYPE_U2,        TYPE_F8E4M3,        TYPE_F8E3M4,
-    TYPE_S1,         TYPE_U1,       TYPE_F4E2M1FN,  TYPE_F8E8M0FNU,     NO_TYPE,
-    TYPE_F6E3M2FN,   TYPE_F6E2M3FN, TYPE_F8E5M3FNU,
-};
-
 static Status check_depth(int depth)
 {
     if (depth == MAX_TUPLE_DEPTH)
@@ -34,11 +20,10 @@ static Status read_tree(ProtoReader *reader, ProtobufCBinaryData bytes, int dept
     if (!wire)
         return wire_damaged("a shape");
     TRY(wire_check_unread(&wire->base));
-    if (wire->type < 0 || wire->type >= COUNT_OF(element_types) ||
-        element_types[wire->type] == NO_TYPE)
+    ElementType type;
+    if (!type_from_xla_number(wire->type, &type))
         return status_error(CODE_INVALID_ARGUMENT, "a shape has the unknown element type %d",
                             wire->type);
-    ElementType type = element_types[wire->type];
     if (type == TYPE_TUPLE)
         return read_tuple(reader, wire->n_elements, wire->elements, depth, layouts, out_shape);
 

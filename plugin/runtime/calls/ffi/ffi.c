@@ -7,22 +7,6 @@
 #include "runtime/calls/ffi/services.h"
 #include "runtime/device/event.h"
 
-/* XLA's own numbers for the element types. */
-static const int type_numbers[TYPE_COUNT] = {
-    [TYPE_PRED] = 1,        [TYPE_S8] = 2,          [TYPE_S16] = 3,
-    [TYPE_S32] = 4,         [TYPE_S64] = 5,         [TYPE_U8] = 6,
-    [TYPE_U16] = 7,         [TYPE_U32] = 8,         [TYPE_U64] = 9,
-    [TYPE_F16] = 10,        [TYPE_F32] = 11,        [TYPE_F64] = 12,
-    [TYPE_C64] = 15,        [TYPE_BF16] = 16,       [TYPE_TOKEN] = 17,
-    [TYPE_C128] = 18,       [TYPE_F8E5M2] = 19,     [TYPE_F8E4M3FN] = 20,
-    [TYPE_S4] = 21,         [TYPE_U4] = 22,         [TYPE_F8E4M3B11FNUZ] = 23,
-    [TYPE_F8E5M2FNUZ] = 24, [TYPE_F8E4M3FNUZ] = 25, [TYPE_S2] = 26,
-    [TYPE_U2] = 27,         [TYPE_F8E4M3] = 28,     [TYPE_F8E3M4] = 29,
-    [TYPE_S1] = 30,         [TYPE_U1] = 31,         [TYPE_F4E2M1FN] = 32,
-    [TYPE_F8E8M0FNU] = 33,  [TYPE_F6E3M2FN] = 35,   [TYPE_F6E2M3FN] = 36,
-    [TYPE_F8E5M3FNU] = 37,
-};
-
 typedef struct Registered {
     FfiHandler *stages[FFI_STAGE_COUNT];
     FfiUntypedHandler *untyped;
@@ -43,10 +27,10 @@ static void *translate_value(Arena *arena, const HloConfig *config, int *out_kin
     switch (config->kind) {
     case CONFIG_SCALAR:
         *out_kind = FFI_SCALAR;
-        return ARENA_COPY(arena, (&(FfiScalar){type_numbers[value.shape.type], value.data}), 1);
+        return ARENA_COPY(arena, (&(FfiScalar){type_xla_number(value.shape.type), value.data}), 1);
     case CONFIG_ARRAY: {
-        FfiArray array = {type_numbers[value.shape.type], (size_t)shape_element_count(value.shape),
-                          value.data};
+        FfiArray array = {type_xla_number(value.shape.type),
+                          (size_t)shape_element_count(value.shape), value.data};
         *out_kind = FFI_ARRAY;
         return ARENA_COPY(arena, &array, 1);
     }
@@ -101,7 +85,7 @@ static Status call_stages(const Registered *handlers, HandlerInstance *instance,
     for (int i = 0; i < count; i++) {
         Literal array =
             i < call->operand_count ? call->operands[i] : call->results[i - call->operand_count];
-        buffers[i] = (FfiBuffer){FFI_HEADER(FfiBuffer, dims), type_numbers[array.shape.type],
+        buffers[i] = (FfiBuffer){FFI_HEADER(FfiBuffer, dims), type_xla_number(array.shape.type),
                                  array.data, array.shape.rank, array.shape.dims};
         pointers[i] = &buffers[i];
     }
