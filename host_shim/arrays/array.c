@@ -241,7 +241,9 @@ xp_error *array_random(Scope *scope, xp_shape shape, uint64_t seed, int position
     TRY(array_create(scope, shape, out_array));
     xp_type part = type_part(shape.type);
     const TypeFacts *facts = type_facts(part);
-    int value_bits = facts->kind == KIND_PRED ? 1 : facts->bits - (facts->kind == KIND_SIGNED);
+    int value_bits =
+        facts->kind == KIND_PRED ? 1 : facts->format.bits - (facts->kind == KIND_SIGNED);
+    bool has_sign = facts->format.exponent_bits + facts->format.mantissa_bits < facts->format.bits;
     int64_t count = array_element_count(out_array) * (part == shape.type ? 1 : 2);
     uint64_t state = next_bits(&seed) ^ next_bits(&(uint64_t){(uint64_t)~position});
     for (int64_t i = 0; i < count; i++) {
@@ -249,7 +251,8 @@ xp_error *array_random(Scope *scope, xp_shape shape, uint64_t seed, int position
         double value = facts->kind == KIND_FLOAT
                            ? 2 * unit - 1
                            : floor(ldexp(unit, value_bits < 3 ? value_bits : 3));
-        element_write(part, (char *)out_array->data + i * type_size(part), value);
+        element_write(part, (char *)out_array->data + i * type_size(part),
+                      has_sign ? value : fabs(value));
     }
     return NULL;
 }

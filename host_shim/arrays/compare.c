@@ -8,7 +8,7 @@ static double usual_tolerance(xp_type type)
 {
     if (type_size(type) >= 4)
         return type == XP_F64 ? 1e-10 : 1e-4;
-    return fmin(ldexp(4, -type_facts(type)->mantissa_bits), 0.5);
+    return fmin(ldexp(4, -type_facts(type)->format.mantissa_bits), 0.5);
 }
 
 static bool have_same_shape(const xp_literal *a, const xp_literal *b)

@@ -11,39 +11,39 @@ static const TypeFacts types[LAST_TYPE + 1] = {
     [0] = {"unknown"},
     [XP_TUPLE] = {"tuple"},
     [XP_TOKEN] = {"token"},
-    [XP_PRED] = {"pred", KIND_PRED, 8},
-    [XP_S1] = {"s1", KIND_SIGNED, 1},
-    [XP_S2] = {"s2", KIND_SIGNED, 2},
-    [XP_S4] = {"s4", KIND_SIGNED, 4},
-    [XP_S8] = {"s8", KIND_SIGNED, 8},
-    [XP_S16] = {"s16", KIND_SIGNED, 16},
-    [XP_S32] = {"s32", KIND_SIGNED, 32},
-    [XP_S64] = {"s64", KIND_SIGNED, 64},
-    [XP_U1] = {"u1", KIND_UNSIGNED, 1},
-    [XP_U2] = {"u2", KIND_UNSIGNED, 2},
-    [XP_U4] = {"u4", KIND_UNSIGNED, 4},
-    [XP_U8] = {"u8", KIND_UNSIGNED, 8},
-    [XP_U16] = {"u16", KIND_UNSIGNED, 16},
-    [XP_U32] = {"u32", KIND_UNSIGNED, 32},
-    [XP_U64] = {"u64", KIND_UNSIGNED, 64},
-    [XP_F16] = {"f16", KIND_FLOAT, 16, 5, 10, 15, SPECIALS_IEEE},
-    [XP_BF16] = {"bf16", KIND_FLOAT, 16, 8, 7, 127, SPECIALS_IEEE},
-    [XP_F32] = {"f32", KIND_FLOAT, 32, 8, 23, 127, SPECIALS_IEEE},
-    [XP_F64] = {"f64", KIND_FLOAT, 64, 11, 52, 1023, SPECIALS_IEEE},
-    [XP_C64] = {"c64", KIND_COMPLEX, 64},
-    [XP_C128] = {"c128", KIND_COMPLEX, 128},
-    [XP_F4E2M1FN] = {"f4e2m1fn", KIND_FLOAT, 4, 2, 1, 1, SPECIALS_NONE},
-    [XP_F6E2M3FN] = {"f6e2m3fn", KIND_FLOAT, 6, 2, 3, 1, SPECIALS_NONE},
-    [XP_F6E3M2FN] = {"f6e3m2fn", KIND_FLOAT, 6, 3, 2, 3, SPECIALS_NONE},
-    [XP_F8E3M4] = {"f8e3m4", KIND_FLOAT, 8, 3, 4, 3, SPECIALS_IEEE},
-    [XP_F8E4M3] = {"f8e4m3", KIND_FLOAT, 8, 4, 3, 7, SPECIALS_IEEE},
-    [XP_F8E4M3FN] = {"f8e4m3fn", KIND_FLOAT, 8, 4, 3, 7, SPECIALS_NAN_ALL_ONES},
-    [XP_F8E4M3FNUZ] = {"f8e4m3fnuz", KIND_FLOAT, 8, 4, 3, 8, SPECIALS_NAN_MINUS_ZERO},
-    [XP_F8E4M3B11FNUZ] = {"f8e4m3b11fnuz", KIND_FLOAT, 8, 4, 3, 11, SPECIALS_NAN_MINUS_ZERO},
-    [XP_F8E5M2] = {"f8e5m2", KIND_FLOAT, 8, 5, 2, 15, SPECIALS_IEEE},
-    [XP_F8E5M2FNUZ] = {"f8e5m2fnuz", KIND_FLOAT, 8, 5, 2, 16, SPECIALS_NAN_MINUS_ZERO},
-    [XP_F8E8M0FNU] = {"f8e8m0fnu", KIND_FLOAT, 8, 8, 0, 127, SPECIALS_NAN_ALL_ONES},
-    [XP_F8E5M3FNU] = {"f8e5m3fnu", KIND_FLOAT, 8, 5, 3, 15, SPECIALS_NAN_ALL_ONES},
+    [XP_PRED] = {"pred", KIND_PRED, {8}},
+    [XP_S1] = {"s1", KIND_SIGNED, {1}},
+    [XP_S2] = {"s2", KIND_SIGNED, {2}},
+    [XP_S4] = {"s4", KIND_SIGNED, {4}},
+    [XP_S8] = {"s8", KIND_SIGNED, {8}},
+    [XP_S16] = {"s16", KIND_SIGNED, {16}},
+    [XP_S32] = {"s32", KIND_SIGNED, {32}},
+    [XP_S64] = {"s64", KIND_SIGNED, {64}},
+    [XP_U1] = {"u1", KIND_UNSIGNED, {1}},
+    [XP_U2] = {"u2", KIND_UNSIGNED, {2}},
+    [XP_U4] = {"u4", KIND_UNSIGNED, {4}},
+    [XP_U8] = {"u8", KIND_UNSIGNED, {8}},
+    [XP_U16] = {"u16", KIND_UNSIGNED, {16}},
+    [XP_U32] = {"u32", KIND_UNSIGNED, {32}},
+    [XP_U64] = {"u64", KIND_UNSIGNED, {64}},
+    [XP_F16] = {"f16", KIND_FLOAT, {16, 5, 10, 15, SPECIALS_IEEE}},
+    [XP_BF16] = {"bf16", KIND_FLOAT, {16, 8, 7, 127, SPECIALS_IEEE}},
+    [XP_F32] = {"f32", KIND_FLOAT, {32, 8, 23, 127, SPECIALS_IEEE}},
+    [XP_F64] = {"f64", KIND_FLOAT, {64, 11, 52, 1023, SPECIALS_IEEE}},
+    [XP_C64] = {"c64", KIND_COMPLEX, {64}},
+    [XP_C128] = {"c128", KIND_COMPLEX, {128}},
+    [XP_F4E2M1FN] = {"f4e2m1fn", KIND_FLOAT, {4, 2, 1, 1, SPECIALS_NONE}},
+    [XP_F6E2M3FN] = {"f6e2m3fn", KIND_FLOAT, {6, 2, 3, 1, SPECIALS_NONE}},
+    [XP_F6E3M2FN] = {"f6e3m2fn", KIND_FLOAT, {6, 3, 2, 3, SPECIALS_NONE}},
+    [XP_F8E3M4] = {"f8e3m4", KIND_FLOAT, {8, 3, 4, 3, SPECIALS_IEEE}},
+    [XP_F8E4M3] = {"f8e4m3", KIND_FLOAT, {8, 4, 3, 7, SPECIALS_IEEE}},
+    [XP_F8E4M3FN] = {"f8e4m3fn", KIND_FLOAT, {8, 4, 3, 7, SPECIALS_NAN_ALL_ONES}},
+    [XP_F8E4M3FNUZ] = {"f8e4m3fnuz", KIND_FLOAT, {8, 4, 3, 8, SPECIALS_NAN_NEGATIVE_ZERO}},
+    [XP_F8E4M3B11FNUZ] = {"f8e4m3b11fnuz", KIND_FLOAT, {8, 4, 3, 11, SPECIALS_NAN_NEGATIVE_ZERO}},
+    [XP_F8E5M2] = {"f8e5m2", KIND_FLOAT, {8, 5, 2, 15, SPECIALS_IEEE}},
+    [XP_F8E5M2FNUZ] = {"f8e5m2fnuz", KIND_FLOAT, {8, 5, 2, 16, SPECIALS_NAN_NEGATIVE_ZERO}},
+    [XP_F8E8M0FNU] = {"f8e8m0fnu", KIND_FLOAT, {8, 8, 0, 127, SPECIALS_NAN_ALL_ONES}},
+    [XP_F8E5M3FNU] = {"f8e5m3fnu", KIND_FLOAT, {8, 5, 3, 15, SPECIALS_NAN_ALL_ONES}},
 };
 
 const TypeFacts *type_facts(xp_type type)
@@ -53,7 +53,7 @@ const TypeFacts *type_facts(xp_type type)
 
 int type_size(xp_type type)
 {
-    return (type_facts(type)->bits + 7) / 8;
+    return (type_facts(type)->format.bits + 7) / 8;
 }
 
 xp_type type_part(xp_type type)
@@ -79,64 +79,15 @@ uint64_t element_read_bits(xp_type type, const void *element)
     const TypeFacts *facts = type_facts(type);
     uint64_t bits = 0;
     memcpy(&bits, element, (size_t)type_size(type));
-    bits &= low_bits(facts->bits);
-    bool is_negative = facts->kind == KIND_SIGNED && bits >> (facts->bits - 1);
-    return is_negative ? bits | ~low_bits(facts->bits) : bits;
+    bits &= low_bits(facts->format.bits);
+    bool is_negative = facts->kind == KIND_SIGNED && bits >> (facts->format.bits - 1);
+    return is_negative ? bits | ~low_bits(facts->format.bits) : bits;
 }
 
 static void store_bits(xp_type type, void *element, uint64_t bits)
 {
-    bits &= low_bits(type_facts(type)->bits);
+    bits &= low_bits(type_facts(type)->format.bits);
     memcpy(element, &bits, (size_t)type_size(type));
-}
-
-/* The value of a narrow float's bits without the sign, as if none of them were special. */
-static double magnitude_of(const TypeFacts *facts, uint64_t bits)
-{
-    int exponent = (int)(bits >> facts->mantissa_bits);
-    double fraction = ldexp((double)bits, -facts->mantissa_bits) - exponent;
-    bool is_subnormal = exponent == 0 && facts->mantissa_bits > 0;
-    return ldexp(fraction + !is_subnormal, exponent + is_subnormal - facts->bias);
-}
-
-static uint64_t largest_finite(const TypeFacts *facts)
-{
-    uint64_t ones = low_bits(facts->exponent_bits + facts->mantissa_bits);
-    if (facts->specials == SPECIALS_IEEE)
-        return ones - (UINT64_C(1) << facts->mantissa_bits);
-    return ones - (facts->specials == SPECIALS_NAN_ALL_ONES);
-}
-
-static double decode_narrow(const TypeFacts *facts, uint64_t bits)
-{
-    uint64_t size = bits & low_bits(facts->exponent_bits + facts->mantissa_bits);
-    double sign = size == bits ? 1 : -1;
-    if (facts->specials == SPECIALS_NAN_MINUS_ZERO && size == 0 && sign < 0)
-        return NAN;
-    if (size <= largest_finite(facts))
-        return sign * magnitude_of(facts, size);
-    return facts->specials == SPECIALS_IEEE && size == largest_finite(facts) + 1 ? sign * INFINITY
-                                                                                 : NAN;
-}
-
-/* Larger bits mean a larger magnitude, so a search finds the nearest. */
-static uint64_t encode_narrow(const TypeFacts *facts, double value)
-{
-    uint64_t sign = UINT64_C(1) << (facts->exponent_bits + facts->mantissa_bits);
-    uint64_t low = 0, high = largest_finite(facts) + 1;
-    while (low < high) {
-        uint64_t middle = (low + high) / 2;
-        double border = (magnitude_of(facts, middle) + magnitude_of(facts, middle + 1)) / 2;
-        if (fabs(value) < border || (fabs(value) == border && middle % 2 == 0))
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    if (facts->specials == SPECIALS_NAN_MINUS_ZERO && (low == 0 || low == sign))
-        return low;
-    if (isnan(value) || low == sign)
-        low = sign - 1;
-    return signbit(value) ? low | sign : low;
 }
 
 double element_value(xp_type type, const void *element)
@@ -149,7 +100,7 @@ double element_value(xp_type type, const void *element)
         return *(double *)memcpy(&twice, element, sizeof twice);
     uint64_t bits = element_read_bits(type, element);
     switch (type_facts(type)->kind) {
-    case KIND_FLOAT: return decode_narrow(type_facts(type), bits);
+    case KIND_FLOAT: return float_format_decode(&type_facts(type)->format, bits);
     case KIND_SIGNED: return (double)(int64_t)bits;
     default: return (double)bits;
     }
@@ -162,7 +113,7 @@ void element_write(xp_type type, void *element, double value)
     else if (type == XP_F64)
         memcpy(element, &value, sizeof value);
     else if (type_facts(type)->kind == KIND_FLOAT)
-        store_bits(type, element, encode_narrow(type_facts(type), value));
+        store_bits(type, element, float_format_encode(&type_facts(type)->format, value));
     else
         store_bits(type, element, (uint64_t)(int64_t)value);
 }
@@ -234,11 +185,11 @@ static bool parse_float(const char *word, xp_type type, void *element)
     double stored = element_value(type, element);
     /* With no infinity or NaN to round to, an overflow shows as more than half a unit's error. */
     const TypeFacts *facts = type_facts(type);
-    if (facts->specials == SPECIALS_NONE && fabs(stored) >= 1)
-        overflows |= fabs(value - stored) > ldexp(0.5, ilogb(stored) - facts->mantissa_bits);
+    if (facts->format.specials == SPECIALS_NONE && fabs(stored) >= 1)
+        overflows |= fabs(value - stored) > ldexp(0.5, ilogb(stored) - facts->format.mantissa_bits);
     /* A type may lack the range, infinity, NaN or a sign. */
     return !*end && !overflows && !isinf(value) == !isinf(stored) &&
-           !isnan(value) == !isnan(stored) && !(value < 0 && stored > 0);
+           !isnan(value) == !isnan(stored);
 }
 
 static xp_error *parse_real(const char **text, xp_type type, void *element)

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "float_format.h"
 #include "tool/scope.h"
 
 typedef enum {
@@ -17,9 +18,7 @@ typedef enum {
 typedef struct {
     const char *name;
     TypeKind kind;
-    int bits, exponent_bits, mantissa_bits, bias;
-    /* Where a float's infinity and NaN are. */
-    enum { SPECIALS_NONE, SPECIALS_IEEE, SPECIALS_NAN_ALL_ONES, SPECIALS_NAN_MINUS_ZERO } specials;
+    FloatFormat format; /* any other type has only its bits */
 } TypeFacts;
 
 enum { LAST_TYPE = XP_F8E5M3FNU };

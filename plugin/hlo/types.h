@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "float_format.h"
+
 typedef enum {
 #define TYPE(id, ...) TYPE_##id,
 #include "hlo/types.def"
@@ -20,14 +22,6 @@ typedef enum {
     KIND_COMPLEX,
     KIND_OTHER
 } TypeKind;
-
-/* How a float format spells infinity and NaN. Only IEEE has infinities. */
-typedef enum {
-    SPECIALS_NONE,
-    SPECIALS_IEEE,
-    SPECIALS_NAN_ALL_ONES,
-    SPECIALS_NAN_NEGATIVE_ZERO,
-} FloatSpecials;
 
 typedef struct {
     const char *name;
@@ -107,7 +101,6 @@ bool type_from_pjrt_number(int number, ElementType *out_type);
 /* The integer type of that width, which must exist. */
 ElementType type_integer(int bits, bool is_signed);
 
-/* Any float format to and from its bits. Encoding rounds to nearest even, and overflows as XLA's
- * convert does. Neither depends on the thread's floating-point mode. */
+/* An element of a float type, or a part of a complex one, from and to its bits. */
 double float_decode(ElementType type, uint64_t bits);
 uint64_t float_encode(ElementType type, double value);

@@ -130,30 +130,6 @@ static int64_t fold_convert(KirScalar to, KirScalar from, int64_t bits)
     return kir_float_to_bits(to, to == KIR_F32 ? (double)(float)bits : (double)bits);
 }
 
-static int64_t fold_from_half(int64_t half)
-{
-    int exponent = (int)(half >> 10 & 31);
-    int64_t sign = (half & 0x8000) << 16, fraction = half & 0x3ff;
-    if (exponent == 31)
-        return sign | 0x7f800000 | fraction << 13 | (fraction ? 0x400000 : 0);
-    double magnitude =
-        exponent ? ldexp((double)(fraction | 0x400), exponent - 25) : (double)fraction * 0x1p-24;
-    return sign | kir_float_to_bits(KIR_F32, magnitude);
-}
-
-static int64_t fold_to_half(int64_t bits)
-{
-    int64_t sign = bits >> 16 & 0x8000;
-    double magnitude = fabs(kir_bits_to_float(KIR_F32, bits));
-    if (isnan(magnitude))
-        return sign | 0x7e00 | (bits >> 13 & 0x3ff);
-    if (magnitude >= 65520)
-        return sign | 0x7c00;
-    /* The leading one of the significand carries into the exponent field. */
-    int exponent = magnitude < 0x1p-14 ? -14 : ilogb(magnitude);
-    return sign | (((exponent + 14) << 10) + (int)nearbyint(ldexp(magnitude, 10 - exponent)));
-}
-
 static int64_t fold(const KirValue *value, int64_t a, int64_t b, int64_t c)
 {
     KirScalar scalar = value->type.scalar, source = value->operands[0]->type.scalar;
@@ -167,8 +143,8 @@ static int64_t fold(const KirValue *value, int64_t a, int64_t b, int64_t c)
     case KIR_CONVERT: return fold_convert(scalar, source, a);
     case KIR_ZERO_EXTEND: return (uint32_t)a;
     case KIR_BITCAST: return a;
-    case KIR_FROM_HALF: return fold_from_half(a);
-    case KIR_TO_HALF: return fold_to_half(a);
+    case KIR_FROM_HALF: return kir_float_to_bits(KIR_F32, float_decode(TYPE_F16, (uint64_t)a));
+    case KIR_TO_HALF: return (int64_t)float_encode(TYPE_F16, kir_bits_to_float(KIR_F32, a));
     case KIR_TO_BFLOAT: return (int64_t)float_encode(TYPE_BF16, read_float(KIR_F32, a));
     default: break;
     }

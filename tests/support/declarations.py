@@ -16,7 +16,7 @@ class Header:
         for name in ("stddef", "stdint"):
             (scratch / f"c{name}").write_text(f"#include <{name}.h>")
         flags = ["-g", "-fno-eliminate-unused-debug-types", "-c"]
-        flags += [f"-I{folder}" for folder in (include, scratch, PLUGIN)]
+        flags += [f"-I{folder}" for folder in (include, scratch, PLUGIN, PLUGIN.parent / "abi")]
         output = scratch / "types.o"
         subprocess.run(["cc", *flags, "-o", output, "-xc", "-"], input=source.encode(), check=True)
         dump = subprocess.check_output(["readelf", "--debug-dump=info", output], text=True)
