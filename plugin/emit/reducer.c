@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include "hlo/analysis/match.h"
+
 /* Each factor adds its rounding error to a product in any order, so a long one takes more bits. */
 enum { LONGEST_F32_PRODUCT = 16 };
 
@@ -18,12 +20,6 @@ static bool has_identity(HloOp op, ElementType type)
     case HLO_MINIMUM: return !type_is_complex(type);
     default: return false;
     }
-}
-
-static bool is_monoid(const HloInstruction *root)
-{
-    return has_identity(root->op, root->shape.type) && root->operands[0] != root->operands[1] &&
-           root->operands[0]->op == HLO_PARAMETER && root->operands[1]->op == HLO_PARAMETER;
 }
 
 static bool picks_one_of(const HloInstruction *pick, const HloInstruction *a,
@@ -69,13 +65,12 @@ static ElementType accumulator_type(const HloInstruction *instruction, HloOp op)
 Reducer reducer_of(const HloInstruction *instruction)
 {
     Reducer reducer = {REDUCER_OPAQUE, instruction->callees[0], instruction->operand_count / 2};
-    const HloInstruction *root = reducer.computation->root;
-    if (root->op == HLO_TUPLE && root->operand_count == 1)
-        root = root->operands[0];
-    if (is_monoid(root) && root->shape.type == instruction->operands[0]->shape.type) {
+    HloOp op = match_reducer_op(reducer.computation);
+    ElementType type = reducer.computation->root->shape.type;
+    if (has_identity(op, type) && type == instruction->operands[0]->shape.type) {
         reducer.kind = REDUCER_MONOID;
-        reducer.op = root->op;
-        reducer.type = accumulator_type(instruction, root->op);
+        reducer.op = op;
+        reducer.type = accumulator_type(instruction, op);
     } else if (is_selection(instruction)) {
         reducer.kind = REDUCER_SELECTION;
     }

@@ -4,6 +4,7 @@
 #include "eval/number.h"
 #include "eval/ops.h"
 #include "eval/walk.h"
+#include "hlo/analysis/match.h"
 
 /* A running fold over the op's inputs, whose initial values follow them as operands. */
 typedef struct {
@@ -15,15 +16,6 @@ typedef struct {
     long double real, imaginary;
 } RunningFold;
 
-static bool is_op_of_both_parameters(const HloComputation *reducer, HloOp op)
-{
-    const HloInstruction *root = reducer->root;
-    if (root->op == HLO_TUPLE && root->operand_count == 1)
-        root = root->operands[0];
-    return root->op == op && root->operands[0] != root->operands[1] &&
-           root->operands[0]->op == HLO_PARAMETER && root->operands[1]->op == HLO_PARAMETER;
-}
-
 static RunningFold fold_create(EvalCall *call)
 {
     RunningFold fold = {call, call->instruction->operand_count / 2};
@@ -32,11 +24,11 @@ static RunningFold fold_create(EvalCall *call)
     for (int k = 0; k < fold.count; k++)
         fold.arguments[k] = &accumulators[k];
 
-    const HloComputation *reducer = call->instruction->callees[0];
+    HloOp op = match_reducer_op(call->instruction->callees[0]);
     ElementType type = eval_operand_shape(call, 0).type;
-    if (type_is_float(type_real_part(type)) && is_op_of_both_parameters(reducer, HLO_ADD))
+    if (type_is_float(type_real_part(type)) && op == HLO_ADD)
         fold.method = FOLD_SUM;
-    else if (type_is_float(type) && is_op_of_both_parameters(reducer, HLO_MULTIPLY))
+    else if (type_is_float(type) && op == HLO_MULTIPLY)
         fold.method = FOLD_PRODUCT;
     return fold;
 }

@@ -156,12 +156,3 @@ HloInstruction *hlo_collective(HloBuilder *builder, HloOp op, HloInstruction *op
     prototype.attributes.collective = ARENA_COPY(builder->arena, &collective, 1);
     return hlo_build(builder, prototype);
 }
-
-HloOp collective_reducer_op(const HloComputation *reducer)
-{
-    const HloInstruction *root = reducer->root;
-    bool is_plain = hlo_op_is(root->op, COMMUTATIVE) && root->operands[0] != root->operands[1] &&
-                    root->operands[0]->op == HLO_PARAMETER &&
-                    root->operands[1]->op == HLO_PARAMETER;
-    return is_plain ? root->op : HLO_OP_COUNT;
-}

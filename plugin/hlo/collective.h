@@ -36,6 +36,3 @@ Status collective_groups(Arena *arena, const HloInstruction *instruction, const 
  * `shape`, and only the two that reduce read `reducer`. */
 HloInstruction *hlo_collective(HloBuilder *builder, HloOp op, HloInstruction *operand,
                                HloCollective collective, Shape shape, HloComputation *reducer);
-
-/* The op of a reducer that only applies one to its two parameters, or else HLO_OP_COUNT. */
-HloOp collective_reducer_op(const HloComputation *reducer);

@@ -67,7 +67,7 @@ static bool mark_terms(const HloInstruction *reduce, const int *uses)
     HloInstruction *terms = reduce->operands[0];
     while ((terms->op == HLO_RESHAPE || terms->op == HLO_TRANSPOSE) && uses[terms->id] == 1)
         terms = terms->operands[0];
-    if (!match_reducer(reduce->callees[0], HLO_ADD) || !is_lone_product(terms, uses) ||
+    if (match_reducer_op(reduce->callees[0]) != HLO_ADD || !is_lone_product(terms, uses) ||
         terms->attributes.is_term)
         return false;
     return terms->attributes.is_term = true;

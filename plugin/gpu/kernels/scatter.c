@@ -215,7 +215,8 @@ Status fused_scatter(GpuRoutine *routine, const Fusion *fusion)
     KernelArgument table = {0};
     if (scatter->attributes.indexing->unique_indices || has_one_window(scatter))
         return sweep_updates(routine, update, table, combine_plainly);
-    if (update.count == 1 && type_size(type) >= 4 && match_reducer(scatter->callees[0], HLO_ADD))
+    if (update.count == 1 && type_size(type) >= 4 &&
+        match_reducer_op(scatter->callees[0]) == HLO_ADD)
         return sweep_updates(routine, update, table, combine_by_atomic_add);
     bool replaces =
         only_replaces(routine->generator->arena, scatter) && places <= INT64_MAX / update.ballots;

@@ -91,11 +91,13 @@ bool match_scalar_callee(const HloComputation *computation)
     return true;
 }
 
-bool match_reducer(const HloComputation *computation, HloOp op)
+HloOp match_reducer_op(const HloComputation *reducer)
 {
-    const HloInstruction *root = computation->root;
-    return root->op == op && root->operands[0] != root->operands[1] &&
-           root->operands[0]->op == HLO_PARAMETER && root->operands[1]->op == HLO_PARAMETER;
+    const HloInstruction *root = reducer->root;
+    bool is_one_op = hlo_op_is(root->op, COMMUTATIVE) && root->operands[0] != root->operands[1] &&
+                     root->operands[0]->op == HLO_PARAMETER &&
+                     root->operands[1]->op == HLO_PARAMETER;
+    return is_one_op ? root->op : HLO_OP_COUNT;
 }
 
 bool match_control_flow(const HloInstruction *instruction)

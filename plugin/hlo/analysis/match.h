@@ -24,8 +24,8 @@ bool match_number(HloInstruction *value, int64_t number);
 bool match_elementwise(const HloInstruction *instruction);
 /* Whether the computation is nothing but elementwise ops on scalars. */
 bool match_scalar_callee(const HloComputation *computation);
-/* Whether it only applies the binary `op` to its two parameters. */
-bool match_reducer(const HloComputation *computation, HloOp op);
+/* The commutative op that is all that a reducer applies to its two parameters, or HLO_OP_COUNT. */
+HloOp match_reducer_op(const HloComputation *reducer);
 bool match_control_flow(const HloInstruction *instruction);
 /* A constant or an iota, broadcast or not: free to repeat, and made of nothing else. */
 bool match_known(const HloInstruction *value);

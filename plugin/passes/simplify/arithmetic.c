@@ -140,7 +140,7 @@ static bool has_exact_reciprocal(ElementType type, double value)
 static bool is_sum_from_zero(const HloInstruction *value)
 {
     bool is_sum = value->op == HLO_ADD ||
-                  (value->op == HLO_REDUCE && match_reducer(value->callees[0], HLO_ADD));
+                  (value->op == HLO_REDUCE && match_reducer_op(value->callees[0]) == HLO_ADD);
     return is_sum && match_number(value->operands[1], 0);
 }
 

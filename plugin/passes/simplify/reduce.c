@@ -94,13 +94,12 @@ static HloInstruction *as_cumulative(HloBuilder *builder, const HloInstruction *
 /* Whether folding in the initial value again changes nothing, so that it can serve as padding. */
 static bool can_repeat_initial(const HloInstruction *instruction)
 {
-    const HloComputation *reducer = instruction->callees[0];
+    HloOp op = match_reducer_op(instruction->callees[0]);
     HloInstruction *initial = instruction->operands[1];
     return instruction->operand_count == 2 &&
-           (match_reducer(reducer, HLO_MAXIMUM) || match_reducer(reducer, HLO_MINIMUM) ||
-            match_reducer(reducer, HLO_AND) || match_reducer(reducer, HLO_OR) ||
-            (match_reducer(reducer, HLO_ADD) && match_number(initial, 0)) ||
-            (match_reducer(reducer, HLO_MULTIPLY) && match_number(initial, 1)));
+           (op == HLO_MAXIMUM || op == HLO_MINIMUM || op == HLO_AND || op == HLO_OR ||
+            (op == HLO_ADD && match_number(initial, 0)) ||
+            (op == HLO_MULTIPLY && match_number(initial, 1)));
 }
 
 /* Windows that do not overlap get a dimension of their own, to be reduced. */

@@ -39,9 +39,10 @@ static bool rounds(Arena *arena, const HloComputation *reducer)
 static bool needs_steadying(HloBuilder *builder, const HloInstruction *fold)
 {
     const HloComputation *reducer = fold->callees[0];
+    HloOp op = match_reducer_op(reducer);
     bool is_real = !type_is_complex(fold->operands[0]->shape.type);
-    return !match_reducer(reducer, HLO_ADD) && !(is_real && match_reducer(reducer, HLO_MULTIPLY)) &&
-           match_scalar_callee(reducer) && rounds(builder->arena, reducer);
+    return op != HLO_ADD && !(is_real && op == HLO_MULTIPLY) && match_scalar_callee(reducer) &&
+           rounds(builder->arena, reducer);
 }
 
 /* Widening */
@@ -245,7 +246,7 @@ static HloInstruction *halve_cumulative(HloBuilder *builder, const HloInstructio
 static bool suits_pairs(Arena *arena, const HloInstruction *fold)
 {
     return fold->op != HLO_REDUCE_WINDOW && fold->operands[0]->shape.rank < MAX_RANK &&
-           !match_reducer(fold->callees[0], HLO_MULTIPLY) &&
+           match_reducer_op(fold->callees[0]) != HLO_MULTIPLY &&
            seems_associative(arena, fold->callees[0]);
 }
 

@@ -1,5 +1,6 @@
 /* Makes one collective of several, so that the devices meet once for all of a model's gradients. A
  * collective, and all that uses it, is put off for as long as others like it keep coming. */
+#include "hlo/analysis/match.h"
 #include "hlo/build/phrases.h"
 #include "hlo/collective.h"
 #include "passes/spmd/steps.h"
@@ -31,8 +32,8 @@ static bool can_join(const HloInstruction *first, const HloInstruction *next)
     if (first->op != next->op || first->op == HLO_RESHARD)
         return first->op == next->op;
     if (first->op == HLO_ALL_REDUCE) {
-        HloOp op = collective_reducer_op(first->callees[0]);
-        if (op == HLO_OP_COUNT || op != collective_reducer_op(next->callees[0]) ||
+        HloOp op = match_reducer_op(first->callees[0]);
+        if (op == HLO_OP_COUNT || op != match_reducer_op(next->callees[0]) ||
             first->shape.type != next->shape.type)
             return false;
     }

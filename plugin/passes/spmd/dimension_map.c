@@ -33,7 +33,7 @@ static bool reduces_by_pieces(const HloInstruction *reduce)
     const HloInstruction *initial = reduce->operands[1];
     if (reduce->operand_count != 2 || type_is_complex(initial->shape.type))
         return false;
-    HloOp op = collective_reducer_op(reduce->callees[0]);
+    HloOp op = match_reducer_op(reduce->callees[0]);
     if (op == HLO_ADD)
         return initial->op == HLO_CONSTANT && literal_get_bits(initial->attributes.literal, 0) == 0;
     return op == HLO_MAXIMUM || op == HLO_MINIMUM || op == HLO_AND || op == HLO_OR;

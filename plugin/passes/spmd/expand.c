@@ -72,7 +72,7 @@ static HloInstruction *fold_blocks(HloBuilder *builder, HloInstruction *blocks, 
 /* Sums of narrow floats are made in f32, and so is whatever else is exact there. */
 static HloInstruction *widen(HloBuilder *builder, HloInstruction *operand, HloComputation **reducer)
 {
-    HloOp op = collective_reducer_op(*reducer);
+    HloOp op = match_reducer_op(*reducer);
     if (op == HLO_OP_COUNT || !type_is_float(operand->shape.type) ||
         type_bits(operand->shape.type) >= 32)
         return operand;

@@ -167,7 +167,7 @@ Held **partition_locally(Partitioner *partitioner, const HloInstruction *instruc
     HloInstruction *built = hlo_build(builder, local);
     /* Only a sum can be held as its terms. */
     if (local.op == HLO_REDUCE && division.result.terms &&
-        collective_reducer_op(local.callees[0]) != HLO_ADD) {
+        match_reducer_op(local.callees[0]) != HLO_ADD) {
         built = reshard_fold_terms(builder, built, division.result, local.callees[0]);
         division.result.terms = NULL;
     }

@@ -1,6 +1,7 @@
 #include "runtime/collectives/collective.h"
 
 #include "base/table.h"
+#include "hlo/analysis/match.h"
 #include "hlo/collective.h"
 
 /* Each device is the source of at most one pair and the target of at most one, so the pairs make
@@ -43,7 +44,7 @@ static uint64_t sign(const HloInstruction *instruction, IntList groups)
     bool is_reshard = instruction->op == HLO_RESHARD;
     uint64_t hash = hash_list(instruction->op, is_reshard ? attributes->rows : groups);
     if (instruction->op == HLO_ALL_REDUCE)
-        hash = hash_combine(hash, collective_reducer_op(instruction->callees[0]));
+        hash = hash_combine(hash, match_reducer_op(instruction->callees[0]));
     hash = hash_combine(hash_combine(hash, (uint64_t)attributes->dimension),
                         (uint64_t)instruction->operand_count);
     /* The leader's arrays in a reshard are not the followers'. */

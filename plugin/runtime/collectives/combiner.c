@@ -5,6 +5,7 @@
 #include "base/integer.h"
 #include "base/memory.h"
 #include "eval/eval.h"
+#include "hlo/analysis/match.h"
 #include "hlo/collective.h"
 
 enum {
@@ -90,7 +91,7 @@ Combiner combiner_for(const HloComputation *reducer)
     ElementType type = reducer->root->shape.type;
     Combiner combiner = {NULL, reducer, type_size(type)};
     for (int i = 0; i < COUNT_OF(kernel_ops); i++)
-        if (kernel_ops[i] == collective_reducer_op(reducer))
+        if (kernel_ops[i] == match_reducer_op(reducer))
             combiner.apply = kernels[type][i];
     return combiner;
 }
