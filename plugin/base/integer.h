@@ -5,6 +5,9 @@
 
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
+/* Holds the product or the sum of any two 64-bit integers. */
+typedef __int128 WideInt;
+
 static inline int64_t min_int(int64_t a, int64_t b)
 {
     return a < b ? a : b;

@@ -8,6 +8,7 @@
 #include "gpu/kernels/loop.h"
 #include "gpu/program.h"
 #include "gpu/routines/matmul.h"
+#include "hlo/analysis/trip_count.h"
 #include "passes/passes.h"
 #include "passes/spmd/steps.h"
 
@@ -105,7 +106,7 @@ static const int64_t *count_trips(const HloModule *module)
         HloInstructions instructions = scopes[i]->instructions;
         for (int k = 0; k < instructions.count; k++)
             if (instructions.at[k]->op == HLO_WHILE)
-                trips[instructions.at[k]->callees[1]->id] = gpu_count_trips(instructions.at[k]);
+                trips[instructions.at[k]->callees[1]->id] = trip_count(instructions.at[k]);
     }
     return trips;
 }

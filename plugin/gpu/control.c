@@ -4,9 +4,7 @@
 #include "base/integer.h"
 #include "base/memory.h"
 #include "gpu/schedule.h"
-#include "hlo/analysis/match.h"
-#include "hlo/analysis/range.h"
-#include "hlo/analysis/region.h"
+#include "hlo/analysis/trip_count.h"
 #include "plan/control.h"
 
 static const StreamSchedule *schedule_sequence(Generator *generator, Planner *planner,
@@ -21,31 +19,6 @@ static const StreamSchedule *schedule_sequence(Generator *generator, Planner *pl
 
 /* Loops */
 
-int64_t gpu_count_trips(const HloInstruction *loop)
-{
-    const HloComputation *condition = loop->callees[0], *body = loop->callees[1];
-    const HloInstruction *test = condition->root;
-    for (int i = 0; i < condition->instructions.count; i++)
-        if (hlo_has_effect(condition->instructions.at[i]))
-            return -1;
-    if (test->op != HLO_COMPARE || test->attributes.compare.direction != COMPARE_LT ||
-        body->root->op != HLO_TUPLE || loop->operands[0]->op != HLO_TUPLE)
-        return -1;
-    int index = region_element(test->operands[0]);
-    const HloInstruction *next = index < 0 ? NULL : body->root->operands[index];
-    int64_t start, limit, step, span, last;
-    if (!next || next->op != HLO_ADD || region_element(next->operands[0]) != index ||
-        !match_integer(next->operands[1], &step) || !match_integer(test->operands[1], &limit) ||
-        !match_integer(loop->operands[0]->operands[index], &start))
-        return -1;
-    /* A counter that wrapped round would go on for longer. */
-    if (step <= 0 || __builtin_sub_overflow(limit, start, &span) ||
-        __builtin_add_overflow(limit, step - 1, &last) ||
-        last > range_of_type(next->shape.type).high)
-        return -1;
-    return max_int(divide_up(span, step), 0);
-}
-
 typedef struct {
     Operation operation;
     const Loop *plan;
@@ -58,7 +31,7 @@ static Status iterate(const GpuLoop *loop, char **tested, char **stepped, const 
 {
     int count = loop->plan->body->result_count;
     for (int64_t trip = 0; trip != loop->trips; trip++) {
-        if (loop->trips < 0) {
+        if (loop->trips == UNKNOWN_TRIPS) {
             uint8_t goes_on = 0;
             TRY(schedule_run(loop->condition, run, tested));
             TRY(queues_download(run->queues, &goes_on, (CUdeviceptr)tested[count], sizeof goes_on));

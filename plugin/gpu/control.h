@@ -3,10 +3,6 @@
 
 #include "gpu/routine.h"
 
-/* How many trips a loop makes, if its counter and its limit are constants, and else -1. The loop
- * has not been fused yet. */
-int64_t gpu_count_trips(const HloInstruction *loop);
-
 /* A loop whose `trips` are known never tests its condition, and so never waits for the card. */
 Status gpu_plan_loop(Generator *generator, Planner *planner, const HloInstruction *loop,
                      int64_t trips, const Operation **out_operation);

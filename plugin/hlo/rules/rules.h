@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 
+#include "base/integer.h"
 #include "hlo/module.h"
 
 typedef struct {
@@ -40,9 +41,6 @@ ShapeRule infer_all_gather, infer_all_reduce, infer_all_to_all, infer_collective
         if (!(condition))                                            \
             return status_error(CODE_INVALID_ARGUMENT, __VA_ARGS__); \
     } while (0)
-
-/* Holds the product or sum of any two attributes. */
-typedef __int128 WideInt;
 
 static inline Shape operand_shape(const Inference *in, int index)
 {
