@@ -44,6 +44,8 @@ KirValue *kir_flush(KirBuilder *builder, KirValue *a);
 KirValue *kir_term(KirBuilder *builder, KirValue *a, KirValue *b);
 KirValue *kir_add_term(KirBuilder *builder, KirValue *sum, KirValue *term);
 KirValue *kir_negate(KirBuilder *builder, KirValue *a);
+/* MIN, MAX, MINIMUM or MAXIMUM of floats, on any target. */
+KirValue *kir_extreme(KirBuilder *builder, KirOp op, KirValue *a, KirValue *b);
 KirValue *kir_not(KirBuilder *builder, KirValue *a);
 KirValue *kir_call(KirBuilder *builder, KirLibraryFunction function, KirValue *a, KirValue *b);
 KirValue *kir_compare(KirBuilder *builder, KirCondition condition, KirValue *a, KirValue *b);

@@ -59,6 +59,8 @@ static double fold_float(KirOp op, KirScalar scalar, double a, double b, double 
     case KIR_DIV: return a / b;
     case KIR_MIN: return a < b ? a : b;
     case KIR_MAX: return a > b ? a : b;
+    case KIR_MINIMUM: return isnan(a) || a < b || (a == b && signbit(a)) ? a : b;
+    case KIR_MAXIMUM: return isnan(a) || a > b || (a == b && signbit(b)) ? a : b;
     case KIR_FMA: return fused(scalar, a, b, c);
     case KIR_FMS: return fused(scalar, a, b, -c);
     case KIR_FNMA: return fused(scalar, -a, b, c);

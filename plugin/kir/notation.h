@@ -114,15 +114,20 @@ static inline KirValue *subtract_product(KirValue *c, KirValue *a, KirValue *b)
     return kir_ternary(builder_of(a), KIR_FNMA, a, b, c);
 }
 
-/* These three leave a NaN as it is. */
+static inline KirValue *extreme(KirOp op, KirValue *a, KirValue *b)
+{
+    return kir_extreme(builder_of(a), op, a, b);
+}
+
+/* These three keep a NaN. */
 static inline KirValue *at_least(KirValue *a, double low)
 {
-    return binary(KIR_MAX, number(a, low), a);
+    return extreme(KIR_MAXIMUM, a, number(a, low));
 }
 
 static inline KirValue *at_most(KirValue *a, double high)
 {
-    return binary(KIR_MIN, number(a, high), a);
+    return extreme(KIR_MINIMUM, a, number(a, high));
 }
 
 static inline KirValue *between(KirValue *a, double low, double high)

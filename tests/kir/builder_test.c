@@ -1,4 +1,5 @@
 /* What the builder makes of what it is given, as the printer shows it. */
+#include "base/integer.h"
 #include "kir/notation.h"
 #include "support/check.h"
 
@@ -136,6 +137,53 @@ Test(ir_builder, rotates_and_multiplies_high_where_the_target_can)
     store(buffer, either(with_bits(KIR_SHL, x, 13), with_bits(KIR_SHR, x, 19)));
     store(buffer, with_bits(KIR_UDIV, x, 10));
     assert_outline(builder, "load rotate store mul_high shr store");
+}
+
+static bool has_only_selections(KirOp op, KirType type)
+{
+    (void)type;
+    return op == KIR_MIN || op == KIR_MAX;
+}
+
+static KirHasOp *const extreme_targets[] = {has_every_op, has_only_selections, NULL};
+
+Test(ir_builder, spells_an_extreme_with_what_the_target_has)
+{
+    const char *outlines[] = {"load maximum store", "load max store", "load compare select store"};
+    for (int i = 0; i < COUNT_OF(extreme_targets); i++) {
+        KirBuilder *builder = start();
+        kir_set_target(builder, extreme_targets[i]);
+        KirValue *buffer = kir_buffer(builder, 0);
+        store(buffer, at_least(load(buffer, KIR_F32, false), 3));
+        assert_outline(builder, outlines[i]);
+    }
+}
+
+static void assert_folds_to(KirValue *value, double expected)
+{
+    cr_assert_eq(value->op, KIR_CONSTANT);
+    double actual = kir_bits_to_float(KIR_F64, value->bits);
+    cr_assert(isnan(expected) ? isnan(actual) : value->bits == kir_float_to_bits(KIR_F64, expected),
+              "%g is not %g", actual, expected);
+}
+
+Test(ir_builder, gives_the_same_extremes_on_every_target)
+{
+    const double rising[] = {-INFINITY, -2, -0.0, 0, 2, INFINITY, NAN};
+    for (int target = 0; target < COUNT_OF(extreme_targets); target++) {
+        KirBuilder *builder = start();
+        kir_set_target(builder, extreme_targets[target]);
+        for (int i = 0; i < COUNT_OF(rising); i++) {
+            for (int j = 0; j < COUNT_OF(rising); j++) {
+                double x = rising[i], y = rising[j], larger = i < j ? y : x;
+                KirValue *a = kir_float(builder, KIR_F64, x), *b = number(a, y);
+                assert_folds_to(extreme(KIR_MAXIMUM, a, b), larger);
+                assert_folds_to(extreme(KIR_MINIMUM, a, b), isnan(larger) ? NAN : i < j ? x : y);
+                assert_folds_to(extreme(KIR_MAX, a, b), x > y ? x : y);
+                assert_folds_to(extreme(KIR_MIN, a, b), x < y ? x : y);
+            }
+        }
+    }
 }
 
 Test(ir_builder, follows_a_lane_through_shuffles)

@@ -25,7 +25,8 @@ static Isa widest_isa(void)
 
 static bool avx2_has(KirOp op, KirType type)
 {
-    return op == KIR_ROTATE || (op == KIR_MUL_HIGH && (type.lanes == 1 || type.scalar == KIR_I32));
+    return op == KIR_MIN || op == KIR_MAX || op == KIR_ROTATE ||
+           (op == KIR_MUL_HIGH && (type.lanes == 1 || type.scalar == KIR_I32));
 }
 
 static bool avx512_has(KirOp op, KirType type)

@@ -126,7 +126,7 @@ typedef struct {
 static Scaled scale_into_range(Pair z)
 {
     int step = is_single(z.real) ? 80 : 640;
-    KirValue *size = binary(KIR_MAX, magnitude(z.real), magnitude(z.imaginary));
+    KirValue *size = extreme(KIR_MAX, magnitude(z.real), magnitude(z.imaginary));
     KirValue *is_huge = is_above(size, ldexp(1, step / 2));
     KirValue *is_tiny = is_below(size, ldexp(1, -step / 2));
     KirValue *factors[3];
@@ -297,7 +297,7 @@ static Pair arc_tangent(Pair y, Pair x)
 }
 
 /* The order is lexicographic, and NaN wins. */
-static Pair extreme(bool maximum, Pair a, Pair b)
+static Pair pair_extreme(bool maximum, Pair a, Pair b)
 {
     KirValue *is_less =
         choose(compare(KIR_EQ, a.real, b.real), compare(KIR_LT, a.imaginary, b.imaginary),
@@ -344,7 +344,7 @@ static Pair compute(HloOp op, Pair a, Pair b)
     case HLO_ADD: return pair_add(a, b);
     case HLO_DIVIDE: return quotient(a, b);
     case HLO_MAXIMUM:
-    case HLO_MINIMUM: return extreme(op == HLO_MAXIMUM, a, b);
+    case HLO_MINIMUM: return pair_extreme(op == HLO_MAXIMUM, a, b);
     case HLO_MULTIPLY: return product(a, b);
     case HLO_SUBTRACT: return (Pair){subtract(a.real, b.real), subtract(a.imaginary, b.imaginary)};
     case HLO_ATAN2:

@@ -63,11 +63,11 @@ static KirValue *float_to_integer(KirValue *value, ElementType type)
     int digits = type_bits(type) - is_signed;
     KirScalar scalar = integer_scalar(type);
     double limit = ldexp(1, digits);
-    KirValue *bounded = with_number(KIR_MAX, value, is_signed ? -limit : 0);
+    KirValue *bounded = extreme(KIR_MAX, value, number(value, is_signed ? -limit : 0));
     if (is_signed)
         bounded = except(bounded, is_nan(value), 0);
     if (digits <= mantissa_width(value) && digits < 32)
-        return convert(with_number(KIR_MIN, bounded, limit - 1), scalar);
+        return convert(extreme(KIR_MIN, bounded, number(value, limit - 1)), scalar);
 
     KirValue *result = convert(bounded, scalar);
     if (!is_signed) {

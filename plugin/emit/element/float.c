@@ -2,26 +2,6 @@
 #include "emit/element/parts.h"
 #include "emit/maths/maths.h"
 
-/* NaN wins, and -0 is less than +0. The IR's MIN and MAX give their second operand in both cases,
- * so a constant first operand usually settles it, and otherwise both orders are combined. */
-static KirValue *extreme(KirOp op, KirValue *a, KirValue *b)
-{
-    if (b->op == KIR_CONSTANT) {
-        KirValue *constant = b;
-        b = a;
-        a = constant;
-    }
-    double bound = a->op == KIR_CONSTANT ? kir_bits_to_float(a->type.scalar, a->bits) : NAN;
-    KirValue *result = binary(op, a, b);
-    if (fabs(bound) >= ldexp(1, 1 - exponent_bias(a)))
-        return result;
-    if (a->op == KIR_CONSTANT && a->bits == 0)
-        return op == KIR_MAX ? with_number(KIR_ADD, result, 0) : result;
-    if (op == KIR_MIN)
-        return binary(KIR_OR, result, binary(op, b, a));
-    return except(binary(KIR_AND, result, binary(op, b, a)), compare(KIR_UNORDERED, a, b), NAN);
-}
-
 /* The largest number below a half carries only what is at least halfway. */
 static KirValue *round_away(KirValue *a)
 {
@@ -75,8 +55,8 @@ static KirValue *compute(HloOp op, KirValue *a, KirValue *b)
     case HLO_TANH: return maths_tanh(a);
     case HLO_ATAN2: return maths_atan2(a, b);
     case HLO_DIVIDE: return divide(a, b);
-    case HLO_MAXIMUM: return extreme(KIR_MAX, a, b);
-    case HLO_MINIMUM: return extreme(KIR_MIN, a, b);
+    case HLO_MAXIMUM: return extreme(KIR_MAXIMUM, a, b);
+    case HLO_MINIMUM: return extreme(KIR_MINIMUM, a, b);
     case HLO_MULTIPLY: return multiply(a, b);
     case HLO_POWER: return maths_pow(a, b);
     case HLO_REMAINDER: return maths_fmod(a, b);

@@ -34,7 +34,7 @@ KirValue *maths_rsqrt(KirValue *x)
     KirValue *y = reciprocal(unary(KIR_SQRT, x)), *one = number(x, 1), *root = multiply(x, y);
     KirValue *error = subtract_product(one, root, y);
     error = subtract_product(error, multiply_subtract(x, y, root), y);
-    return multiply_add(with_number(KIR_MUL, y, 0.5), binary(KIR_MIN, error, one), y);
+    return multiply_add(with_number(KIR_MUL, y, 0.5), extreme(KIR_MIN, error, one), y);
 }
 
 /* x^(halves / 2), for at least three halves. */

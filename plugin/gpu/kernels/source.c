@@ -130,7 +130,7 @@ void source_print_prelude(Text *text)
 bool source_has_op(KirOp op, KirType type)
 {
     (void)type;
-    return op == KIR_MUL_HIGH;
+    return op == KIR_MIN || op == KIR_MAX || op == KIR_MUL_HIGH;
 }
 
 typedef struct {
