@@ -83,14 +83,6 @@ KirValue *emit_mask(Emitter *emitter, const Point *point, KirValue *condition)
     return point->mask ? kir_binary(builder, KIR_AND, point->mask, condition) : condition;
 }
 
-Element emit_unknown(Emitter *emitter, ElementType type)
-{
-    KirBuilder *builder = emitter->space.builder;
-    KirValue *zero = kir_constant_bits(builder, element_scalar(type), 0);
-    KirValue *unknown = kir_read(builder, kir_variable(builder, zero));
-    return (Element){type, {unknown, type_is_complex(type) ? unknown : NULL}};
-}
-
 /* Ops */
 
 static Element emit_pad(Emitter *emitter, const HloInstruction *pad, const Point *point)

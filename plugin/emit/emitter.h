@@ -66,11 +66,11 @@ Element emit_only_element(Emitter *emitter, const HloInstruction *instruction);
 KirValue *emit_within(Emitter *emitter, const Index *index, int64_t low, int64_t limit);
 /* `point`'s mask, narrowed to where `condition` holds. */
 KirValue *emit_mask(Emitter *emitter, const Point *point, KirValue *condition);
-/* Stands for any value in a survey. */
-Element emit_unknown(Emitter *emitter, ElementType type);
 
 /* Memory: memory.c */
 
+/* Stands for any value in a survey. */
+Element emit_unknown(Emitter *emitter, ElementType type);
 Element emit_parameter(Emitter *emitter, const HloInstruction *parameter, const Point *point);
 /* Reads an array that the kernel also writes. */
 Element emit_reload(Emitter *emitter, const Array *array, ElementType type, const Index *offset);

@@ -3,6 +3,14 @@
 #include "emit/element/lanes.h"
 #include "emit/emitter.h"
 
+Element emit_unknown(Emitter *emitter, ElementType type)
+{
+    KirBuilder *builder = emitter->space.builder;
+    KirValue *zero = kir_constant_bits(builder, element_scalar(type), 0);
+    KirValue *unknown = kir_read(builder, kir_variable(builder, zero));
+    return (Element){type, {unknown, type_is_complex(type) ? unknown : NULL}};
+}
+
 static KirValue *element_address(KirBuilder *builder, const Array *array, ElementType type,
                                  KirValue *offset)
 {

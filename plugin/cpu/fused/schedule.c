@@ -134,14 +134,6 @@ Schedule schedule_unrolled(Arena *arena, Fusion fusion)
     return schedule;
 }
 
-bool schedule_has_inner_lanes(const Schedule *schedule)
-{
-    for (int a = 0; a < schedule->axes.count; a++)
-        if (schedule->axes.at[a].lanes > 1)
-            return schedule->axes.at[a].is_inner;
-    return false;
-}
-
 int64_t schedule_block_count(const Schedule *schedule)
 {
     if (schedule->split_axis < 0)

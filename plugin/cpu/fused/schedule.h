@@ -60,6 +60,13 @@ static inline int64_t axis_block(const LoopAxis *axis)
 }
 
 /* Whether the axis that fills the lanes is an inner one. */
-bool schedule_has_inner_lanes(const Schedule *schedule);
+static inline bool schedule_has_inner_lanes(const Schedule *schedule)
+{
+    for (int a = 0; a < schedule->axes.count; a++)
+        if (schedule->axes.at[a].lanes > 1)
+            return schedule->axes.at[a].is_inner;
+    return false;
+}
+
 /* How many blocks the threads have to share. */
 int64_t schedule_block_count(const Schedule *schedule);

@@ -6,27 +6,6 @@ static KirScalar integer_scalar(ElementType type)
     return type_bits(type) == 64 ? KIR_I64 : KIR_I32;
 }
 
-KirValue *element_bits(Element element)
-{
-    KirValue *value = element.parts[0];
-    if (element.type == TYPE_PRED) {
-        KirBuilder *builder = builder_of(value);
-        return choose(value, kir_integer(builder, KIR_I32, 1), kir_integer(builder, KIR_I32, 0));
-    }
-    if (type_kind(element.type) == KIND_SIGNED)
-        return element_extend(value, type_bits(element.type), false);
-    return as_bits(value);
-}
-
-Element element_from_bits(ElementType type, KirValue *bits)
-{
-    if (type == TYPE_PRED)
-        return element_of(type, compare(KIR_NE, bits, integer(bits, 0)));
-    if (type_kind(type) == KIND_SIGNED)
-        return element_wrap(type, bits);
-    return element_of(type, kir_scalar_is_float(element_scalar(type)) ? as_float(bits) : bits);
-}
-
 static Element integer_to_integer(Element element, ElementType type)
 {
     KirValue *value = element.parts[0];
@@ -117,4 +96,15 @@ Element element_from_index(KirBuilder *builder, ElementType type, KirValue *inde
 {
     ElementType source = index->type.scalar == KIR_I32 ? TYPE_S32 : TYPE_S64;
     return element_convert(builder, element_of(source, index), type);
+}
+
+Element element_reduce_precision(Element element, int exponent_bits, int mantissa_bits)
+{
+    KirBuilder *builder = builder_of(element.parts[0]);
+    ElementType type = element.type;
+    if (type_bits(type) < 16)
+        type = type_is_unsigned_float(type) ? TYPE_F32 : TYPE_F16;
+    KirValue *bits = element_bits(element_convert(builder, element, type));
+    bits = element_reduce_bits(&type_table[type], bits, exponent_bits, mantissa_bits);
+    return element_convert(builder, element_from_bits(type, bits), element.type);
 }

@@ -3,20 +3,6 @@
 #include "emit/element/parts.h"
 #include "emit/maths/maths.h"
 
-KirScalar element_scalar(ElementType type)
-{
-    switch (type) {
-    case TYPE_PRED: return KIR_PRED;
-    case TYPE_S64:
-    case TYPE_U64: return KIR_I64;
-    case TYPE_F32:
-    case TYPE_C64: return KIR_F32;
-    case TYPE_F64:
-    case TYPE_C128: return KIR_F64;
-    default: return KIR_I32;
-    }
-}
-
 /* Widths */
 
 /* The constant behind a real power's exponent, if it is one that needs no f64. */
@@ -75,14 +61,7 @@ int64_t element_op_cost(const HloInstruction *instruction)
     return hlo_op_is(instruction->op, COSTLY) ? 20 * parts : parts;
 }
 
-/* Comparing and choosing */
-
-Element element_select(KirBuilder *builder, KirValue *predicate, Element on_true, Element on_false)
-{
-    for (int i = 0; i < 2 && on_true.parts[i]; i++)
-        on_true.parts[i] = kir_select(builder, predicate, on_true.parts[i], on_false.parts[i]);
-    return on_true;
-}
+/* Comparing */
 
 KirValue *element_order_key(KirBuilder *builder, Element element)
 {

@@ -142,9 +142,8 @@ Element element_encode(ElementType type, KirValue *value)
     }
 }
 
-/* Rounds the mantissa, and then sends exponents out of range to zero or infinity. */
-static KirValue *reduce_bits(const TypeInfo *format, KirValue *bits, int exponent_bits,
-                             int mantissa_bits)
+KirValue *element_reduce_bits(const TypeInfo *format, KirValue *bits, int exponent_bits,
+                              int mantissa_bits)
 {
     KirValue *given = with_bits(KIR_AND, bits, low_bits(format->bits - 1)), *size = given;
     int dropped = format->mantissa_bits - mantissa_bits;
@@ -159,15 +158,4 @@ static KirValue *reduce_bits(const TypeInfo *format, KirValue *bits, int exponen
     }
     return choose(is_greater(given, infinity_bits(format)), bits,
                   either(binary(KIR_XOR, bits, given), size));
-}
-
-Element element_reduce_precision(Element element, int exponent_bits, int mantissa_bits)
-{
-    KirBuilder *builder = builder_of(element.parts[0]);
-    ElementType type = element.type;
-    if (type_bits(type) < 16)
-        type = type_is_unsigned_float(type) ? TYPE_F32 : TYPE_F16;
-    KirValue *bits = element_bits(element_convert(builder, element, type));
-    bits = reduce_bits(&type_table[type], bits, exponent_bits, mantissa_bits);
-    return element_convert(builder, element_from_bits(type, bits), element.type);
 }

@@ -1,19 +1,6 @@
 /* Integer arithmetic. It wraps, and where C would trap it gives XLA's values. */
 #include "emit/element/parts.h"
 
-KirValue *element_extend(KirValue *value, int bits, bool is_signed)
-{
-    int spare = bit_width(value) - bits;
-    if (!is_signed)
-        return with_bits(KIR_AND, value, low_bits(bits));
-    return with_bits(KIR_SAR, with_bits(KIR_SHL, value, spare), spare);
-}
-
-Element element_wrap(ElementType type, KirValue *value)
-{
-    return element_of(type, element_extend(value, type_bits(type), type_kind(type) == KIND_SIGNED));
-}
-
 /* x / 0 is all ones, and the lowest number over -1 wraps to itself. */
 static KirValue *quotient(bool is_signed, KirValue *a, KirValue *b)
 {
