@@ -6,11 +6,14 @@
 #include "cpu/fused/axes.h"
 #include "fusion/grouping.h"
 
+/* A strip is meant to keep the arrays of all its stages in the first-level cache. These sizes are
+ * estimates. To fit them, time a softmax and a layer norm over a range of row lengths. */
 enum {
     SMALLEST_CHAINED = 32 << 10, /* elements; less stays in cache anyway */
     FEWEST_ROWS = 4,
     LONGEST_ROW = 64 << 10,
     STRIP_ELEMENTS = 2048,
+    FEWEST_STRIP_ROWS = 2,
     MOST_STAGES = 16,
     MOST_OPERANDS = 24, /* of one stage */
 };
@@ -102,7 +105,7 @@ Rows chain_rows(Arena *arena, const HloComputation *body)
     }
     Rows rows = {views.at[views.count - 1].count, 1};
     while (rows.strip * 2 * FEWEST_ROWS <= rows.count &&
-           (rows.strip * (largest / rows.count) < STRIP_ELEMENTS || rows.strip < 2))
+           (rows.strip * (largest / rows.count) < STRIP_ELEMENTS || rows.strip < FEWEST_STRIP_ROWS))
         rows.strip *= 2;
     return rows;
 }

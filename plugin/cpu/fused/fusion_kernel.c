@@ -5,6 +5,8 @@
 #include "cpu/fused/kernels.h"
 #include "cpu/fused/nest.h"
 
+/* Cycles are the scheduler's, and these too are estimates. To fit the grain, find the size at which
+ * an elementwise fusion takes as long on two threads as on one. */
 enum {
     GRAIN_CYCLES = 8000, /* what a range must take to be worth handing to another thread */
     OPERATIONS_PER_CYCLE = 16,

@@ -11,6 +11,18 @@ enum {
     MOST_BRANCHES = 16,
     MOST_IN_REGISTERS = 64,
     LARGEST_UNROLLED = 256, /* domain */
+    LONGEST_UNROLLED_FOLD = TINY_COUNT / 2,
+};
+
+/* A fusion that is unrolled pays element_op_cost() for each element, and one that is not pays for a
+ * trip through memory, which is taken to cost a fixed amount and some more for each element. These
+ * numbers and those above are estimates, and were not fitted to timings. To fit them, time a loop
+ * whose state grows an element at a time, unrolled and not, and find where the two break even. */
+enum {
+    ALWAYS_UNROLLED = 4, /* elements, whatever they cost */
+    TRIP_COST = 32,
+    TRIP_COST_PER_ELEMENT = 3,
+    MOST_COUNTED_PER_ELEMENT = 4, /* of the elements of an op that is larger than the domain */
 };
 
 static bool is_worth_inlining(const Fusion *fusion)
@@ -74,12 +86,13 @@ bool loop_unrolls_fusion(const Fusion *fusion)
         bool is_array = op == HLO_PARAMETER || instruction == fusion->hero;
         if (is_array && elements > MOST_IN_REGISTERS && count > TINY_COUNT)
             return false;
-        if (op == HLO_REDUCE && hlo_fold_length(instruction) > TINY_COUNT / 2)
+        if (op == HLO_REDUCE && hlo_fold_length(instruction) > LONGEST_UNROLLED_FOLD)
             return false;
         if (hlo_op_is(op, ELEMENTWISE))
-            cost += min_int(elements, 4 * count) * element_op_cost(instruction);
+            cost +=
+                min_int(elements, MOST_COUNTED_PER_ELEMENT * count) * element_op_cost(instruction);
     }
-    return count <= 4 || cost <= 3 * count + 32;
+    return count <= ALWAYS_UNROLLED || cost <= TRIP_COST + TRIP_COST_PER_ELEMENT * count;
 }
 
 bool loop_carries_in_registers(const HloComputation *body, int index)

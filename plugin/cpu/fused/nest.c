@@ -363,7 +363,8 @@ void nest_emit(KirBuilder *builder, const Schedule *schedule, Array *const *oper
                Array *const *results, KirValue *begin, KirValue *end)
 {
     for (int i = 0; i < schedule->fusion.body->parameters.count; i++)
-        operands[i]->is_transposed = i < 64 && (schedule->transposed_parameters >> i & 1);
+        operands[i]->is_transposed =
+            i < MOST_TRANSPOSED && (schedule->transposed_parameters >> i & 1);
     Nest nest = {schedule, NULL,  {{kir_arena(builder), builder, schedule->vector}, operands},
                  results,  begin, end};
     emit_from(&nest, index_constant(&nest.emitter.space, 0));

@@ -40,7 +40,8 @@ static bool windows_tile(const Scheduler *scheduler)
 /* Each window is somewhere new, and its work is too long for the processor to see the next one. */
 static void plan_windows(Scheduler *scheduler)
 {
-    enum { CACHED_BYTES = 512 << 10, BYTES_AHEAD = 2048, CYCLES_PER_PART = 4, MOST_PARTS = 16 };
+    enum { CACHED_BYTES = 512 << 10, BYTES_AHEAD = 2048, MOST_WINDOWS_AHEAD = 16 };
+    enum { CYCLES_PER_PART = 4, MOST_PARTS = 16 };
     Schedule *schedule = scheduler->schedule;
     int64_t count = 1, window = 1;
     for (int a = 0; a < scheduler->domain.axes.count; a++)
@@ -54,8 +55,8 @@ static void plan_windows(Scheduler *scheduler)
     for (int i = 0; i < parameters.count; i++)
         largest = max_int(largest, shape_byte_size(parameters.at[i]->shape));
     if (largest > CACHED_BYTES)
-        schedule->lookahead =
-            min_int(BYTES_AHEAD / (window * type_size(schedule->fusion.domain.type)), 16);
+        schedule->lookahead = min_int(
+            BYTES_AHEAD / (window * type_size(schedule->fusion.domain.type)), MOST_WINDOWS_AHEAD);
     int64_t parts = min_int(schedule->cycles / count / CYCLES_PER_PART, MOST_PARTS);
     if (schedule->split_axis < 0 && parts > 1 && windows_tile(scheduler))
         schedule->target_parts = parts;

@@ -6,6 +6,9 @@
 #include "emit/emitter.h"
 #include "fusion/fusion.h"
 
+/* The parameters that `transposed_parameters` has a bit for. */
+enum { MOST_TRANSPOSED = 64 };
+
 /* One digit of the row-major position in the domain: a dimension, a part of one, or several. */
 typedef struct {
     int64_t size, weight;

@@ -4,9 +4,15 @@
 #include "base/integer.h"
 #include "cpu/fused/axes.h"
 
+/* The scheduler's model counts the simple instructions of a fusion's body, from element_op_cost(),
+ * and adds what each access costs along the axis that fills the lanes. Its numbers, here and in the
+ * files that include this one, are estimates for a recent x86 core, and were not fitted to timings.
+ * Mostly they only rank the axes of one fusion. To fit one, change it, see which kernels differ in
+ * `xla-host inspect --code`, and time those programs with bench/compare.py. */
 enum {
-    LARGEST_CODE = 4000,      /* in the model's instructions, for all the pieces together */
-    WORTH_MORE_CODE = 100000, /* cycles */
+    LARGEST_CODE = 4000,             /* instructions, for all the pieces together */
+    LARGEST_BODY = LARGEST_CODE / 4, /* for the unrolled copies of one piece */
+    WORTH_MORE_CODE = 100000,        /* cycles */
 };
 
 typedef struct {

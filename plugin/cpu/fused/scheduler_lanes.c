@@ -7,6 +7,22 @@
 
 enum { LARGEST_SHUFFLED_STRIDE = 4 }; /* beyond it, lanes are loaded and stored one by one */
 
+/* In instructions, for one vector. A contiguous access counts one, and a write counts WRITE_FACTOR
+ * times a read wherever it is done in pieces. */
+enum {
+    IRREGULAR_OFFSETS_COST = 6, /* of computing each lane's index */
+    SUM_ACROSS_LANES_COST = 6,  /* before a write that all the lanes share */
+    TILE_COST = 6,              /* one vector's share of transposing a square tile */
+    WRITE_FACTOR = 2,
+    INSTRUCTIONS_PER_CYCLE = 2,
+};
+static const double broadcast_cost = 0.5;
+static const double gathered_lane_cost = 1.5;
+static const double shuffled_vector_cost = 1.5; /* of each vector that a small stride spans */
+
+/* From this many elements on, an index needs 64 bits. */
+enum { FEWEST_FOR_WIDE_INDICES = 1 << 30 };
+
 static int widest_scalar(const HloInstruction *instruction)
 {
     HloOp op = instruction->op;
@@ -29,7 +45,7 @@ KirType scheduler_widest_vector(const CpuTarget *target, const HloComputation *b
         if (instruction->op == HLO_TUPLE || (count == 1 && instruction->callee_count == 0))
             continue;
         width = (int)max_int(width, widest_scalar(instruction));
-        if (count >= 1 << 30)
+        if (count >= FEWEST_FOR_WIDE_INDICES)
             index = KIR_I64;
     }
     return (KirType){index, target->vector_bytes / (index == KIR_I64 ? 8 : width)};
@@ -48,8 +64,8 @@ int scheduler_tile_partner(const Scheduler *scheduler, int vector, int access)
     int64_t stride = stride_of(scheduler, vector, access);
     int lanes = lanes_along(scheduler, vector),
         parameter = scheduler->domain.survey.accesses.at[access].parameter;
-    if (parameter < 0 || parameter >= 64 || stride == STRIDE_IRREGULAR ||
-        llabs(stride) <= LARGEST_SHUFFLED_STRIDE || scheduler->body * lanes > LARGEST_CODE / 4 ||
+    if (parameter < 0 || parameter >= MOST_TRANSPOSED || stride == STRIDE_IRREGULAR ||
+        llabs(stride) <= LARGEST_SHUFFLED_STRIDE || scheduler->body * lanes > LARGEST_BODY ||
         scheduler->schedule->fusion.kind == FUSION_SCATTER ||
         axis_at(scheduler, vector)->size < lanes)
         return -1;
@@ -61,34 +77,35 @@ int scheduler_tile_partner(const Scheduler *scheduler, int vector, int access)
     return -1;
 }
 
-static double access_cycles(const Scheduler *scheduler, int vector, int access)
+static double access_cost(const Scheduler *scheduler, int vector, int access)
 {
     AccessKind kind = scheduler->domain.survey.accesses.at[access].kind;
     int64_t stride = stride_of(scheduler, vector, access);
-    double lanes = lanes_along(scheduler, vector), weight = kind == ACCESS_WRITE ? 2 : 1;
+    double lanes = lanes_along(scheduler, vector), weight = kind == ACCESS_WRITE ? WRITE_FACTOR : 1;
     if (stride == STRIDE_IRREGULAR)
-        return kind == ACCESS_IOTA ? 6 : 6 + 1.5 * weight * lanes;
+        return IRREGULAR_OFFSETS_COST +
+               (kind == ACCESS_IOTA ? 0 : gathered_lane_cost * weight * lanes);
     if (stride == 0)
-        return kind == ACCESS_WRITE ? 6 : 0.5; /* the write follows a sum across the lanes */
+        return kind == ACCESS_WRITE ? SUM_ACROSS_LANES_COST : broadcast_cost;
     if (kind == ACCESS_IOTA || stride == 1)
         return 1;
     if (llabs(stride) <= LARGEST_SHUFFLED_STRIDE)
-        return 1.5 * weight * (double)llabs(stride);
-    return scheduler_tile_partner(scheduler, vector, access) >= 0 ? 6 : weight * lanes;
+        return shuffled_vector_cost * weight * (double)llabs(stride);
+    return scheduler_tile_partner(scheduler, vector, access) >= 0 ? TILE_COST : weight * lanes;
 }
 
 /* For the whole domain. `vector` may be -1. */
-static double estimate_cycles(const Scheduler *scheduler, int vector)
+static double estimate_cost(const Scheduler *scheduler, int vector)
 {
     const Domain *domain = &scheduler->domain;
     double body = 1 + (double)domain->survey.cost, passes = 1;
     for (int i = 0; i < domain->survey.accesses.count; i++) {
-        double cycles = vector < 0 ? 1 : access_cycles(scheduler, vector, i);
+        double cost = vector < 0 ? 1 : access_cost(scheduler, vector, i);
         for (int a = 0; a < domain->axes.count; a++)
             if (axis_at(scheduler, a)->is_inner && stride_of(scheduler, a, i) == 0)
-                cycles /= (double)vector_count(axis_at(scheduler, a),
-                                               a == vector ? lanes_along(scheduler, a) : 1);
-        body += cycles;
+                cost /= (double)vector_count(axis_at(scheduler, a),
+                                             a == vector ? lanes_along(scheduler, a) : 1);
+        body += cost;
     }
     for (int a = 0; a < domain->axes.count; a++)
         passes *= (double)vector_count(axis_at(scheduler, a),
@@ -98,13 +115,13 @@ static double estimate_cycles(const Scheduler *scheduler, int vector)
 
 void scheduler_choose_vector_axis(Scheduler *scheduler)
 {
-    double best = estimate_cycles(scheduler, -1);
+    double best = estimate_cost(scheduler, -1);
     for (int a = scheduler->domain.axes.count - 1; a >= 0; a--) {
         if (!axis_at(scheduler, a)->can_vectorize || lanes_along(scheduler, a) == 1)
             continue;
-        double cycles = estimate_cycles(scheduler, a);
-        if (cycles < best) {
-            best = cycles;
+        double cost = estimate_cost(scheduler, a);
+        if (cost < best) {
+            best = cost;
             scheduler->vector = a;
         }
     }
@@ -113,5 +130,5 @@ void scheduler_choose_vector_axis(Scheduler *scheduler)
     schedule->vector.lanes = lanes;
     if (scheduler->vector >= 0)
         axis_at(scheduler, scheduler->vector)->lanes = lanes;
-    schedule->cycles = best < 1e18 ? (int64_t)best / 2 + 1 : INT64_MAX / 2;
+    schedule->cycles = best < 1e18 ? (int64_t)best / INSTRUCTIONS_PER_CYCLE + 1 : INT64_MAX / 2;
 }

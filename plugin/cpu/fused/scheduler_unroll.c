@@ -7,6 +7,10 @@ enum {
     LARGEST_UNROLLED_BODY = 160,
     LARGEST_JAMMED = MOST_WOVEN, /* elements inside the vector axis that are unrolled whole */
     HEAVY_BODY = 24, /* has chains of dependent ops that outlast the processor's window */
+    LIGHT_COPIES = 2,
+    /* A heavy body gets a copy for each so many bytes of a vector, since the targets with
+     * wider vectors have more registers too. */
+    BYTES_PER_HEAVY_COPY = 16,
 };
 
 static bool folds(const Scheduler *scheduler)
@@ -41,7 +45,7 @@ static bool choose_tiles(Scheduler *scheduler)
             schedule->tile_axis = partner;
         if (partner >= 0 && partner == schedule->tile_axis)
             schedule->transposed_parameters |= (uint64_t)1 << parameter;
-        else if (parameter >= 0 && parameter < 64)
+        else if (parameter >= 0 && parameter < MOST_TRANSPOSED)
             refused |= (uint64_t)1 << parameter;
     }
     schedule->transposed_parameters &= ~refused;
@@ -70,7 +74,7 @@ static void jam_short_axes(Scheduler *scheduler)
         bool pays = a > scheduler->vector ? inside_is_short
                                           : a < scheduler->vector && fills_gaps(scheduler, a);
         if (pays && axis->can_split && copies <= LARGEST_JAMMED &&
-            (a > 0 || scheduler->rows.count == 0) && copies * scheduler->body <= LARGEST_CODE / 4) {
+            (a > 0 || scheduler->rows.count == 0) && copies * scheduler->body <= LARGEST_BODY) {
             axis->cuts.count = 0;
             axis->unroll = (int)axis->size;
             scheduler->copies = (int)copies;
@@ -90,7 +94,7 @@ static int plain_axis(const Scheduler *scheduler, bool is_inner)
 /* A fold waits for its own last step, so several must be under way at once. */
 static void unroll_fold(Scheduler *scheduler)
 {
-    enum { FOLDS_AT_ONCE = 8, LONG_ROW = 32 };
+    enum { FOLDS_AT_ONCE = 8, SHORT_ROW = 2, LONG_ROW = 32 }; /* rows count vectors */
     Schedule *schedule = scheduler->schedule;
     int vector = scheduler->vector, outer = plain_axis(scheduler, false);
     bool along_rows = vector >= 0 && axis_at(scheduler, vector)->is_inner;
@@ -98,7 +102,7 @@ static void unroll_fold(Scheduler *scheduler)
     if (vector >= 0 && !along_rows)
         unroll(scheduler, vector, FOLDS_AT_ONCE / scheduler->copies, LARGEST_UNROLLED_BODY);
     /* Short rows are summed across their lanes together, which shares the shuffles. */
-    int rows = along_rows && row <= 2 ? schedule->vector.lanes : FOLDS_AT_ONCE / 2;
+    int rows = along_rows && row <= SHORT_ROW ? schedule->vector.lanes : FOLDS_AT_ONCE / 2;
     if (outer >= 0 && row < LONG_ROW)
         unroll(scheduler, outer, rows / scheduler->copies, LARGEST_UNROLLED_BODY);
 
@@ -114,9 +118,9 @@ static void unroll_map(Scheduler *scheduler)
     if (scheduler->vector < 0)
         return;
     bool is_heavy = scheduler->domain.survey.cost >= HEAVY_BODY;
-    int wanted = is_heavy ? scheduler->target->vector_bytes / 16 : 2;
+    int wanted = is_heavy ? scheduler->target->vector_bytes / BYTES_PER_HEAVY_COPY : LIGHT_COPIES;
     if (schedule->cycles >= WORTH_MORE_CODE)
-        unroll(scheduler, scheduler->vector, wanted / scheduler->copies, LARGEST_CODE / 4);
+        unroll(scheduler, scheduler->vector, wanted / scheduler->copies, LARGEST_BODY);
 }
 
 void scheduler_choose_unrolling(Scheduler *scheduler)

@@ -3,7 +3,11 @@
 #include "base/integer.h"
 #include "cpu/machine/selector.h"
 
-enum { MOST_COUNTERS = 4, LARGEST_FACTOR = 1 << 20, LARGEST_FRAME = 1 << 30 };
+enum {
+    MOST_COUNTERS = 4, /* of one loop, since each takes a register */
+    LARGEST_FACTOR = 1 << 20,
+    LARGEST_FRAME = 1 << 30,
+};
 
 /* What a loop or a branch contains, which must be known before its first instruction. */
 struct Region {

@@ -55,10 +55,12 @@ int element_width(const HloInstruction *instruction)
 
 int64_t element_op_cost(const HloInstruction *instruction)
 {
-    int64_t parts = type_is_complex(instruction->shape.type) ? 3 : 1;
+    /* These are estimates, as multiples of an addition. */
+    enum { DIVISION_COST = 10, FUNCTION_COST = 20, COMPLEX_FACTOR = 3 };
+    int64_t parts = type_is_complex(instruction->shape.type) ? COMPLEX_FACTOR : 1;
     if (instruction->op == HLO_DIVIDE || instruction->op == HLO_SQRT)
-        return 10 * parts;
-    return hlo_op_is(instruction->op, COSTLY) ? 20 * parts : parts;
+        return DIVISION_COST * parts;
+    return hlo_op_is(instruction->op, COSTLY) ? FUNCTION_COST * parts : parts;
 }
 
 /* Comparing */
