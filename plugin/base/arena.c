@@ -74,6 +74,17 @@ Status arena_create(Arena **out_arena)
     return STATUS_OK;
 }
 
+Status arena_build(Arena **out_arena, Status (*body)(void *context), void *context)
+{
+    TRY(arena_create(out_arena));
+    Status status = arena_guard(body, context);
+    if (status_failed(status)) {
+        arena_destroy(*out_arena);
+        *out_arena = NULL;
+    }
+    return status;
+}
+
 Arena *arena_create_child(Arena *parent)
 {
     Arena *child;

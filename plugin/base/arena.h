@@ -25,6 +25,9 @@ size_t arena_size(const Arena *arena);
 /* Returns `body(context)`, or RESOURCE_EXHAUSTED if an arena ran out of memory inside it. Every
  * way into code that allocates from an arena passes through here. Guards nest. */
 Status arena_guard(Status (*body)(void *context), void *context);
+/* Creates `*out_arena` and runs `body` under a guard. If either fails, the arena is gone and NULL.
+ */
+Status arena_build(Arena **out_arena, Status (*body)(void *context), void *context);
 /* Leaves through the innermost guard, which returns `failure`. It is for a fault of our own, in
  * code that cannot otherwise fail. */
 _Noreturn void arena_abandon(Status failure);

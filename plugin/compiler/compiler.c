@@ -254,15 +254,6 @@ static Status compile(void *context)
     return executable_link(executable);
 }
 
-static Status attempt(Compilation *compilation)
-{
-    TRY(arena_create(&compilation->arena));
-    Status status = arena_guard(compile, compilation);
-    if (status_failed(status))
-        arena_destroy(compilation->arena);
-    return status;
-}
-
 static void warn_once(Status cause)
 {
     static atomic_flag has_warned = ATOMIC_FLAG_INIT;
@@ -278,13 +269,13 @@ static Status compile_with_fallback(Compilation request, Executable **out_execut
 {
     int64_t begin = trace_begin();
     Compilation compilation = request;
-    Status status = attempt(&compilation);
+    Status status = arena_build(&compilation.arena, compile, &compilation);
     if (compilation.output.needs_evaluator) {
         warn_once(status);
         status_free(status);
         compilation = request;
         compilation.must_evaluate = true;
-        status = attempt(&compilation);
+        status = arena_build(&compilation.arena, compile, &compilation);
     }
     TRY(status);
     *out_executable = compilation.executable;

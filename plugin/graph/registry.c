@@ -111,9 +111,7 @@ Status op_registry_create(const OpBackend *backend, OpRegistry **out_registry)
     if (!registry)
         return status_out_of_memory();
     *registry = (OpRegistry){.backend = backend ? *backend : (OpBackend){VALUES}, .references = 1};
-    Status status = arena_create(&registry->arena);
-    if (!status_failed(status))
-        status = arena_guard(add_builtins, registry);
+    Status status = arena_build(&registry->arena, add_builtins, registry);
     if (status_failed(status))
         op_registry_release(registry);
     else

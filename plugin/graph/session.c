@@ -69,12 +69,7 @@ Status session_create(Platform *platform, OpRegistry *registry, const void *byte
                       Session **out_session)
 {
     SessionCreation creation = {{NULL, platform, registry, .references = 1}, bytes, size};
-    TRY(arena_create(&creation.session.arena));
-    Status status = arena_guard(create_session, &creation);
-    if (status_failed(status)) {
-        arena_destroy(creation.session.arena);
-        return status;
-    }
+    TRY(arena_build(&creation.session.arena, create_session, &creation));
     platform_retain(platform);
     op_registry_retain(registry);
     *out_session = creation.made;

@@ -60,9 +60,7 @@ static Status do_work(xp_graph *graph, Status (*body)(void *work), const void *r
     if (!work)
         return status_out_of_memory();
     *work = (Work){NULL, session_retain((Session *)graph), request};
-    Status status = arena_create(&work->arena);
-    if (!status_failed(status))
-        status = arena_guard(body, work);
+    Status status = arena_build(&work->arena, body, work);
     if (status_failed(status))
         end_work(work);
     else

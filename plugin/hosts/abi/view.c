@@ -64,10 +64,9 @@ static Status print_module(void *context)
 static Status write_module(const HloModule *module, xp_view view, xp_writer writer, void *context)
 {
     ViewPrinting printing = {module, view};
-    TRY(arena_create(&printing.text.arena));
-    Status status = arena_guard(print_module, &printing);
-    if (!status_failed(status))
-        status = abi_take_status(writer(context, printing.text.characters, printing.text.length));
+    TRY(arena_build(&printing.text.arena, print_module, &printing));
+    Status status =
+        abi_take_status(writer(context, printing.text.characters, printing.text.length));
     arena_destroy(printing.text.arena);
     return status;
 }

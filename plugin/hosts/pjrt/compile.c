@@ -166,13 +166,9 @@ static Status create_program(PjrtClient *client, Recipe recipe, void **out_progr
     if (!recipe.source.bytes)
         return status_error(CODE_INVALID_ARGUMENT, "the program is null");
     Build build = {client, recipe};
-    TRY(arena_create(&build.arena));
-    Status status = arena_guard(build_program, &build);
-    if (status_failed(status))
-        arena_destroy(build.arena);
-    else
-        *out_program = build.program;
-    return status;
+    TRY(arena_build(&build.arena, build_program, &build));
+    *out_program = build.program;
+    return STATUS_OK;
 }
 
 Status pjrt_compile(PjrtCompile *args)

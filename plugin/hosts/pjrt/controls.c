@@ -64,8 +64,8 @@ static Status print_module(void *context)
 static bool print_program(const char *fingerprint, void (*receive)(const char *text))
 {
     ProgramPrinting printing = {fingerprint && receive ? find_executable(fingerprint) : NULL};
-    bool is_printed = printing.executable && succeeded(arena_create(&printing.text.arena)) &&
-                      succeeded(arena_guard(print_module, &printing));
+    bool is_printed = printing.executable &&
+                      succeeded(arena_build(&printing.text.arena, print_module, &printing));
     if (is_printed)
         receive(text_string(&printing.text));
     arena_destroy(printing.text.arena);

@@ -58,14 +58,10 @@ Status recording_create(Recording **out_recording)
 {
     Recording first = {.start = os_clock_now(), .start_date = os_clock_date()};
     Recording *recording = &first;
-    TRY(arena_create(&first.arena));
-    first.key.arena = first.arena;
-    Status status = arena_guard(allocate_recording, &recording);
-    if (status_failed(status))
-        arena_destroy(first.arena);
-    else
-        *out_recording = recording;
-    return status;
+    TRY(arena_build(&first.arena, allocate_recording, &recording));
+    recording->key.arena = recording->arena;
+    *out_recording = recording;
+    return STATUS_OK;
 }
 
 void recording_destroy(Recording *recording)
