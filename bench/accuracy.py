@@ -3,7 +3,7 @@
 Both backends get the same inputs. The reference is NumPy's or SciPy's, one precision higher.
 """
 
-import argparse
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -11,6 +11,7 @@ import jax
 import numpy as np
 from jax import lax
 from scipy import special
+from table import Table, parser_for
 
 Function = Callable[[Any], Any]
 
@@ -82,8 +83,7 @@ def worst_errors(function: Function, exact: Function, inputs: Iterator[Any]) -> 
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=list(FUNCTIONS), help="default: all")
+    parser = parser_for(__doc__)
     parser.add_argument("--step", type=int, default=1021, help="1 tries every f32")
     parser.add_argument("--doubles", type=int, default=400_000, help="how many f64 to try")
     options = parser.parse_args()
@@ -91,14 +91,15 @@ def main() -> None:
     jax.config.update("jax_enable_x64", True)
     np.seterr(all="ignore")
 
-    print("| Function | f32 | f32, XLA | f64 | f64, XLA |\n|---|--:|--:|--:|--:|")
-    for name in options.names:
+    table = Table(options)
+    for name in table.select(FUNCTIONS):
         function, exact = FUNCTIONS[name]
-        errors = worst_errors(function, exact, singles(options.step))
+        f32 = worst_errors(function, exact, singles(options.step))
+        f64 = [math.nan] * len(PLATFORMS)
         if name != "erf":  # SciPy has none in long double.
-            errors += worst_errors(function, exact, doubles(options.doubles))
-        cells = [f"{error:.3f}" if error < 10 else f"{error:.3g}" for error in errors]
-        print("|", " | ".join([name, *cells, "", ""][:5]), "|", flush=True)
+            f64 = worst_errors(function, exact, doubles(options.doubles))
+        errors = dict(zip(("f32", "XLA f32", "f64", "XLA f64"), f32 + f64, strict=True))
+        table.add({"Function": name, **errors})
 
 
 if __name__ == "__main__":

@@ -4,11 +4,13 @@ import math
 from collections.abc import Sequence
 
 LABEL_WIDTH, WIDTH, TOP, BAR = 150, 760, 44, 9
-TICKS = (0.5, 1, 2, 5, 10, 20, 50, 100, 200)
+TICKS = (0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200)
 COLOURS = ("#9db4cc", "#1f4e79")
 
 
 def position(ratio: float) -> float:
+    """A ratio that is off the axis stops at its end."""
+    ratio = min(max(ratio, TICKS[0]), TICKS[-1])
     share = math.log(ratio / TICKS[0]) / math.log(TICKS[-1] / TICKS[0])
     return round(LABEL_WIDTH + share * (WIDTH - LABEL_WIDTH - 30), 1)
 

@@ -4,11 +4,11 @@ The devices are in one process, or in two that mpirun starts with a core each. T
 Gloo, over TCP on loopback. Each process holds both platforms, and times them in turn.
 """
 
+import argparse
 import os
 import socket
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -19,6 +19,8 @@ import numpy as np
 from jax import lax
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
+from table import Table, compared, parser_for
+from timing import time_in_turn
 
 MPIRUN = ["mpirun", "-n", "2", "--allow-run-as-root", "--bind-to", "core", "--mca", "pml", "ob1"]
 MPIRUN += ["--mca", "oob_tcp_if_include", "lo", "--mca", "btl_tcp_if_include", "lo"]
@@ -27,7 +29,7 @@ SETTINGS = {
     "Two processes, shared memory": [*MPIRUN, "--mca", "btl", "self,vader"],
     "Two processes, TCP": [*MPIRUN, "--mca", "btl", "self,tcp"],
 }
-ROUNDS = 7
+ROUNDS = 5
 
 Call = Callable[[], Any]
 
@@ -63,59 +65,52 @@ def all_reduce(size: int, mesh: Mesh) -> Call:
     return partial(jax.jit(total), spread(mesh, x, P("i")))
 
 
-# Each has its calls in a round, and for an all-reduce its bytes.
-CASES: dict[str, tuple[Callable[[Mesh], Call], int, int]] = {
-    "Step, width 128, batch 64": (partial(training, 128, 64), 30, 0),
-    "Step, width 1024, batch 256": (partial(training, 1024, 256), 3, 0),
-    "All-reduce, 4 KiB": (partial(all_reduce, 4 << 10), 50, 0),
-    "All-reduce, 1 MiB": (partial(all_reduce, 1 << 20), 20, 1 << 20),
-    "All-reduce, 64 MiB": (partial(all_reduce, 64 << 20), 2, 64 << 20),
+# Each has its calls in a round. The count is fixed, since both processes must make the same calls.
+CASES: dict[str, tuple[Callable[[Mesh], Call], int]] = {
+    "Step, width 128, batch 64": (partial(training, 128, 64), 20),
+    "Step, width 1024, batch 256": (partial(training, 1024, 256), 3),
+    "All-reduce, 4 KiB": (partial(all_reduce, 4 << 10), 30),
+    "All-reduce, 1 MiB": (partial(all_reduce, 1 << 20), 20),
+    "All-reduce, 64 MiB": (partial(all_reduce, 64 << 20), 2),
 }
 
 
-def seconds_for(call: Call, count: int) -> float:
-    start = time.perf_counter()
-    for _ in range(count):
-        jax.block_until_ready(call())
-    return (time.perf_counter() - start) / count
-
-
-def measure(setting: str) -> None:
-    for name, (make, count, size) in CASES.items():
+def measure(setting: str, table: Table) -> None:
+    for name in table.select(CASES):
+        make, count = CASES[name]
         calls = [make(Mesh(jax.devices(platform), "i")) for platform in ("xla_exec", "cpu")]
         for pair in zip(*(jax.tree.leaves(call()) for call in calls), strict=True):
             np.testing.assert_allclose(*(x.addressable_data(0) for x in pair), atol=1e-5)
-        rounds = [[seconds_for(call, count) for call in calls] for _ in range(ROUNDS)]
-        ours, peer = np.median(rounds, axis=0)
-        cells = [
-            f"{size / t / 1e9:.2f} GB/s" if size else f"{t * 1e3:.3f} ms" for t in (ours, peer)
-        ]
+        waits = [lambda call=call: jax.block_until_ready(call()) for call in calls]
+        ours, peer = time_in_turn(waits, ROUNDS, count)
         if jax.process_index() == 0:
-            print("|", " | ".join([setting, name, *cells, f"{peer / ours:.1f}"]), "|", flush=True)
+            times = compared("Call", 1e3 * ours, 1e3 * peer)
+            table.add({"Two devices in": setting, "Work": name, **times})
 
 
-def work(setting: str, port: str) -> None:
+def start_devices(setting: str, port: str) -> None:
     if SETTINGS[setting]:
         address, rank = f"127.0.0.1:{port}", int(os.environ["OMPI_COMM_WORLD_RANK"])
         jax.config.update("jax_cpu_collectives_implementation", "gloo")
         jax.distributed.initialize(address, 2, rank, coordinator_bind_address=address)
     else:
         jax.config.update("jax_num_cpu_devices", 2)
-    measure(setting)
 
 
 def main() -> None:
-    print("| Two devices in | Work | xla-exec | XLA:CPU | Speed-up |")
-    print("|---|---|--:|--:|--:|", flush=True)
+    parser = parser_for(__doc__)
+    parser.add_argument("--child", nargs=2, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.child:
+        start_devices(*options.child)
+        measure(options.child[0], Table(options))
+        return
     for setting, launcher in SETTINGS.items():
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
-        command = [*launcher, sys.executable, __file__, setting, str(port)]
+        command = [*launcher, sys.executable, *sys.argv, "--child", setting, str(port)]
         subprocess.run(command, env=os.environ | {"JAX_PLATFORMS": "xla_exec,cpu"}, check=True)
 
 
 if __name__ == "__main__":
-    if sys.argv[1:]:
-        work(*sys.argv[1:])
-    else:
-        main()
+    main()

@@ -3,14 +3,16 @@
 The clock starts after `import jax`, and includes starting the backend.
 """
 
+import argparse
 import os
 import subprocess
 import sys
-import time
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from table import Table, compared, parser_for
+from timing import time_once
 
 UNARY = [
     "abs",
@@ -59,15 +61,13 @@ BINARY = [
 SHAPES = ((3, 4), (10, 10), (7, 33), (64, 5), (100, 100))
 
 
-def seconds_for_calls() -> float:
-    start = time.perf_counter()
+def make_calls() -> None:
     for shape in SHAPES:
         x = jax.device_put(np.ones(shape, np.float32))
         for name in UNARY:
             getattr(jnp, name)(x).block_until_ready()
         for name in BINARY:
             getattr(jnp, name)(x, x).block_until_ready()
-    return time.perf_counter() - start
 
 
 def seconds_on(platform: str) -> float:
@@ -76,14 +76,18 @@ def seconds_on(platform: str) -> float:
 
 
 def main() -> None:
-    rounds = [(seconds_on("xla_exec"), seconds_on("cpu")) for _ in range(3)]
-    ours, peer = np.min(rounds, axis=0)
+    parser = parser_for(__doc__, has_cases=False)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--child", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.child:
+        print(time_once(make_calls)[0])
+        return
+    rounds = [(seconds_on("xla_exec"), seconds_on("cpu")) for _ in range(options.rounds)]
     calls = len(SHAPES) * (len(UNARY) + len(BINARY))
-    print(f"{calls} calls: {ours:.2f} s, against XLA:CPU's {peer:.2f} s: {peer / ours:.1f} times")
+    times = compared("Total", *np.min(rounds, axis=0), "s")
+    Table(options).add({"Work": f"{calls} different calls", **times})
 
 
 if __name__ == "__main__":
-    if "--child" in sys.argv:
-        print(seconds_for_calls())
-    else:
-        main()
+    main()

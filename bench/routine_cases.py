@@ -161,3 +161,17 @@ CASES: dict[str, Callable[[], Case]] = {
     "rfft f32 1M": partial(unary, jnp.fft.rfft, "f32", 1 << 20),
     "rfft2 f32 4 of 512x512": partial(unary, jnp.fft.rfft2, "f32", 4, 512, 512),
 }
+
+# By the first word of a case's name.
+KINDS = {
+    "Matrix products": ("matmul",),
+    "Matrix-vector products": ("matrix-vector", "vector-matrix"),
+    "Convolutions": ("convolution",),
+    "Cholesky and triangular solves": ("cholesky", "solve"),
+    "Sorts and top-k": ("sort", "argsort", "top"),
+    "Fourier transforms": ("fft", "rfft", "rfft2"),
+}
+
+
+def kind_of(name: str) -> str:
+    return next(kind for kind, words in KINDS.items() if name.split()[0] in words)

@@ -2,26 +2,25 @@
 
 An op's limit is the rate of FMA instructions, or the rate at which the same number of bytes can be
 read, on all cores. It is measured just after the op. bf16 and integers are held to the f32 rate,
-which their own instructions may exceed. Every time is the best of many, dispatch included.
+which their own instructions may exceed. Every time includes the dispatch.
 """
 
-import argparse
 import ctypes
+import math
 import os
-import re
 import shlex
 import subprocess
 import tempfile
 import threading
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import jax
 import numpy as np
-from routine_cases import CASES, Case
+from routine_cases import CASES, Case, kind_of
+from table import Table, compared, parser_for
+from timing import time_calls, time_in_turn, typical
 
 PLATFORMS = ("xla_exec", "cpu")
 
@@ -42,16 +41,15 @@ class Limits:
         self.cores = sorted(os.sched_getaffinity(0))
 
     def total_rate(self, loop: Callable[[int], float]) -> float:
-        """The sum of the cores' best rates. `loop` takes a core's index and returns its work."""
+        """The sum of the cores' rates. `loop` takes a core's index and returns its work."""
         rates = [0.0] * len(self.cores)
         together = threading.Barrier(len(self.cores))
 
         def measure(index: int) -> None:
             os.sched_setaffinity(0, {self.cores[index]})
-            for _ in range(20):
-                together.wait()
-                start = time.perf_counter()
-                rates[index] = max(rates[index], loop(index) / (time.perf_counter() - start))
+            work = loop(index)
+            together.wait()
+            rates[index] = work / typical(time_calls(partial(loop, index), count=20))
 
         threads = [threading.Thread(target=measure, args=(i,)) for i in range(len(rates))]
         for thread in threads:
@@ -72,36 +70,26 @@ class Limits:
         )
 
 
-def best_time(call: Callable[[], Any], seconds: float) -> float:
-    times: list[float] = []
-    deadline = time.perf_counter() + seconds
-    while len(times) < 2 or time.perf_counter() < deadline:
-        start = time.perf_counter()
-        jax.block_until_ready(call())
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
 def time_both(case: Case, seconds: float, rounds: int = 2) -> list[float]:
-    calls = []
-    for platform in PLATFORMS:
+    def prepare(platform: str) -> Callable[[], object]:
         arguments = jax.device_put(case.arguments, jax.devices(platform)[0])
-        calls.append(partial(jax.jit(case.function).lower(*arguments).compile(), *arguments))
-    times = [[best_time(call, seconds / rounds) for call in calls] for _ in range(rounds)]
-    return list(np.min(times, axis=0))
+        program = jax.jit(case.function).lower(*arguments).compile()
+        return lambda: jax.block_until_ready(program(*arguments))
+
+    return time_in_turn([prepare(p) for p in PLATFORMS], rounds, 2, seconds / rounds)
 
 
-def share_of_limit(case: Case, seconds: float, limits: Limits) -> str:
+def share_of_limit(case: Case, seconds: float, limits: Limits) -> dict[str, str | float]:
+    unit, work, limit = "", 0.0, math.nan
     if case.operations:
-        return f"{case.operations / seconds / limits.operations_per_second():.0%} of FMA"
-    if case.bytes_read:
-        return f"{case.bytes_read / seconds / limits.bytes_per_second(case.bytes_read):.0%} of read"
-    return ""
+        unit, work, limit = "f32 GFLOP/s", case.operations, limits.operations_per_second()
+    elif case.bytes_read:
+        unit, work, limit = "GB/s read", case.bytes_read, limits.bytes_per_second(case.bytes_read)
+    return {"% of limit": 100 * work / seconds / limit, "Limit": limit / 1e9, "Unit": unit}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pattern", nargs="?", default="", help="a regular expression for names")
+    parser = parser_for(__doc__)
     parser.add_argument("--avx2", action="store_true", help="hold both backends to AVX2")
     parser.add_argument("--seconds", type=float, default=0.3, help="for each op and backend")
     options = parser.parse_args()
@@ -110,18 +98,12 @@ def main() -> None:
     jax.config.update("jax_platforms", ",".join(PLATFORMS))
     jax.config.update("jax_enable_x64", True)
 
-    limits = Limits(options.avx2)
-    print(
-        f"{len(limits.cores)} cores: {limits.operations_per_second() / 1e9:.0f} GFLOP/s in f32, "
-        f"{limits.bytes_per_second(1 << 29) / 1e9:.0f} GB/s from memory\n"
-    )
-    print("| Op | ms | XLA:CPU, ms | Ratio | Share of the limit |\n|---|--:|--:|--:|--:|")
-    for name, build in CASES.items():
-        if re.search(options.pattern, name):
-            case = build()
-            ours, peer = time_both(case, options.seconds)
-            cells = [name, f"{ours * 1e3:.3f}", f"{peer * 1e3:.3f}", f"{peer / ours:.2f}"]
-            print("|", " | ".join([*cells, share_of_limit(case, ours, limits)]), "|", flush=True)
+    limits, table = Limits(options.avx2), Table(options)
+    for name in table.select(CASES):
+        kind, case = kind_of(name), CASES[name]()
+        ours, peer = time_both(case, options.seconds)
+        times = compared("Run", 1e3 * ours, 1e3 * peer)
+        table.add({"Op": name, "Kind": kind, **times, **share_of_limit(case, ours, limits)})
 
 
 if __name__ == "__main__":

@@ -1,20 +1,18 @@
 """How compile time grows with a program's size, for several ways of being large.
 
-"JAX" is lowered.compile(), most of which is jaxlib's own work. "xla-host" is the best of several
-runs of `xla-host compile` on the same program's text, which is the plugin's work alone.
+"JAX" is lowered.compile(), most of which is jaxlib's own work. "xla-host" is `xla-host compile` on
+the same program's text, which is the plugin's work alone.
 """
 
-import argparse
-import subprocess
-import tempfile
-import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
+from host import time_compile
 from jax import Array, lax
+from table import Table, parser_for
+from timing import time_once
 
 Program = tuple[Callable[..., Any], tuple[Any, ...]]
 
@@ -57,40 +55,28 @@ def loop_state(ops: int) -> Program:
     return lambda xs: lax.fori_loop(0, 10, step, xs), ([ones(4)] * (ops // 5),)
 
 
-def seconds_in_host(command: str, text: str) -> float:
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "program.mlir").write_text(text)
-        times = []
-        for _ in range(5):
-            start = time.perf_counter()
-            subprocess.run(
-                [command, "compile", "program.mlir", "-o", "saved"], cwd=folder, check=True
-            )
-            times.append(time.perf_counter() - start)
-    return min(times)
+PROGRAMS = {
+    build.__name__: build
+    for build in (elementwise_ops, unrolled_steps, switch_branches, arguments, loop_state)
+}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--host", default="xla-host", help="the command, by its full path")
+    parser = parser_for(__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 10_000, 100_000])
     options = parser.parse_args()
     jax.config.update("jax_platforms", "xla_exec")
     jax.jit(lambda x: x * x)(np.float32(2))
 
-    print(f"| Milliseconds, at {', '.join(map(str, options.sizes))} ops | xla-host | JAX |")
-    print("|---|--:|--:|")
-    for build in (elementwise_ops, unrolled_steps, switch_branches, arguments, loop_state):
-        in_host, in_jax = [], []
+    table = Table(options)
+    for name in table.select(PROGRAMS):
+        in_host, in_jax = {}, {}
         for size in options.sizes:
-            function, inputs = build(size)
+            function, inputs = PROGRAMS[name](size)
             lowered = jax.jit(function).lower(*inputs)
-            start = time.perf_counter()
-            lowered.compile()
-            in_jax.append(time.perf_counter() - start)
-            in_host.append(seconds_in_host(options.host, lowered.as_text()))
-        cells = (", ".join(f"{t * 1e3:.0f}" for t in times) for times in (in_host, in_jax))
-        print("|", " | ".join([build.__name__, *cells]), "|", flush=True)
+            in_jax[f"JAX, {size:,} ops (ms)"] = 1e3 * time_once(lowered.compile)[0]
+            in_host[f"xla-host, {size:,} ops (ms)"] = 1e3 * time_compile(lowered.as_text(), count=5)
+        table.add({"Program": name, **in_host, **in_jax})
 
 
 if __name__ == "__main__":

@@ -177,9 +177,9 @@ run_lane() {
     done
 }
 
-# run_steps [NAME...]: the named steps in order or, with no name, all of $steps, two at a time.
-run_steps() {
-    local name scratch
+# Ends the script with its usage unless each argument names a step.
+check_step_names() {
+    local name
     # shellcheck disable=SC2154
     for name; do
         if [[ " ${steps[*]} ${long_steps[*]} " != *" $name "* ]]; then
@@ -190,6 +190,12 @@ run_steps() {
             exit
         fi
     done
+}
+
+# run_steps [NAME...]: the named steps in order or, with no name, all of $steps, two at a time.
+run_steps() {
+    local name scratch
+    check_step_names "$@"
     scratch=$(mktemp -d)
     summary=$scratch/summary
     if (($#)); then

@@ -1,0 +1,161 @@
+"""Writes the figures of docs/figures/ into docs/performance.md, its chart and the README.
+
+scripts/figures runs this. A page marks the place of each block of figures with two comments.
+"""
+
+import argparse
+import os
+import platform
+import re
+import statistics
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+from chart import draw_ratios
+from table import Row, markdown, read_csv, show, summarize, summary
+
+ROOT = Path(__file__).resolve().parents[1]
+DOCS = ROOT / "docs"
+DATA = DOCS / "figures"
+MACHINE = DATA / "machine.txt"
+BLOCK = re.compile(r"(<!-- figures: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+Rows = Sequence[Row]
+
+
+def describe_machine() -> str:
+    facts = dict(re.findall(r"^(.*?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
+    flags = facts.get("flags", "").split()
+    traits = [platform.machine(), "AVX-512" if "avx512f" in flags else "no AVX-512"]
+    if "hypervisor" in flags:
+        traits.append("virtual")
+    processor = facts.get("model name", "an unnamed processor")
+    return (
+        f"{len(os.sched_getaffinity(0))} cores of {processor} ({', '.join(traits)}),"
+        f" with xla-exec {version('xla-exec')} and JAX {version('jax')}"
+    )
+
+
+def claim_data(is_whole_run: bool) -> None:
+    """Sees to it that all figures come from one machine and one set of versions."""
+    machine = describe_machine() + "\n"
+    if MACHINE.exists() and MACHINE.read_text() != machine:
+        if not is_whole_run:
+            raise SystemExit(
+                f"the other figures are from {MACHINE.read_text().strip()}, and this is"
+                f" {machine.strip()}: name no section, so that all are measured again"
+            )
+        for stale in DATA.glob("*.csv"):
+            stale.unlink()
+    DATA.mkdir(exist_ok=True)
+    MACHINE.write_text(machine)
+
+
+def only(rows: Rows, *columns: str) -> Rows:
+    return [{column: row[column] for column in columns} for row in rows]
+
+
+def headline(rows: Rows) -> str:
+    figures = {"Compile speed": "Compile", "Run speed": "Run", "Memory saving": "Memory"}
+    lines = [{"Ratio": name, **summary(rows, f"{f} ratio")} for name, f in figures.items()]
+    return (
+        f"These are ratios to XLA:CPU over {len(rows)} programs, and above 1 is better. They were"
+        f" measured on\n{MACHINE.read_text().strip()}.\n\n{markdown(lines)}"
+    )
+
+
+def programs(rows: Rows) -> str:
+    ratios = {
+        str(row["Program"]): {f.lower(): float(row[f"{f} ratio"]) for f in ("Compile", "Run")}
+        for row in rows
+    }
+    (DATA / "programs.svg").write_text(draw_ratios(ratios, ("compile", "run")))
+    chart = "![The compile and run ratios of each program](figures/programs.svg)"
+    return f"{summarize(rows)}\n\n{chart}"
+
+
+def ops(rows: Rows) -> str:
+    kinds: dict[str, list[Row]] = {}
+    for row in rows:
+        kinds.setdefault(str(row["Kind"]), []).append(row)
+    return markdown(
+        [
+            {"Run ratio": f"{kind} ({len(cases)})", **summary(cases, "Run ratio")}
+            for kind, cases in (*kinds.items(), ("All", rows))
+        ]
+    )
+
+
+def accuracy(rows: Rows) -> str:
+    lines = []
+    for column in list(rows[0])[1:]:
+        errors = {row["Function"]: float(row[column]) for row in rows if show(row[column])}
+        worst = max(errors, key=errors.__getitem__)
+        figures = {"Median": statistics.median(errors.values()), "Worst": errors[worst]}
+        lines.append({f"Over {len(rows)} functions": column, **figures, "Worst case": worst})
+    return markdown(lines)
+
+
+def gpu_compile(rows: Rows) -> str:
+    times = {row["Program"]: float(row["Compile (s)"]) for row in rows}
+    slowest = max(times, key=times.__getitem__)
+    return (
+        f"The median program takes {show(statistics.median(times.values()))} s. The slowest is"
+        f" `{slowest}`, which takes {show(times[slowest])} s."
+    )
+
+
+def tensorflow(rows: Rows) -> str:
+    table = only(
+        rows,
+        "Model",
+        "Tracing (ms)",
+        "First step (ms)",
+        "First step ratio",
+        "Step (ms)",
+        "Step ratio",
+    )
+    return f"{markdown(table)}\n\nThe version of TensorFlow was {rows[0]['TensorFlow']}."
+
+
+# What the page shows of each section's rows.
+SECTIONS: dict[str, Callable[[Rows], str]] = {
+    "programs": programs,
+    "ops": ops,
+    "eager": markdown,
+    "scaling": markdown,
+    "host": markdown,
+    "devices": markdown,
+    "tensorflow": tensorflow,
+    "gpu-compile": gpu_compile,
+    "accuracy": accuracy,
+}
+
+
+def render(block: str) -> str:
+    section = "programs" if block == "headline" else block
+    path = MACHINE if block == "machine" else DATA / f"{section}.csv"
+    if not path.exists():
+        return "This has not been measured. `scripts/figures` measures it."
+    if block == "machine":
+        return f"The figures were measured on\n{path.read_text().strip()}."
+    if block == "headline":
+        return headline(read_csv(path))
+    source = f"All the figures are in [{path.name}](figures/{path.name})."
+    return f"{SECTIONS[section](read_csv(path))}\n\n{source}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--before", choices=("all", "some"), help="get ready to measure sections")
+    options = parser.parse_args()
+    if options.before:
+        claim_data(options.before == "all")
+        return
+    for page in (DOCS / "performance.md", ROOT / "README.md"):
+        page.write_text(BLOCK.sub(lambda m: f"{m[1]}{render(m[2])}\n{m[3]}", page.read_text()))
+
+
+if __name__ == "__main__":
+    main()
