@@ -1,5 +1,5 @@
 /* Elementary functions of f32 and f64 values, spelled out in kernel IR where that beats a call.
- * A lane's result depends neither on its neighbours nor on how many there are. docs/numerics.md
+ * A lane's result depends neither on its neighbours nor on how many there are. docs/performance.md
  * gives each function's error. */
 #pragma once
 
