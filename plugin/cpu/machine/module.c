@@ -1,11 +1,10 @@
 /* cpu/codegen.h: a module's kernels, their pages and their listing. */
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/integer.h"
+#include "base/os.h"
 #include "cpu/codegen.h"
 #include "cpu/machine/program.h"
 
@@ -102,7 +101,7 @@ Status code_module_add(CodeModule *module, KirFunction *function, const Kernel *
 static void unmap(void *object)
 {
     const CodeModule *module = object;
-    munmap(module->pages, module->size);
+    os_pages_unmap(module->pages, module->size);
 }
 
 /* perf looks for this file by name, and reads a line for each function. */
@@ -128,18 +127,15 @@ static Status install(CodeModule *module)
     const Assembler *assembler = &module->assembler;
     size_t constants = (size_t)round_up(assembler->pool_size, CODE_ALIGNMENT);
     module->size = constants + assembler->size;
-    module->pages = mmap(NULL, module->size, PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-    if (module->pages == MAP_FAILED)
+    module->pages = os_code_map(module->size);
+    if (!module->pages)
         return status_out_of_memory();
     arena_defer(module->arena, unmap, module);
 
     uint8_t *code = module->pages + constants;
     assembler_write_pool(assembler, code);
     memcpy(code, assembler->code, assembler->size);
-    if (mprotect(module->pages, module->size, PROT_READ | PROT_EXEC) != 0)
-        return status_error(errno == ENOMEM ? CODE_RESOURCE_EXHAUSTED : CODE_PERMISSION_DENIED,
-                            "cannot make generated code executable: %s", strerror(errno));
+    TRY(os_code_seal(module->pages, module->size));
     for (int i = 0; i < module->placements.count; i++)
         module->placements.at[i].kernel->code =
             (KernelCode *)(code + module->placements.at[i].begin);
