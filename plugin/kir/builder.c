@@ -103,7 +103,7 @@ bool kir_target_has(const KirBuilder *builder, KirOp op, KirType type)
 
 /* Placing values */
 
-static KirValue *new_value(KirBuilder *builder, const KirValue *prototype, int depth)
+static inline KirValue *new_value(KirBuilder *builder, const KirValue *prototype, int depth)
 {
     int id = builder->function.value_count++;
     if (id % VALUES_PER_SLAB == 0)
@@ -115,7 +115,7 @@ static KirValue *new_value(KirBuilder *builder, const KirValue *prototype, int d
     return value;
 }
 
-static KirValue *place(KirBuilder *builder, const KirValue *prototype, int depth)
+static inline KirValue *place(KirBuilder *builder, const KirValue *prototype, int depth)
 {
     KirValue *value = new_value(builder, prototype, depth);
     VECTOR_PUSH(builder->function.arena, &value->block->values, value);
@@ -137,11 +137,12 @@ static bool has_lane_list(const KirValue *value)
     return value->op == KIR_LANE_CONSTANT || value->op == KIR_SHUFFLE;
 }
 
-static int outermost_depth(const KirBuilder *builder, const KirValue *value)
+static inline int outermost_depth(const KirBuilder *builder, const KirValue *value)
 {
     if (kir_is_known(value))
         return 0;
     int64_t depth = max_int(current_floor(builder), reads_memory(value) ? builder->fence_depth : 0);
+#pragma GCC unroll 3
     for (int i = 0; i < 3; i++)
         if (value->operands[i])
             depth = max_int(depth, home(value->operands[i])->depth);
@@ -152,9 +153,11 @@ static int outermost_depth(const KirBuilder *builder, const KirValue *value)
 
 static uint32_t hash_value(const KirValue *value)
 {
+    const uint64_t prime = 0x100000001b3;
     uint64_t hash = (uint64_t)value->op << 16 | value->type.scalar << 8 | value->type.lanes;
-    for (int i = 0; i < 3; i++)
-        hash = hash * 0x100000001b3 + (uintptr_t)value->operands[i];
+    hash = hash * prime + (uintptr_t)value->operands[0];
+    hash = hash * prime + (uintptr_t)value->operands[1];
+    hash = hash * prime + (uintptr_t)value->operands[2];
     if (has_lane_list(value)) {
         for (int i = 0; i < value->type.lanes; i++)
             hash = hash_combine(hash, (uint64_t)value->lanes[i]);
@@ -240,7 +243,9 @@ static KirValue *fold(KirBuilder *builder, const KirValue *value)
 
 KirValue *kir_intern(KirBuilder *builder, const KirValue *prototype)
 {
-    KirValue *folded = kir_can_fold(prototype->op) ? fold(builder, prototype) : NULL;
+    const KirValue *first = prototype->operands[0];
+    bool may_fold = (!first || kir_is_known(first)) && kir_can_fold(prototype->op);
+    KirValue *folded = may_fold ? fold(builder, prototype) : NULL;
     return folded ? folded : number(builder, prototype);
 }
 

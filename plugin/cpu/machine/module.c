@@ -113,7 +113,7 @@ static Status write_perf_map(const CodeModule *module, const uint8_t *code)
         text_print(&text, "%zx %x %s\n", (size_t)(uintptr_t)(code + placement->begin),
                    placement->end - placement->begin, placement->name);
     }
-    const char *path = text_format(text.arena, "/tmp/perf-%d.map", (int)getpid());
+    const char *path = text_format(text.arena, "/tmp/perf-%d.map", os_process_id());
     int file = open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
     bool written = file >= 0 && write(file, text.characters, text.length) == (ssize_t)text.length;
     int error = errno;

@@ -201,7 +201,7 @@ static __attribute__((noinline)) const Form *insert(uint64_t key, unsigned at)
     return slots[at].form;
 }
 
-static const Form *find(uint64_t key)
+static inline const Form *find(uint64_t key)
 {
     unsigned at = (unsigned)(key * 0x9e3779b97f4a7c15 >> (64 - SLOT_BITS));
     for (;; at = (at + 1) % SLOT_COUNT) {

@@ -31,7 +31,7 @@ static Operand select_number(Selector *selector, const KirValue *value)
     }
 }
 
-static void select_value(Selector *selector, const KirValue *value)
+static inline void select_value(Selector *selector, const KirValue *value)
 {
     Program *program = selector->program;
     KirType type = value->type;
