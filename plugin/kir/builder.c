@@ -307,11 +307,6 @@ KirValue *kir_range_end(KirBuilder *builder)
     return number(builder, &(KirValue){KIR_RANGE_END, index_type});
 }
 
-KirValue *kir_local(KirBuilder *builder, int64_t size)
-{
-    return place(builder, &(KirValue){KIR_LOCAL, index_type, .bits = size}, current_floor(builder));
-}
-
 /* Memory and variables */
 
 static KirAccess normal_access(KirAccess access, KirType type)

@@ -29,7 +29,6 @@ bool kir_is_constant(const KirValue *value, int64_t *out_bits);
 KirValue *kir_buffer(KirBuilder *builder, int index);
 KirValue *kir_range_begin(KirBuilder *builder);
 KirValue *kir_range_end(KirBuilder *builder);
-KirValue *kir_local(KirBuilder *builder, int64_t size);
 
 /* Ops whose result has the operands' type. */
 KirValue *kir_unary(KirBuilder *builder, KirOp op, KirValue *a);
@@ -60,7 +59,6 @@ KirValue *kir_cast(KirBuilder *builder, KirOp op, KirValue *a, KirScalar scalar)
 KirValue *kir_splat(KirBuilder *builder, KirValue *a, int lanes);
 /* Every lane of a one-lane value is that value. */
 KirValue *kir_extract(KirBuilder *builder, KirValue *a, int lane);
-KirValue *kir_insert(KirBuilder *builder, KirValue *vector, KirValue *a, int lane);
 KirValue *kir_shuffle(KirBuilder *builder, KirValue *a, KirValue *b, const int64_t *lanes);
 
 /* A mask has the result's lanes, or one, or is NULL. */

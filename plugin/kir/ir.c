@@ -82,11 +82,9 @@ static void print_attributes(Text *text, const KirValue *value)
     case KIR_LANE_CONSTANT: print_lanes(text, value->type.scalar, value); break;
     case KIR_SHUFFLE: print_lanes(text, KIR_I64, value); break;
     case KIR_BUFFER:
-    case KIR_LOCAL:
     case KIR_SHARED:
     case KIR_EXCHANGE:
-    case KIR_EXTRACT:
-    case KIR_INSERT: text_print(text, " #%" PRId64, value->bits); break;
+    case KIR_EXTRACT: text_print(text, " #%" PRId64, value->bits); break;
     case KIR_FOR: text_print(text, " step=%" PRId64, value->bits); break;
     case KIR_CALL: text_print(text, " %s", function_names[value->bits]); break;
     case KIR_COMPARE: text_print(text, " %s", condition_names[value->bits]); break;

@@ -29,17 +29,11 @@ KirValue *kir_extract(KirBuilder *builder, KirValue *a, int lane)
         return a;
     /* The search is bounded, so that a long chain of moves costs linear time. */
     for (int step = 0; step < 2 * KIR_MAX_LANES; step++) {
-        if (a->op == KIR_INSERT && a->bits == lane)
-            return a->operands[1];
-        if (a->op == KIR_INSERT) {
-            a = a->operands[0];
-        } else if (a->op == KIR_SHUFFLE && a->lanes[lane] >= 0) {
-            int source = (int)a->lanes[lane];
-            a = a->operands[source / lanes];
-            lane = source % lanes;
-        } else {
+        if (a->op != KIR_SHUFFLE || a->lanes[lane] < 0)
             break;
-        }
+        int source = (int)a->lanes[lane];
+        a = a->operands[source / lanes];
+        lane = source % lanes;
     }
     if (a->op == KIR_SPLAT)
         return a->operands[0];
@@ -47,25 +41,6 @@ KirValue *kir_extract(KirBuilder *builder, KirValue *a, int lane)
         return kir_constant_bits(builder, a->type.scalar, kir_known_lane(a, lane));
     return kir_intern(builder,
                       &(KirValue){KIR_EXTRACT, {a->type.scalar, 1}, .operands = {a}, .bits = lane});
-}
-
-KirValue *kir_insert(KirBuilder *builder, KirValue *vector, KirValue *a, int lane)
-{
-    if (vector->type.lanes == 1)
-        return a;
-    if (vector->op == KIR_INSERT && vector->bits == lane)
-        vector = vector->operands[0];
-    if ((vector->op == KIR_SPLAT && vector->operands[0] == a) ||
-        (a->op == KIR_EXTRACT && a->operands[0] == vector && a->bits == lane))
-        return vector;
-    if (kir_is_known(vector) && a->op == KIR_CONSTANT) {
-        int64_t lanes[KIR_MAX_LANES];
-        for (int i = 0; i < vector->type.lanes; i++)
-            lanes[i] = i == lane ? a->bits : kir_known_lane(vector, i);
-        return kir_lane_constant(builder, vector->type, lanes);
-    }
-    return kir_intern(builder,
-                      &(KirValue){KIR_INSERT, vector->type, .operands = {vector, a}, .bits = lane});
 }
 
 typedef struct {

@@ -192,7 +192,7 @@ Test(ir_builder, follows_a_lane_through_shuffles)
     KirValue *buffer = kir_buffer(builder, 0), *x = load(buffer, KIR_I32, false);
     KirValue *vector =
         kir_load(builder, (KirType){KIR_I32, 4}, (KirAccess){4, false, 4, 1}, buffer, NULL);
-    vector = kir_insert(builder, vector, x, 1);
+    vector = kir_shuffle(builder, vector, kir_splat(builder, x, 4), (const int64_t[]){0, 5, 2, 3});
     const int64_t reverse[] = {3, 2, 1, 0};
     KirValue *reversed = kir_shuffle(builder, vector, vector, reverse);
     cr_assert_eq(kir_extract(builder, reversed, 2), x);

@@ -152,15 +152,6 @@ static void store(Interpreter *interpreter, const KirValue *value)
     }
 }
 
-static int64_t allocate_local(Interpreter *interpreter, int64_t size)
-{
-    IrBuffer local = {ARENA_ARRAY(interpreter->arena, uint8_t, size),
-                      ARENA_ARRAY(interpreter->arena, uint8_t, size), size};
-    memset(local.unspecified, 0xff, size);
-    VECTOR_PUSH(interpreter->arena, &interpreter->buffers, local);
-    return (int64_t)(interpreter->buffers.count - 1) << OFFSET_BITS;
-}
-
 /* Values */
 
 static Lane any_lane(const Lane *lanes, int count)
@@ -184,13 +175,9 @@ static Lane evaluate(Interpreter *interpreter, const KirValue *value, int lane)
     case KIR_BUFFER: return (Lane){value->bits << OFFSET_BITS};
     case KIR_RANGE_BEGIN: return (Lane){interpreter->begin};
     case KIR_RANGE_END: return (Lane){interpreter->end};
-    case KIR_LOCAL: return (Lane){allocate_local(interpreter, value->bits)};
     case KIR_ANY: return any_lane(lanes_of(interpreter, operands[0]), operands[0]->type.lanes);
     case KIR_SPLAT: return lanes_of(interpreter, operands[0])[0];
     case KIR_EXTRACT: return lanes_of(interpreter, operands[0])[value->bits];
-    case KIR_INSERT:
-        return lane == value->bits ? lanes_of(interpreter, operands[1])[0]
-                                   : lanes_of(interpreter, operands[0])[lane];
     case KIR_SHUFFLE: {
         int64_t source = value->lanes[lane];
         return source < 0 ? anything

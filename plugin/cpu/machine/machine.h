@@ -37,7 +37,7 @@ static inline Operand physical_operand(OperandKind kind, int physical)
 }
 
 /* A frame is aligned to 64 bytes. It begins with room that is the target's to use, and then room to
- * park one register. LOCALs follow, and then the slots. */
+ * park one register. The slots follow. */
 enum { FRAME_ALIGNMENT = 64, PARKING = 64, FRAME_HEADER = 128 };
 
 /* What a value of the IR has become. */

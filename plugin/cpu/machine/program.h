@@ -9,7 +9,7 @@ typedef enum {
     HOME_PATTERN, /* a constant: the eight bytes of `bits`, repeated */
     HOME_POOL,    /* any other constant, at offset `bits` */
     HOME_BUFFER,  /* the kernel's buffer `bits` */
-    HOME_LOCAL,   /* the address of offset `bits` in the frame */
+    HOME_FRAME,   /* the address of offset `bits` in the frame */
 } Home;
 
 /* What a definition does, if that is no more than an instruction's memory operand could. */

@@ -6,7 +6,6 @@
 enum {
     MOST_COUNTERS = 4, /* of one loop, since each takes a register */
     LARGEST_FACTOR = 1 << 20,
-    LARGEST_FRAME = 1 << 30,
 };
 
 /* What a loop or a branch contains, which must be known before its first instruction. */
@@ -288,17 +287,6 @@ static void select_loop(Selector *selector, const KirValue *loop)
 
 /* The walk */
 
-static Operand select_local(Selector *selector, const KirValue *local)
-{
-    Program *program = selector->program;
-    int64_t offset = program->frame_size;
-    if (local->bits > LARGEST_FRAME - offset)
-        selector->unsupported = local;
-    else
-        program->frame_size += round_up(local->bits, FRAME_ALIGNMENT);
-    return machine_constant(program, GENERAL_64, HOME_LOCAL, offset);
-}
-
 /* Returns the index of the last value that it has dealt with. */
 static inline int select_value(Selector *selector, const KirBlock *block, int index)
 {
@@ -315,7 +303,6 @@ static inline int select_value(Selector *selector, const KirBlock *block, int in
         break;
     case KIR_RANGE_BEGIN: selected->operand = make_operand(GENERAL_64, RANGE_BEGIN); break;
     case KIR_RANGE_END: selected->operand = make_operand(GENERAL_64, RANGE_END); break;
-    case KIR_LOCAL: selected->operand = select_local(selector, value); break;
     case KIR_VARIABLE: *selected = target->hold(selector, operands[0]); break;
     case KIR_READ: *selected = values[operands[0]->id]; break;
     case KIR_WRITE: values[operands[0]->id] = target->hold(selector, operands[1]); break;
@@ -356,9 +343,6 @@ Status machine_select(Program *program, const KirFunction *function)
     const KirValue *value = selector.unsupported;
     if (!value)
         return STATUS_OK;
-    if (value->op == KIR_LOCAL)
-        return status_error(CODE_RESOURCE_EXHAUSTED, "needs more than %d bytes of stack",
-                            LARGEST_FRAME);
     return status_error(CODE_INTERNAL, "this processor has no code for a %s of %d lanes",
                         kir_op_name(value->op), value->type.lanes);
 }

@@ -179,24 +179,23 @@ Test(machine_memory, offsets_may_exceed_32_bits)
     for_each_target(check_far_addresses);
 }
 
-static void check_large_local(Trial *trial)
+/* Each link of the chain is needed again, in reverse order, so nearly all of them are spilled. */
+static void check_large_frame(Trial *trial)
 {
-    enum { SIZE = 100000 };
-    KirBuilder *builder = trial_begin(trial, "large local");
-    KirType type = {KIR_I64, 1};
-    KirValue *local = kir_local(builder, SIZE);
-    KirValue *i =
-        kir_for(builder, kir_integer(builder, KIR_I64, 0), kir_integer(builder, KIR_I64, SIZE), 8);
-    kir_store(builder, whole_access(type), kir_binary(builder, KIR_ADD, local, i), i);
-    kir_end(builder);
-    for (int offset = 0; offset < SIZE; offset += SIZE / 100)
-        trial_output(trial, kir_load(builder, type, whole_access(type),
-                                     kir_binary_integer(builder, KIR_ADD, local, offset), NULL));
-    trial_output(trial, kir_binary_integer(builder, KIR_AND, local, 63));
+    enum { LINKS = 2000 };
+    KirBuilder *builder = trial_begin(trial, "large frame");
+    KirValue *seed = trial_input(trial, (KirType){KIR_I64, 1}), *links[LINKS] = {seed};
+    for (int i = 1; i < LINKS; i++)
+        links[i] = kir_binary(builder, KIR_XOR,
+                              kir_binary_integer(builder, KIR_MUL, links[i - 1], 12345), seed);
+    KirValue *sum = seed;
+    for (int i = LINKS - 1; i > 0; i--)
+        sum = kir_binary(builder, KIR_ADD, sum, links[i]);
+    trial_output(trial, sum);
     cr_assert_eq(trial_check(trial), trial->output_size);
 }
 
-Test(machine_memory, a_local_is_aligned_and_may_span_pages)
+Test(machine_memory, a_frame_may_span_pages)
 {
-    for_each_target(check_large_local);
+    for_each_target(check_large_frame);
 }

@@ -89,10 +89,6 @@ static void check_errors(Trial *trial)
     trial_output(trial, trial_input(trial, (KirType){KIR_F64, 16}));
     ASSERT_FAILS(code_module_add(trial->module, kir_function(builder), &kernel),
                  "kernel wide: this processor has no code for a load of 16 lanes");
-
-    builder = trial_begin(trial, "deep");
-    trial_output(trial, kir_local(builder, (int64_t)1 << 40));
-    ASSERT_FAILS(code_module_add(trial->module, kir_function(builder), &kernel), "bytes of stack");
 }
 
 Test(machine_module, refuses_what_the_processor_cannot_hold)

@@ -193,13 +193,11 @@ static void check_lane_moves(Trial *trial, KirType type)
         trial_output(trial, extracted);
         trial_output(
             trial, kir_splat(builder, lane % 2 ? extracted : trial_input(trial, one), type.lanes));
-        trial_output(trial,
-                     kir_insert(builder, any_operand(trial, type), any_operand(trial, one), lane));
     }
     check(trial);
 }
 
-Test(machine_ops, splats_extracts_and_inserts_every_lane)
+Test(machine_ops, splats_and_extracts_every_lane)
 {
     for_each_type(check_lane_moves);
 }

@@ -70,22 +70,15 @@ Operand x86_extract(Selector *selector, KirType type, Operand vector, int lane)
                 control_byte(within));
 }
 
-Operand x86_insert(Selector *selector, KirType type, Operand vector, Operand scalar, int lane)
+/* Into one block, at any lane but the first. */
+static Operand insert(Selector *selector, KirType type, Operand vector, Operand scalar, int lane)
 {
-    if (kind_for(type) != XMM) {
-        int64_t lanes[KIR_MAX_LANES];
-        for (int i = 0; i < type.lanes; i++)
-            lanes[i] = i == lane ? type.lanes + i : i;
-        return x86_shuffle(selector, type, vector, x86_splat(selector, type, scalar), lanes);
-    }
     switch (type.scalar) {
     case KIR_I32: return emit_with_control(selector, X86(VPINSRD), XMM, vector, scalar, lane);
     case KIR_I64: return emit_with_control(selector, X86(VPINSRQ), XMM, vector, scalar, lane);
     case KIR_F32:
         return emit_with_control(selector, X86(VINSERTPS), XMM, vector, scalar, lane << 4);
-    default:
-        return lane ? emit(selector, X86(VUNPCKLPD), XMM, vector, scalar)
-                    : emit_with_control(selector, X86(VSHUFPD), XMM, scalar, vector, 2);
+    default: return emit(selector, X86(VUNPCKLPD), XMM, vector, scalar);
     }
 }
 
@@ -101,6 +94,6 @@ Operand x86_build(Selector *selector, KirType type, const Operand *scalars, int 
     }
     Operand vector = into_vector_register(selector, scalars[0]);
     for (int lane = 1; lane < count; lane++)
-        vector = x86_insert(selector, type, vector, scalars[lane], lane);
+        vector = insert(selector, type, vector, scalars[lane], lane);
     return vector;
 }

@@ -53,7 +53,7 @@ static Operand load_scalar(const Load *load, Address address)
 static Operand load_scalar_if(const Load *load, Condition condition, Address address)
 {
     Selector *selector = load->selector;
-    Operand harmless = machine_constant(selector->program, QWORD, HOME_LOCAL, PARKING);
+    Operand harmless = machine_constant(selector->program, QWORD, HOME_FRAME, PARKING);
     Operand pointer = x86_move_if(selector, condition, x86_pointer_to(selector, address), harmless);
     return load_scalar(load, (Address){pointer});
 }

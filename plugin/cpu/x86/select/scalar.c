@@ -54,14 +54,6 @@ Operand x86_boolean_from_flags(Selector *selector, Condition condition)
 
 /* Addresses */
 
-/* The address in a register; or in no register, if it is a LOCAL's. */
-static Address based_on(const Selector *selector, Operand base)
-{
-    const Virtual *value = virtual_of(selector->program, base);
-    return value->home == HOME_LOCAL ? frame_address((int32_t)value->bits)
-                                     : (Address){view_as(base, QWORD)};
-}
-
 static bool is_scaled_index(const KirValue *value)
 {
     return value->op == KIR_SHL && value->operands[1]->op == KIR_CONSTANT &&
@@ -70,12 +62,12 @@ static bool is_scaled_index(const KirValue *value)
 
 static Address sum_as_address(Selector *selector, const KirValue *base, const KirValue *index)
 {
-    if (index->op == KIR_LOCAL || (is_scaled_index(base) && !is_scaled_index(index))) {
+    if (is_scaled_index(base) && !is_scaled_index(index)) {
         const KirValue *first = base;
         base = index;
         index = first;
     }
-    Address address = based_on(selector, operand_of(selector, base));
+    Address address = {view_as(operand_of(selector, base), QWORD)};
     if (is_scaled_index(index)) {
         address.shift = (int)index->operands[1]->bits;
         index = index->operands[0];
@@ -111,11 +103,9 @@ Address x86_address_of(Selector *selector, const KirValue *pointer)
     }
     /* A sum from outside the loop is paid for, and takes one register where its terms take two. */
     KirValue *const *terms = pointer->operands;
-    bool splits =
-        pointer->op == KIR_ADD &&
-        (is_fresh(selector, pointer) || terms[0]->op == KIR_LOCAL || terms[1]->op == KIR_LOCAL);
+    bool splits = pointer->op == KIR_ADD && is_fresh(selector, pointer);
     Address address = splits ? sum_as_address(selector, terms[0], terms[1])
-                             : based_on(selector, operand_of(selector, pointer));
+                             : (Address){view_as(operand_of(selector, pointer), QWORD)};
     return x86_displace(selector, address, offset);
 }
 
@@ -130,7 +120,7 @@ static Operand two_address(Selector *selector, int opcode, Operand a, Operand b,
 
 Operand x86_add_constant(Selector *selector, Operand a, int64_t b)
 {
-    Address sum = x86_displace(selector, based_on(selector, a), b);
+    Address sum = x86_displace(selector, (Address){view_as(a, QWORD)}, b);
     return machine_load(selector->program, X86(LEA), kind_of(a), sum, 8);
 }
 

@@ -17,9 +17,6 @@ static Operand select_number(Selector *selector, const KirValue *value)
     case KIR_EXTRACT:
         return x86_extract(selector, operands[0]->type, operand_of(selector, operands[0]),
                            (int)value->bits);
-    case KIR_INSERT:
-        return x86_insert(selector, value->type, operand_of(selector, operands[0]),
-                          operand_of(selector, operands[1]), (int)value->bits);
     case KIR_SHUFFLE:
         return x86_shuffle(selector, value->type, operand_of(selector, operands[0]),
                            operand_of(selector, operands[1]), value->lanes);

@@ -109,7 +109,6 @@ Operand x86_shuffle(Selector *selector, KirType type, Operand a, Operand b, cons
 /* lanes.c */
 Operand x86_splat(Selector *selector, KirType type, Operand scalar);
 Operand x86_extract(Selector *selector, KirType type, Operand vector, int lane);
-Operand x86_insert(Selector *selector, KirType type, Operand vector, Operand scalar, int lane);
 /* A vector whose first `count` lanes are `scalars`. */
 Operand x86_build(Selector *selector, KirType type, const Operand *scalars, int count);
 Operand x86_upper_half(Selector *selector, Operand vector);
