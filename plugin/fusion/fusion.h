@@ -40,8 +40,12 @@ void fusion_offer_operands(Arena *arena, const Fusion *fusion, Operation *operat
 /* What a device runs with routines of its own. */
 typedef struct {
     bool (*multiplies)(ElementType lhs, ElementType rhs, ElementType result);
+    bool dots_accumulate; /* a dot can add its result to another array, in place of that array */
+
+    /* A dot below one of these sizes becomes a reduction. Each device gives estimates. To fit one,
+     * time dots around that size between elementwise ops, with the limit at zero and at infinity.
+     */
     int64_t smallest_dot;    /* in multiplications */
-    bool dots_accumulate;    /* a dot can add its result to another array, in place of that array */
     int64_t smallest_matrix; /* in elements, to multiply by a vector */
     int64_t shallowest_dot;  /* in terms of each sum */
 } FusionTarget;

@@ -7,8 +7,14 @@
 #include "emit/view.h"
 #include "fusion/grouping.h"
 
+/* An array is cheap if each element costs at most CHEAP_COST, as element_op_cost() counts, and
+ * reads little more than a stored copy would. Both limits are estimates. To fit them, time a chain
+ * of ops with two readers, stored and then recomputed, as the chain and its inputs grow.
+ * bench/compare.py shows what a change does to whole programs. */
+enum { CHEAP_COST = 6 };
+static const double cheap_read_ratio = 1.25;
+
 enum {
-    CHEAP_COST = 6,
     TINY_COUNT = 16,  /* elements, of an array that is not worth a kernel to save reading */
     MOST_COPIES = 32, /* of an op's code, under unrolled reductions and tilings */
     /* In one index. From about ten on, the time that NVRTC takes can double with each. */
@@ -109,8 +115,8 @@ static bool is_free(const HloInstruction *instruction)
 static bool is_cheap(const Grower *grower, const HloInstruction *instruction)
 {
     const ArrayFacts *node = &grower->nodes[instruction->id];
-    double bytes_stored = (double)max_int(type_size(instruction->shape.type), 4);
-    return node->cost <= CHEAP_COST && (node->bytes_read <= 1.25 * bytes_stored ||
+    double bytes_stored = (double)max_int(type_size(instruction->shape.type), sizeof(float));
+    return node->cost <= CHEAP_COST && (node->bytes_read <= cheap_read_ratio * bytes_stored ||
                                         shape_element_count(instruction->shape) <= TINY_COUNT);
 }
 

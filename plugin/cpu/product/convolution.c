@@ -132,10 +132,11 @@ static void absorb_padding(Problem *problem, int64_t *out_before)
 }
 
 /* Both sides are in elements moved. Each region reads most of the kernel, and takes time to plan
- * and to start. Padding is written twice, and multiplied in vain. */
+ * and to start. Padding is written twice, and multiplied in vain. The numbers are estimates. To fit
+ * them, time the convolutions of bench/routines.py with each answer forced. */
 static bool is_worth_padding(const Problem *problem)
 {
-    enum { REGION_COST = 4000, MOST_REGIONS = 128, MULTIPLIES_PER_MOVE = 24 };
+    enum { REGION_COST = 4000, MOST_REGIONS = 128, MOST_GROWTH = 64, MULTIPLIES_PER_MOVE = 24 };
     Problem padded = *problem;
     int64_t before[MAX_RANK + 1];
     absorb_padding(&padded, before);
@@ -146,7 +147,7 @@ static bool is_worth_padding(const Problem *problem)
     double multiplies = element_count(problem, ARRAY_RESULT) * kernel /
                         (double)(outputs[AT_GROUP] * outputs[AT_FEATURE]);
     double wasted = multiplies * (1 - inputs / copied) / 2;
-    if (saved > MOST_REGIONS && copied < 64 * inputs)
+    if (saved > MOST_REGIONS && copied < MOST_GROWTH * inputs)
         return true;
     return saved * (kernel / 2 + REGION_COST) > 2 * copied + wasted / MULTIPLIES_PER_MOVE;
 }
@@ -175,9 +176,10 @@ static bool has_long_lines(const Problem *problem)
 /* Groups with few outputs each may fill vectors only when the lanes lie across the groups. */
 static bool has_lanes_across_groups(const Problem *problem)
 {
+    enum { FEWEST_GROUPS = 4, MOST_FEATURES = 4 };
     const int64_t *sizes = problem->views[ARRAY_RESULT].sizes;
-    return sizes[AT_GROUP] >= 4 && sizes[AT_FEATURE] <= 4 && sizes[AT_FEATURE] < sizes[AT_GROUP] &&
-           !has_long_lines(problem);
+    return sizes[AT_GROUP] >= FEWEST_GROUPS && sizes[AT_FEATURE] <= MOST_FEATURES &&
+           sizes[AT_FEATURE] < sizes[AT_GROUP] && !has_long_lines(problem);
 }
 
 /* Gives `view` dense strides in the order of its old ones, but with `innermost`, if that is not

@@ -1,11 +1,46 @@
-/* Each method is costed both ways round, and the cheapest wins. The estimates are in cycles of a
- * core that starts two multiply-adds and two loads in each, and need only rank the choices. */
+/* Each method is costed both ways round, and the cheapest wins.
+ *
+ * The costs are in cycles of a core that starts two multiply-adds and two loads in each, and need
+ * only rank the choices. They are estimates: no fit to timings is on record. To fit one, make
+ * consider() pass over all methods but one, time the dots and convolutions of bench/routines.py
+ * with each method in turn, and move the number until the quickest is the one that is chosen. A
+ * method fixes the order of a sum, so a change here can change the last bits of results. */
 #include "cpu/product/method.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 #include "cpu/product/pack.h"
+
+/* The core. */
+enum {
+    STARTS_PER_CYCLE = 2, /* of multiply-adds, and also of loads */
+    MULTIPLY_ADD_LATENCY = 4,
+    DECODED_PER_CYCLE = 8,
+    INNER_LOADS_PER_CYCLE = 4, /* as the decoder takes those of an inner product */
+    STEP_OVERHEAD_LOADS = 2,   /* what a step's counting and addressing are worth */
+    WIDENING_INSTRUCTIONS = 2, /* for a vector of bf16 */
+};
+
+/* The cycles that it takes to start and to finish each of these. */
+enum {
+    MATRIX_CYCLES = 60,
+    STRIP_CYCLES = 10,
+    TILE_CYCLES = 15,
+    PARTIAL_TILE_CYCLES = 30,
+    INNER_RUN_CYCLES = 4,
+    INNER_ROW_CYCLES = 12, /* to add up the lanes of its accumulators */
+};
+
+/* The cycles of a copy, which goes by vectors if it can, and else by single elements. */
+enum {
+    COPY_CYCLES = 100,
+    COPIED_VECTOR_CYCLES = 2,
+    COPIED_LINE_CYCLES = 4,
+    TRANSPOSED_VECTOR_CYCLES = 6,
+    TRANSPOSED_LINE_CYCLES = 5,
+};
+static const double copied_element_cycles = 1.5;
 
 static bool sums_in_f32(ElementType type)
 {
@@ -159,31 +194,36 @@ double product_move_cycles(const Product *product, ArrayRole array)
 
     int size = stored_size(product, array);
     double length = (double)axis_run(along, array), count = (double)axis_run(across, array);
-    double vectors = fmax(size, 4) / product->kernels->vector_bytes, cycles = 1.5;
+    double vectors = fmax(size, sizeof(float)) / product->kernels->vector_bytes;
+    double cycles = copied_element_cycles;
     if (axis_stride(along, array) == size)
-        cycles = fmin(cycles, 2 * vectors + 4 / length);
-    else if (axis_stride(across, array) == size && size <= 8)
-        cycles = fmin(cycles, 6 * vectors + 5 / length + 5 / count);
-    return cycles + 100 / (length * count);
+        cycles = fmin(cycles, COPIED_VECTOR_CYCLES * vectors + COPIED_LINE_CYCLES / length);
+    else if (axis_stride(across, array) == size && size <= (int)sizeof(double))
+        cycles = fmin(cycles, TRANSPOSED_VECTOR_CYCLES * vectors + TRANSPOSED_LINE_CYCLES / length +
+                                  TRANSPOSED_LINE_CYCLES / count);
+    return cycles + COPY_CYCLES / (length * count);
 }
 
 /* One step of a tile waits for its multiplies, its loads, the decoder or its previous step. */
 static double step_cycles(const Product *product, int64_t rows, int64_t vectors)
 {
     double multiplies = (double)(rows * vectors);
-    double loads = (product->tiling.method == METHOD_LANEWISE ? multiplies : (double)rows) + 2.0;
-    loads += (double)vectors;
+    double loads = product->tiling.method == METHOD_LANEWISE ? multiplies : (double)rows;
+    loads += (double)vectors + STEP_OVERHEAD_LOADS;
     if (product->tiling.method == METHOD_WIDENING)
-        multiplies += 2 * (double)vectors;
-    return fmax(fmax(multiplies, loads) / 2, 4) + loads / 8;
+        multiplies += WIDENING_INSTRUCTIONS * (double)vectors;
+    return fmax(fmax(multiplies, loads) / STARTS_PER_CYCLE, MULTIPLY_ADD_LATENCY) +
+           loads / DECODED_PER_CYCLE;
 }
 
 static double strip_cycles(const Product *product, int64_t rows, int64_t vectors, int64_t needed)
 {
     double depth = (double)product_depth_words(product, product->depth.size);
     int64_t panels = needed / vectors, rest = needed % vectors;
-    double panel = depth * step_cycles(product, rows, vectors) + (double)(rows * vectors) + 15;
-    return (double)panels * panel + (rest ? depth * step_cycles(product, rows, rest) + 30 : 0) + 10;
+    double panel =
+        depth * step_cycles(product, rows, vectors) + (double)(rows * vectors) + TILE_CYCLES;
+    double last = rest ? depth * step_cycles(product, rows, rest) + PARTIAL_TILE_CYCLES : 0;
+    return (double)panels * panel + last + STRIP_CYCLES;
 }
 
 /* For each width, only the tallest kernel is worth trying. */
@@ -214,10 +254,12 @@ static double choose_inner_tile(Product *product)
     int64_t run = pack_run_length(product), bytes = run * product->movers[ARRAY_LHS].to_size;
     double steps = (double)divide_up(bytes, product->kernels->vector_bytes);
     double rows = (double)min_int(product->rows.size, product->tiling.rows);
-    double step = fmax(2 * rows, 4) + (rows + INNER_COLUMNS) / 4;
-    double tile = (double)product->depth.size / (double)run * (steps * step + 4) + 12 * rows + 15;
+    double step = fmax(rows * INNER_COLUMNS / STARTS_PER_CYCLE, MULTIPLY_ADD_LATENCY) +
+                  (rows + INNER_COLUMNS) / INNER_LOADS_PER_CYCLE;
+    double tile = (double)product->depth.size / (double)run * (steps * step + INNER_RUN_CYCLES) +
+                  INNER_ROW_CYCLES * rows + TILE_CYCLES;
     return (double)divide_up(product->rows.size, product->tiling.rows) *
-           ((double)divide_up(product->columns.size, INNER_COLUMNS) * tile + 10);
+           ((double)divide_up(product->columns.size, INNER_COLUMNS) * tile + STRIP_CYCLES);
 }
 
 static void find_needed_copies(Product *product)
@@ -247,16 +289,17 @@ static void find_needed_copies(Product *product)
  * operand that is read many times is worth a copy even if the kernels could do without. */
 static void add_useful_copies(Product *product)
 {
-    enum { CACHED_BYTES = 16 * 1024 };
+    enum { CACHED_BYTES = 16 * 1024, FAR_STEP_BYTES = 512, QUICK_COPY_CYCLES = 1 };
     int64_t lhs_step = llabs(axis_stride(&product->depth, ARRAY_LHS));
     int64_t rhs_step = llabs(axis_stride(&product->depth, ARRAY_RHS));
     int64_t panel_bytes = product->panel_columns * product_sum_size(product);
     if (rhs_step > panel_bytes && rhs_step * product->depth.size > CACHED_BYTES &&
-        product->rows.size >= 40 && product_move_cycles(product, ARRAY_RHS) < 1)
+        product->rows.size >= MANY_ROWS &&
+        product_move_cycles(product, ARRAY_RHS) < QUICK_COPY_CYCLES)
         product->packs[ARRAY_RHS] = true;
-    if (lhs_step >= 512 && lhs_step * product->depth.size > CACHED_BYTES &&
+    if (lhs_step >= FAR_STEP_BYTES && lhs_step * product->depth.size > CACHED_BYTES &&
         product->columns.size > 2 * product->panel_columns &&
-        product_move_cycles(product, ARRAY_LHS) < 1)
+        product_move_cycles(product, ARRAY_LHS) < QUICK_COPY_CYCLES)
         product->packs[ARRAY_LHS] = true;
 }
 
@@ -277,7 +320,7 @@ static void consider(Product candidate, Method method, Product *best)
     for (int array = 0; array < ARRAY_COUNT; array++)
         if (candidate.packs[array])
             cycles += elements[array] * product_move_cycles(&candidate, array);
-    candidate.cycles = (cycles + 60) * (double)candidate.batch.size;
+    candidate.cycles = (cycles + MATRIX_CYCLES) * (double)candidate.batch.size;
     if (candidate.cycles < best->cycles)
         *best = candidate;
 }

@@ -3,6 +3,9 @@
 
 #include "cpu/product/product.h"
 
+/* With so many rows, each element of the rhs is used often enough to pay for packing it. */
+enum { MANY_ROWS = 40 };
+
 /* Fills in a product as far as `panel_columns`, and its `cycles`. */
 Product product_choose_method(Arena *arena, const CpuTarget *target, const ProductSpec *spec);
 

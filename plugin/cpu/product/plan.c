@@ -1,17 +1,51 @@
-/* The second half of planning a product: blocks for the caches, and tasks for the threads. */
+/* The second half of planning a product: blocks for the caches, and tasks for the threads.
+ *
+ * The numbers here are estimates for a core with 32 KiB or more of first-level cache and up to 1
+ * MiB of second-level cache. No fit to timings is on record. To fit one, vary it alone while timing
+ * the dots of bench/routines.py: on one core for a block's size, and on all for a task's. The
+ * slices and a block's depth fix the order of a sum, so they must never depend on the number of
+ * threads. */
 #include <math.h>
 
 #include "cpu/product/method.h"
 #include "cpu/product/pack.h"
 
+enum { KIB = 1024 };
+
+/* Blocks */
 enum {
-    KIB = 1024,
-    CYCLES_WORTH_A_TASK = 10000,
-    CYCLES_WORTH_PREFETCHING = 50000,
-    MOST_COLUMNS = 4096,
-    MOST_SLICES = 256,
+    LARGEST_CACHED_RHS =
+        256 * KIB, /* a larger one is taken to come from beyond the core's caches */
     STREAMS = 4,
+    FEWEST_INTERLEAVED = 256 * KIB, /* elements of the rhs */
+    DEPTH_UNIT = 16,
+    INNER_DEPTH_UNIT = 32,
+    INNER_LINE_BYTES = 8 * KIB, /* of a row's terms in one block */
+    FEW_ROWS = 8,
+    STREAMED_DEPTH = 32, /* the rows of a streamed rhs that are open at once; half for few rows */
+    CYCLES_WORTH_PREFETCHING = 50000,
+    RHS_BLOCK_VECTORS = 8 * KIB,
+    TRANSIENT_BLOCK_BYTES = 16 * KIB,
+    SUMS_BLOCK_BYTES = 256 * KIB,
+    MOST_COLUMNS = 4096,
+    MOST_COLUMNS_OF_SUMS = 256,
 };
+
+/* Slices of the depth */
+enum {
+    MOST_SLICES = 256,
+    LARGEST_SLICED_RESULT = 128 * KIB,
+    MOST_SLICED_BYTES = 1024 * KIB, /* of all the slices' sums */
+    SLICE_DEPTH_PER_SIDE = 64, /* a slice is so many times as deep as the result's shorter side, */
+    AMPLE_SLICE_DEPTH = 1024,  /* or this deep */
+    MANY_INNER_COLUMNS = 64,
+};
+
+/* Tasks */
+enum { CYCLES_WORTH_A_TASK = 10000, TASK_START_CYCLES = 500, MOST_TASKS_PER_THREAD = 8 };
+
+/* The part of a task's time for which the other threads wait for the last one. */
+static const double straggling = 0.15;
 
 /* What it costs to bring a byte from the last-level cache. */
 static const double fetch_cycles = 0.12;
@@ -31,8 +65,8 @@ static double operand_bytes(const Product *product, ArrayRole array, int64_t wid
 /* With few rows and a large rhs, the time goes in reading the rhs once. */
 static bool streams_rhs(const Product *product)
 {
-    return product->rows.size < 40 &&
-           operand_bytes(product, ARRAY_RHS, product->columns.size) > 256 * KIB;
+    return product->rows.size < MANY_ROWS &&
+           operand_bytes(product, ARRAY_RHS, product->columns.size) > LARGEST_CACHED_RHS;
 }
 
 /* Whether the rhs is read once, from one row of its memory to the next. */
@@ -49,7 +83,7 @@ static void interleave_depth(Arena *arena, Product *product)
 {
     Dimension whole = product->depth.at[0];
     if (product->rows.size > 1 || product->depth.count > 1 || whole.size % STREAMS ||
-        product->packs[ARRAY_RHS] || whole.size * product->columns.size < 256 * KIB)
+        product->packs[ARRAY_RHS] || whole.size * product->columns.size < FEWEST_INTERLEAVED)
         return;
     Dimension parts[] = {whole, whole};
     parts[0].size = STREAMS, parts[1].size /= STREAMS;
@@ -65,19 +99,19 @@ static void slice_depth(Product *product)
 {
     int64_t rows = product->rows.size, columns = product->columns.size;
     int64_t size = product->batch.size * rows * columns * product_sum_size(product);
-    int64_t least_depth = min_int(1024, 64 * min_int(rows, columns));
+    int64_t least_depth = min_int(AMPLE_SLICE_DEPTH, SLICE_DEPTH_PER_SIDE * min_int(rows, columns));
     double most =
         fmin(product->cycles / (double)product->batch.size / CYCLES_WORTH_A_TASK, MOST_SLICES);
     int64_t slices = 1;
-    while (product->update != UPDATE_SUBTRACT && size <= 128 * KIB &&
-           2 * slices * size <= 1024 * KIB && 2 * slices * least_depth <= product->depth.size &&
-           2 * (double)slices <= most)
+    while (product->update != UPDATE_SUBTRACT && size <= LARGEST_SLICED_RESULT &&
+           2 * slices * size <= MOST_SLICED_BYTES &&
+           2 * slices * least_depth <= product->depth.size && 2 * (double)slices <= most)
         slices *= 2;
     /* Each column of an inner product is a stream of its own. */
-    if (product->tiling.method == METHOD_INNER && columns >= 64)
+    if (product->tiling.method == METHOD_INNER && columns >= MANY_INNER_COLUMNS)
         slices = 1;
 
-    product->slice_depth = round_up(divide_up(product->depth.size, slices), 16);
+    product->slice_depth = round_up(divide_up(product->depth.size, slices), DEPTH_UNIT);
     product->slices = divide_up(product->depth.size, product->slice_depth);
     if (product->slices > 1) {
         product->sums_size = round_up(product->slices * size, MEMORY_ALIGNMENT);
@@ -87,15 +121,16 @@ static void slice_depth(Product *product)
 
 static void choose_block_depth(Product *product)
 {
-    int64_t most = MAX_TERMS / product->parts, unit = 16;
+    int64_t most = MAX_TERMS / product->parts, unit = DEPTH_UNIT;
     if (product->tiling.method == METHOD_INNER)
-        most = (product->rows.size == 1 ? MAX_TERMS * product->kernels->vector_bytes : 8 * KIB) /
+        most = (product->rows.size == 1 ? MAX_TERMS * product->kernels->vector_bytes
+                                        : INNER_LINE_BYTES) /
                product->movers[ARRAY_LHS].to_size,
-        unit = 32;
+        unit = INNER_DEPTH_UNIT;
     else if (product->is_interleaved)
         most = unit = STREAMS;
     else if (streams_rows(product))
-        most = product->rows.size <= 8 ? 16 : 32;
+        most = product->rows.size <= FEW_ROWS ? STREAMED_DEPTH / 2 : STREAMED_DEPTH;
     else if (product->kernels->vector_bytes < 64 || product->arithmetic == ARITHMETIC_F64)
         most /= 2;
 
@@ -126,15 +161,15 @@ static int64_t most_block_columns(const Product *product)
 {
     /* Processors with narrower vectors have smaller caches. A block that one strip reads once need
      * not outlive the first-level cache. */
-    int64_t bytes = product->kernels->vector_bytes * 8 * KIB;
+    int64_t bytes = product->kernels->vector_bytes * RHS_BLOCK_VECTORS;
     if (product->packs[ARRAY_RHS] && product->rows.size <= product->tiling.rows)
-        bytes = 16 * KIB;
+        bytes = TRANSIENT_BLOCK_BYTES;
     else if (product->rows.size == 1 && !product->packs[ARRAY_RHS])
         return MOST_COLUMNS;
     int64_t words = product_depth_words(product, product->block_depth);
     int64_t columns = min_int(bytes / (words * product_sum_size(product)), MOST_COLUMNS);
     if (product->packs[ARRAY_RESULT] && product->rows.size > PACKED_ROWS)
-        columns = min_int(columns, 256);
+        columns = min_int(columns, MOST_COLUMNS_OF_SUMS);
     return columns;
 }
 
@@ -153,8 +188,7 @@ static void cut_tasks(Product *product, int64_t row_tasks, int64_t column_tasks)
         even_part(product->task_columns, most_block_columns(product), product->panel_columns);
 }
 
-/* Cutting the rows makes more tasks read the rhs, and cutting the columns the lhs. The last task
- * keeps the others waiting for a part of its time. */
+/* Cutting the rows makes more tasks read the rhs, and cutting the columns the lhs. */
 static double finishing_time(const Product *product, int threads)
 {
     double rows = (double)min_int(product->task_rows, product->rows.size);
@@ -171,7 +205,7 @@ static double finishing_time(const Product *product, int threads)
             cycles /= rounds; /* it is still in the cache from the previous task */
         task += reads[array] * (double)product->depth.size * cycles;
     }
-    return (task / (double)product->slices + 500) * (rounds + 0.15);
+    return (task / (double)product->slices + TASK_START_CYCLES) * (rounds + straggling);
 }
 
 static void choose_tasks(Product *product, int threads)
@@ -180,7 +214,7 @@ static void choose_tasks(Product *product, int threads)
     if (threads > 1 && product->cycles >= 2 * CYCLES_WORTH_A_TASK) {
         double best = INFINITY, most = product->cycles / CYCLES_WORTH_A_TASK;
         int64_t wanted = (double)threads < most ? threads : (int64_t)most;
-        for (; wanted <= 8 * threads && (double)wanted <= most; wanted *= 2) {
+        for (; wanted <= MOST_TASKS_PER_THREAD * threads && (double)wanted <= most; wanted *= 2) {
             int64_t parts = divide_up(wanted, given);
             for (int64_t power = 1; power < 2 * parts; power *= 2) {
                 int64_t columns = min_int(power, parts), rows = parts / columns;
@@ -204,7 +238,7 @@ static void lay_out_scratch(Product *product, int threads)
     product->block_rows = product->rows.size;
     if (product->packs[ARRAY_RESULT]) {
         /* Sums that are complete after one block leave while they are in the nearest cache. */
-        int64_t most = product->depth.size > product->block_depth ? 256 * KIB / row_size : 0;
+        int64_t most = product->depth.size > product->block_depth ? SUMS_BLOCK_BYTES / row_size : 0;
         product->block_rows =
             min_int(even_part(product->rows.size, most, PACKED_ROWS), product->rows.size);
     }
@@ -276,7 +310,7 @@ const Product *product_plan(Arena *arena, const CpuTarget *target, const Product
     Product *product = ARENA_NEW(arena, Product);
     *product = product_choose_method(arena, target, spec);
     double bytes = operand_bytes(product, ARRAY_RHS, product->columns.size * product->batch.size);
-    if (bytes > 256 * KIB)
+    if (bytes > LARGEST_CACHED_RHS)
         product->cycles += bytes * fetch_cycles;
 
     if (streams_rows(product))

@@ -11,7 +11,12 @@
 #include "cpu/routine.h"
 #include "cpu/routines/substitution.h"
 
-enum { REAL_BLOCK = 64, COMPLEX_BLOCK = 32, WORK_WORTH_A_THREAD = 400 * 1000 };
+enum { REAL_BLOCK = 64, COMPLEX_BLOCK = 32 };
+
+/* A matrix's work is the cube of its order, and an overhead for each column. Both numbers are
+ * estimates. To fit them, find the batches of a few orders that take as long on one thread as on
+ * two. */
+enum { WORK_WORTH_A_THREAD = 400 * 1000, COLUMN_OVERHEAD = 10000 };
 
 typedef struct {
     Routine routine;
@@ -149,7 +154,7 @@ static void run_cholesky(const Routine *routine, void *const *buffers, ThreadPoo
     else
         thread_pool_run(
             pool, cholesky->batch,
-            divide_up(WORK_WORTH_A_THREAD, capped_product(order, order * order + 10000)),
+            divide_up(WORK_WORTH_A_THREAD, capped_product(order, order * order + COLUMN_OVERHEAD)),
             factor_matrices, &(CholeskyCall){cholesky, buffers});
 }
 

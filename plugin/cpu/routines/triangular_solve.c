@@ -6,7 +6,16 @@
 #include "cpu/routine.h"
 #include "cpu/routines/substitution.h"
 
-enum { PANEL_BYTES = 256, COPIED_ROWS = 32, WORK_WORTH_A_THREAD = 400 * 1000 };
+enum { PANEL_BYTES = 256, COPIED_ROWS = 32 };
+
+/* These are estimates. To fit them, find the sizes at which a solve in bench/routines.py takes as
+ * long on one thread as on two, and as long with its matrix transposed as without. */
+enum {
+    WORK_WORTH_A_THREAD = 400 * 1000, /* in multiplications and additions */
+    ROW_OVERHEAD = 100,               /* the same, for each lane of each row */
+    FEWEST_PANELS_TO_TRANSPOSE = 4,
+    SHORTEST_ROW_TO_TRANSPOSE = 1024, /* in bytes */
+};
 
 typedef struct {
     Routine routine;
@@ -86,7 +95,8 @@ static void orient(Arena *arena, TriangularSolve *solve, HloTriangular options)
     solve->row_stride = direction * (options.left_side ? solve->columns * size : size);
     solve->column_stride = options.left_side ? size : order * size;
     int64_t row_size = order * size;
-    if (transposed && solve->panels >= 4 && row_size >= 1024) {
+    if (transposed && solve->panels >= FEWEST_PANELS_TO_TRANSPOSE &&
+        row_size >= SHORTEST_ROW_TO_TRANSPOSE) {
         solve->lower = options.lower, transposed = false;
         solve->copy_row_size = row_size =
             (divide_up(row_size, MEMORY_ALIGNMENT) | 1) * MEMORY_ALIGNMENT;
@@ -124,7 +134,8 @@ Status routine_triangular_solve(const RoutineContext *context, const HloInstruct
     orient(context->arena, solve, options);
 
     int64_t lanes = solve->substitution.row_size / 4;
-    solve->grain = divide_up(WORK_WORTH_A_THREAD, solve->order * (solve->order + 100) * lanes);
+    solve->grain =
+        divide_up(WORK_WORTH_A_THREAD, solve->order * (solve->order + ROW_OVERHEAD) * lanes);
     solve->workspace_size = round_up(solve->order * solve->substitution.row_size, MEMORY_ALIGNMENT);
     solve->workspace_count = min_int(solve->task_count, threads);
     solve->routine = (Routine){run_triangular_solve,

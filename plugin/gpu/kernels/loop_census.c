@@ -5,6 +5,9 @@
 #include "emit/view.h"
 #include "gpu/kernels/fused.h"
 
+/* The costs are estimates. To fit LARGEST_WORK, time a loop on a card as one kernel and as launches
+ * while its arrays grow. WORK_PER_BARRIER and NARROWEST_STEP are the slope and the knee of the
+ * first of those curves. */
 enum {
     LARGEST_WORK = 256 << 10, /* of a step; with more, a launch that fills the card is quicker */
     MOST_INSTRUCTIONS = 4000,
@@ -13,6 +16,7 @@ enum {
     LARGEST_ACCUMULATOR = 32, /* in bytes; each warp has one in shared memory */
     WORK_PER_BARRIER = 2048,  /* simple instructions that a block does in the time of one */
     NARROWEST_STEP = 64,      /* elements; fewer take no less time */
+    COPY_COST = 4,            /* simple instructions for each word */
     TOO_MUCH = STRETCH_TIME + 1,
 };
 
@@ -33,8 +37,8 @@ static int64_t time_work(Census *tally, int64_t count, int64_t cost, int64_t thr
 
 static int64_t time_copy(Census *tally, int64_t size)
 {
-    int64_t words = divide_up(size, 4);
-    return time_work(tally, words, 4, words / ELEMENTS_PER_THREAD);
+    int64_t words = divide_up(size, sizeof(uint32_t));
+    return time_work(tally, words, COPY_COST, words / ELEMENTS_PER_THREAD);
 }
 
 static int64_t time_fusion(Census *tally, const HloComputation *body)

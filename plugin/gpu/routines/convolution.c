@@ -5,8 +5,11 @@
 #include "gpu/routines/matmul.h"
 #include "hlo/build/builder.h"
 
+/* These are estimates. To fit the last two, time grouped convolutions on a card, as a product and
+ * directly. */
 enum {
     MOST_PATCH_BYTES = 512 << 20, /* unless one image needs more */
+    MOST_EXCESS = 16,             /* times that, for one image */
     FEWEST_FEATURES = 4,          /* in a group; with fewer, patches are read too seldom to pay */
     MOST_DIRECT_TAPS = 1024,
 };
@@ -120,7 +123,8 @@ Status gpu_plan_convolution(GpuRoutine *routine, const HloInstruction *convoluti
                          (double)contraction.axes[CONVOLUTION_GROUP].size *
                          type_size(convolution->operands[1]->shape.type);
     bool has_few_features = contraction.axes[CONVOLUTION_FEATURE].size < FEWEST_FEATURES;
-    if ((has_few_features && taps <= MOST_DIRECT_TAPS) || image_bytes > 16.0 * MOST_PATCH_BYTES)
+    if ((has_few_features && taps <= MOST_DIRECT_TAPS) ||
+        image_bytes > (double)MOST_EXCESS * MOST_PATCH_BYTES)
         return convolve_directly(routine, convolution);
 
     int64_t step = max_int((int64_t)(MOST_PATCH_BYTES / image_bytes), 1);

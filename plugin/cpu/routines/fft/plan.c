@@ -81,7 +81,8 @@ static int64_t smooth_length_from(int64_t least)
 
 static bool suits_one_pass(const FftPlan *plan, FftAxis axis)
 {
-    bool has_few_lines = 4 * axis.outer * axis.inner <= plan->lanes;
+    enum { LANES_PER_LINE = 4 }; /* with so many, most of each vector would be idle */
+    bool has_few_lines = LANES_PER_LINE * axis.outer * axis.inner <= plan->lanes;
     return axis.length <= (has_few_lines ? SHORTEST_SPLIT - 1 : LONGEST_SINGLE_PASS);
 }
 

@@ -5,7 +5,11 @@
 #include "base/integer.h"
 #include "cpu/routines/sort/order.h"
 
-enum { LANES = 8, MOST_INSERTED = 6, MOST_RANKED = 128, FEWEST_FOR_WIDE_DIGITS = 2048 };
+enum { LANES = 8, NARROW_DIGIT_BITS = 8 };
+
+/* Estimates of where one method gives way to the next. To fit one, time rows of lengths around it
+ * with each method forced. */
+enum { MOST_INSERTED = 6, MOST_RANKED = 128, FEWEST_FOR_WIDE_DIGITS = 2048, FEWEST_PER_PILE = 4 };
 
 typedef int32_t Words __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 typedef int64_t WordPairs __attribute__((vector_size(4 * LANES)));
@@ -71,7 +75,8 @@ TARGET static Digits choose_digits(const uint64_t *items, int64_t count)
     lowest = lowest >> 32 << 32;
     int shift = 32 + __builtin_ctzll(differences >> 32);
     int width = 64 - __builtin_clzll(highest - lowest) - shift;
-    int passes = (int)divide_up(width, count < FEWEST_FOR_WIDE_DIGITS ? 8 : RADIX_BITS);
+    int passes =
+        (int)divide_up(width, count < FEWEST_FOR_WIDE_DIGITS ? NARROW_DIGIT_BITS : RADIX_BITS);
     return (Digits){lowest, shift, (int)divide_up(width, passes), passes};
 }
 
@@ -207,7 +212,7 @@ TARGET static int64_t collect(const OrderSpace *space, int64_t k, int32_t thresh
 static void order_first_by_words(const OrderSpace *space, int64_t k)
 {
     int64_t piles = round_up(2 * k, LANES);
-    if (space->length < 4 * piles)
+    if (space->length < FEWEST_PER_PILE * piles)
         order_by_words(space);
     else
         sort_positions(space, collect(space, k, find_threshold(space, k, piles)));
