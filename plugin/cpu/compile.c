@@ -143,37 +143,11 @@ static Status lower(Planner *planner, const HloInstruction *instruction,
     return STATUS_OK;
 }
 
-/* The pipeline */
-
-static Status pass_prepare_fusion(HloModule *module, bool *out_changed)
-{
-    *out_changed = true;
-    return fusion_prepare(module, &fusion_target);
-}
-
-static Status pass_fuse(HloModule *module, bool *out_changed)
-{
-    *out_changed = true;
-    fusion_run(module, &fusion_target);
-    return STATUS_OK;
-}
-
-static Status pass_chain(HloModule *module, bool *out_changed)
-{
-    *out_changed = true;
-    chain_fusions(module);
-    return STATUS_OK;
-}
-
-static const Pass fusion_passes[] = {
-    {"prepare-fusion", pass_prepare_fusion},
-    {"fuse", pass_fuse},
-    {"chain", pass_chain},
-};
-
 Status cpu_compile(HloModule *module, const CpuCompileOptions *options, Plan *out_plan)
 {
-    TRY(passes_run(module, fusion_passes, COUNT_OF(fusion_passes), options->observer));
+    TRY(fusion_run(module, &fusion_target, options->observer));
+    chain_fusions(module);
+    TRY(passes_observe(options->observer, "chain", module));
 
     Arena *arena = module->arena;
     const CpuTarget *target = ARENA_COPY(arena, &options->target, 1);

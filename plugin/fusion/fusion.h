@@ -3,6 +3,7 @@
 #pragma once
 
 #include "hlo/module.h"
+#include "passes/pipeline.h"
 #include "plan/thunk.h"
 
 /* Every op of a fusion but its hero can be computed at any one index. The hero shapes the loops. */
@@ -56,8 +57,8 @@ Status fusion_prepare(HloModule *module, const FusionTarget *target);
 
 /* Replaces by fusions all the ops that kernels can compute, in the entry and in the loops and
  * branches under it. A reshape that remains is only another name for its operand's memory. Equal
- * fusions share one computation. */
-void fusion_run(HloModule *module, const FusionTarget *target);
+ * fusions share one computation. It begins with fusion_prepare(). */
+Status fusion_run(HloModule *module, const FusionTarget *target, const PassObserver *observer);
 
 /* The entry, and the loop bodies, conditions and branches under it. Callers come first. */
 HloComputation **fusion_scopes(Arena *arena, const HloModule *module, int *out_count);

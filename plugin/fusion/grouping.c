@@ -34,8 +34,11 @@ void grouping_join(Grouping *grouping, Group *earlier, Group *later)
     earlier->merged_into = later;
 }
 
-void fusion_run(HloModule *module, const FusionTarget *target)
+Status fusion_run(HloModule *module, const FusionTarget *target, const PassObserver *observer)
 {
+    TRY(fusion_prepare(module, target));
+    TRY(passes_observe(observer, "prepare-fusion", module));
+
     Arena *arena = arena_create_child(module->arena);
     Table bodies = {0};
     int count;
@@ -49,4 +52,5 @@ void fusion_run(HloModule *module, const FusionTarget *target)
     }
     arena_destroy(arena);
     hlo_module_prune(module);
+    return passes_observe(observer, "fuse", module);
 }

@@ -72,29 +72,11 @@ static Status lower(Planner *planner, const HloInstruction *instruction,
 
 /* The pipeline */
 
-static Status pass_prepare_fusion(HloModule *module, bool *out_changed)
-{
-    *out_changed = true;
-    return fusion_prepare(module, &fusion_target);
-}
-
-static Status pass_fuse(HloModule *module, bool *out_changed)
-{
-    *out_changed = true;
-    fusion_run(module, &fusion_target);
-    return STATUS_OK;
-}
-
 static const Pass expansion[] = {
     {"expand-for-gpu", gpu_expand},
     {"expand-collectives", spmd_expand, .after_change = 1},
     {"expand", pass_expand, .after_change = 1},
     {"simplify", pass_simplify, .after_change = 3},
-};
-
-static const Pass fusion[] = {
-    {"prepare-fusion", pass_prepare_fusion},
-    {"fuse", pass_fuse},
 };
 
 static const int64_t *count_trips(const HloModule *module)
@@ -119,7 +101,7 @@ Status gpu_compile(HloModule *module, const BackendRequest *request, BackendOutp
     TRY(code_find_arch(request, &arch));
     TRY(passes_run(module, expansion, COUNT_OF(expansion), request->observer));
     const int64_t *trips = count_trips(module);
-    TRY(passes_run(module, fusion, COUNT_OF(fusion), request->observer));
+    TRY(fusion_run(module, &fusion_target, request->observer));
 
     GpuCompiler compiler = {{arena, lower, request->memory_listing},
                             {arena, module, request->code_listing},

@@ -45,6 +45,12 @@ static const Pass optimization[] = {
     {"remove-dead-state", pass_remove_dead_state, .until_stable = true},
 };
 
+Status passes_observe(const PassObserver *observer, const char *name, const HloModule *module)
+{
+    return observer && observer->after_pass ? observer->after_pass(observer->context, name, module)
+                                            : STATUS_OK;
+}
+
 static Status run_pass(HloModule *module, const Pass *pass, const PassObserver *observer,
                        bool *out_changed)
 {
@@ -54,8 +60,7 @@ static Status run_pass(HloModule *module, const Pass *pass, const PassObserver *
         if (!changed)
             break;
         *out_changed = true;
-        if (observer && observer->after_pass)
-            TRY(observer->after_pass(observer->context, pass->name, module));
+        TRY(passes_observe(observer, pass->name, module));
     }
     return STATUS_OK;
 }

@@ -24,7 +24,8 @@ typedef struct {
     void *context;
 } PassObserver;
 
-/* `observer` may be NULL. */
+/* `observer` may be NULL. The first is for a step that is not in a list of passes. */
+Status passes_observe(const PassObserver *observer, const char *name, const HloModule *module);
 Status passes_run(HloModule *module, const Pass *passes, int count, const PassObserver *observer);
 
 /* Makes a verified module runnable by the evaluator, changing as little as it can: bounded
