@@ -1,4 +1,5 @@
-# Fails if an include points up the layers or across one, or if a folder has grown too large.
+# Fails if an include points up the layers or across one, if a folder has grown too large, or
+# if the plugin goes around base/os.h.
 #
 # Folders that share a layer do not know each other. common/ is in no layer: anything may include
 # it, and it includes nothing else of the project's. Only cpu/x86 knows that instruction set.
@@ -35,6 +36,11 @@ path[1] == "plugin" && FILENAME !~ /^plugin\/cpu\/x86\// {
         refuse("only cpu/x86 may include this")
     else if (/__x86_64__|__builtin_(ia32|cpu)_|__attribute__\(\(target/)
         refuse("only cpu/x86 may know the instruction set")
+}
+
+/^# *include *<(dlfcn|sched|time|linux\/.*|sys\/(mman|syscall|sysinfo))\.h>/ &&
+    path[1] == "plugin" && folder != "plugin/base/os" {
+    refuse("ask the operating system through base/os.h")
 }
 
 /^# *include *["<]/ && from != "tests" {

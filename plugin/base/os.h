@@ -36,6 +36,8 @@ void os_yield(void);
 /* As pthread_create(). The host's signals go to the host's threads, so only faults and profiling
  * reach this one. */
 int os_thread_start(pthread_t *out_thread, void *(*body)(void *context), void *context);
+/* Names it for debuggers, in at most 15 characters. */
+void os_thread_set_name(pthread_t thread, const char *name);
 /* The numbers that debuggers and profilers show. */
 int os_thread_id(void);
 int os_process_id(void);

@@ -125,7 +125,7 @@ static void *work(void *argument)
     Share *share = argument;
     ThreadPool *pool = share->pool;
     float_mode_enter();
-    pthread_setname_np(pthread_self(), "xla-exec");
+    os_thread_set_name(pthread_self(), "xla-exec");
 
     for (Patience patience = {0}; !pool->stopping;) {
         if (unit_count(atomic_load_explicit(&share->units, memory_order_relaxed))) {

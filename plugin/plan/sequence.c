@@ -2,6 +2,9 @@
 #include "base/integer.h"
 #include "plan/buffer_assignment.h"
 
+/* An estimate: a copy counts as one operation for each f32. */
+enum { BYTES_COPIED_PER_OPERATION = 4 };
+
 static BufferSlice slice_of(const AssignedBuffer *buffer)
 {
     return (BufferSlice){buffer->allocation, buffer->interval.offset, buffer->interval.size};
@@ -27,7 +30,8 @@ static void add_step(Planner *planner, ThunkSequence *sequence, const StepDraft 
         step.slices[count] = slice_of(draft->scratch);
         sequence->may_block |= draft->operation->may_block;
     }
-    int64_t work = draft->operation ? draft->operation->work : step.slices[0].size / 4;
+    int64_t work = draft->operation ? draft->operation->work
+                                    : step.slices[0].size / BYTES_COPIED_PER_OPERATION;
     sequence->work = min_int(sequence->work, INT64_MAX / 2) + min_int(work, INT64_MAX / 2);
     VECTOR_PUSH(planner->arena, &sequence->steps, step);
 }

@@ -19,6 +19,11 @@ int os_thread_start(pthread_t *out_thread, void *(*body)(void *context), void *c
     return error;
 }
 
+void os_thread_set_name(pthread_t thread, const char *name)
+{
+    pthread_setname_np(thread, name);
+}
+
 int os_thread_id(void)
 {
     return gettid();

@@ -248,7 +248,7 @@ static void *serve(void *argument)
 {
     Worker *worker = current = argument;
     TaskQueue *queue = worker->queue;
-    pthread_setname_np(pthread_self(), "xla-exec-run");
+    os_thread_set_name(pthread_self(), "xla-exec-run");
     lock(queue->dispatcher);
     queue->spinning_count--;
     for (DispatchedTask *task; (task = await_task(worker));)

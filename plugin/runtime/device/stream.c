@@ -101,7 +101,7 @@ static Status start_thread(Stream *stream)
     int error = os_thread_start(&stream->thread, serve, stream);
     if (error)
         return status_error(CODE_RESOURCE_EXHAUSTED, "cannot start a thread: %s", strerror(error));
-    pthread_setname_np(stream->thread, "xla-exec-stream");
+    os_thread_set_name(stream->thread, "xla-exec-stream");
     atomic_store(&stream->generation, fork_generation());
     return STATUS_OK;
 }

@@ -43,7 +43,7 @@ static bool await_next_sweep(Scavenger *scavenger)
 static void *serve(void *argument)
 {
     Scavenger *scavenger = argument;
-    pthread_setname_np(pthread_self(), "xla-exec-sweep");
+    os_thread_set_name(pthread_self(), "xla-exec-sweep");
     while (await_next_sweep(scavenger)) {
         scavenger->woken_in = 0;
         if (sweep(scavenger))
