@@ -102,6 +102,10 @@ def test_the_persistent_cache_serves_a_second_process(run_python, tmp_path):
     assert run_python(script, **cache) == "42 1\n"
 
 
+def test_the_version_in_the_caches_keys_is_the_first_releases():
+    assert jax.devices()[0].client.platform_version.endswith("xla-exec 0.1.0")
+
+
 def test_compiler_options_reach_our_table_and_xlas_are_ignored(tmp_path):
     options = {"xla_exec_dump": str(tmp_path), "xla_cpu_enable_fast_math": True}
     assert jax.jit(lambda x: x + 1, compiler_options=options)(1) == 2

@@ -213,9 +213,11 @@ Status pjrt_client_name(PjrtGetList *args)
     return pjrt_give_string(args, client->platform->name);
 }
 
+/* Hosts put this in the keys of their persistent caches. An entry serves every later release, so it
+ * names the release that began the format of saved executables, and not the current one. */
 Status pjrt_client_version(PjrtGetList *args)
 {
-    return pjrt_give_string(args, PACKAGE_STRING);
+    return pjrt_give_string(args, PACKAGE_NAME " 0.1.0");
 }
 
 Status pjrt_client_describe(PjrtGetOwned *args)
