@@ -7,18 +7,22 @@
 #include "cpu/fused/loop_choice.h"
 #include "cpu/routine.h"
 #include "emit/view.h"
+#include "passes/passes.h"
 #include "plan/control.h"
 
 /* A smaller dot does better as a reduction, which fuses and can be part of a loop's kernel. */
-static const FusionTarget fusion_target = {routine_multiplies, .smallest_dot = 4097,
-                                           .dots_accumulate = true, .smallest_matrix = 32 << 10,
+static const FusionTarget fusion_target = {routine_multiplies,      .smallest_dot = 4097,
+                                           .dots_accumulate = true, .dots_take_shifts = true,
+                                           .most_streamed_rows = 8, .smallest_matrix = 32 << 10,
                                            .shallowest_dot = 5};
 
 typedef struct {
     Planner planner;
     KernelContext kernels;
     RoutineContext routines;
-    const Operation **fusions; /* by the body's id */
+    /* By the body's id: for all the threads, and for one that is alone in a parallel loop. */
+    const Operation **fusions[2];
+    bool is_alone;
 } CpuCompiler;
 
 /* Routines */
@@ -50,16 +54,30 @@ static Status lower_routine(CpuCompiler *compiler, RoutinePlanner *plan,
 typedef struct {
     Operation operation;
     const Routine *routine;
-    int parameters[2], parameter_count;
-    int64_t offsets[2]; /* in bytes */
+    const StridedView *views;
+    int parameter_count;
 } DotCall;
+
+static void *view_address(const StridedView *view, void *const *buffers)
+{
+    int64_t offset = view->offset;
+    for (int i = 0; i < view->shifts.count; i++) {
+        ViewShift shift = view->shifts.at[i];
+        Literal start = {shift.start->shape, buffers[shift.start->attributes.index]};
+        int64_t steps = literal_get_integer(start, 0);
+        bool is_huge = steps < 0 && start.shape.type == TYPE_U64;
+        offset += (is_huge ? shift.last : clamp_int(steps, 0, shift.last)) * shift.stride;
+    }
+    return (char *)buffers[view->base->attributes.index] +
+           offset * type_size(view->base->shape.type);
+}
 
 static Status run_dot(const Operation *operation, void **buffers, const Execution *execution)
 {
     const DotCall *call = (const DotCall *)operation;
-    void *arrays[] = {(char *)buffers[call->parameters[0]] + call->offsets[0],
-                      (char *)buffers[call->parameters[1]] + call->offsets[1],
-                      buffers[call->parameter_count], buffers[call->parameter_count + 1]};
+    void *arrays[] = {view_address(&call->views[0], buffers),
+                      view_address(&call->views[1], buffers), buffers[call->parameter_count],
+                      buffers[call->parameter_count + 1]};
     call->routine->run(call->routine, arrays, execution->pool);
     return STATUS_OK;
 }
@@ -70,13 +88,10 @@ static Status lower_dot(CpuCompiler *compiler, const Fusion *fusion,
     Arena *arena = compiler->planner.arena;
     DotCall *call = ARENA_NEW(arena, DotCall);
     StridedView *views = ARENA_ARRAY(arena, StridedView, 2);
-    for (int side = 0; side < 2; side++) {
-        const HloInstruction *operand = fusion->hero->operands[side];
-        if (!view_strides_to_base(arena, operand, &views[side]))
+    for (int side = 0; side < 2; side++)
+        if (!view_strides_to_base(arena, fusion->hero->operands[side], &views[side]))
             return hlo_error(fusion->hero, CODE_INTERNAL, "an operand is not a strided view");
-        call->parameters[side] = (int)views[side].base->attributes.index;
-        call->offsets[side] = views[side].offset * type_size(operand->shape.type);
-    }
+    call->views = views;
 
     const HloInstruction *result = fusion->outputs[0];
     int *target = NULL;
@@ -102,7 +117,7 @@ static Status lower_dot(CpuCompiler *compiler, const Fusion *fusion,
 static Status lower_fusion(CpuCompiler *compiler, const HloComputation *body,
                            const Operation **out_operation)
 {
-    const Operation **known = &compiler->fusions[body->id];
+    const Operation **known = &compiler->fusions[compiler->is_alone][body->id];
     if (!*known) {
         Fusion fusion = fusion_describe(body);
         TRY(fusion.kind == FUSION_DOT ? lower_dot(compiler, &fusion, known)
@@ -110,6 +125,21 @@ static Status lower_fusion(CpuCompiler *compiler, const HloComputation *body,
     }
     *out_operation = *known;
     return STATUS_OK;
+}
+
+static Status lower_parallel_loop(CpuCompiler *compiler, const HloInstruction *loop,
+                                  const Operation **out_operation)
+{
+    const CpuTarget *target = compiler->kernels.target;
+    CpuTarget *alone = ARENA_COPY(compiler->planner.arena, target, 1);
+    alone->thread_count = 1;
+    compiler->kernels.target = compiler->routines.target = alone;
+    compiler->is_alone = true;
+    Status status =
+        control_plan_parallel_loop(&compiler->planner, loop, target->thread_count, out_operation);
+    compiler->kernels.target = compiler->routines.target = target;
+    compiler->is_alone = false;
+    return status;
 }
 
 static RoutinePlanner *const routine_planners[HLO_OP_COUNT] = {
@@ -129,6 +159,8 @@ static Status lower(Planner *planner, const HloInstruction *instruction,
     HloOp op = instruction->op;
     if (op == HLO_FUSION)
         return lower_fusion(compiler, instruction->callees[0], out_operation);
+    if (op == HLO_WHILE && loop_suits_threads(instruction, compiler->kernels.target->thread_count))
+        return lower_parallel_loop(compiler, instruction, out_operation);
     if (op == HLO_WHILE && loop_kernel_suits(instruction))
         return loop_kernel_create(&compiler->kernels, planner, instruction, out_operation);
     if (op == HLO_WHILE)
@@ -143,8 +175,11 @@ static Status lower(Planner *planner, const HloInstruction *instruction,
     return STATUS_OK;
 }
 
+static const Pass tiling[] = {{"strip-webs", pass_strip_webs}};
+
 Status cpu_compile(HloModule *module, const CpuCompileOptions *options, Plan *out_plan)
 {
+    TRY(passes_run(module, tiling, COUNT_OF(tiling), options->observer));
     TRY(fusion_run(module, &fusion_target, options->observer));
     chain_fusions(module);
     TRY(passes_observe(options->observer, "chain", module));
@@ -152,10 +187,10 @@ Status cpu_compile(HloModule *module, const CpuCompileOptions *options, Plan *ou
     Arena *arena = module->arena;
     const CpuTarget *target = ARENA_COPY(arena, &options->target, 1);
     CodeModule *code = code_module_create(arena, target, options->code_listing, options->perf_map);
-    CpuCompiler compiler = {{arena, lower, options->memory_listing},
-                            {arena, target, code},
-                            {arena, target, code},
-                            ARENA_ARRAY(arena, const Operation *, module->next_computation_id)};
+    CpuCompiler compiler = {
+        {arena, lower, options->memory_listing}, {arena, target, code}, {arena, target, code}};
+    for (int i = 0; i < COUNT_OF(compiler.fusions); i++)
+        compiler.fusions[i] = ARENA_ARRAY(arena, const Operation *, module->next_computation_id);
     TRY(sequence_plan_entry(&compiler.planner, module, out_plan));
     return code_module_finish(code, &out_plan->code_size);
 }

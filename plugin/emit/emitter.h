@@ -12,6 +12,7 @@ typedef struct {
     bool is_stale;     /* the registers have not been stored at `address` */
     /* The schedule is reading it in square tiles, across its rows: see Emitter.tile_column. */
     bool is_transposed;
+    int64_t fetch_distance; /* if not 0, reading a vector fetches the one so many elements on */
 } Array;
 
 /* Which element of an instruction is wanted. Equal points are one object. */

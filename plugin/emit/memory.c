@@ -83,6 +83,10 @@ Element emit_parameter(Emitter *emitter, const HloInstruction *parameter, const 
     ElementPlace place = place_of(space, array, shape.type, offset);
     if (emitter->prefetches && place.lanes > 1 && !place.offsets)
         kir_prefetch(space->builder, place.address);
+    if (array->fetch_distance && place.lanes > 1 && !place.offsets)
+        kir_prefetch(space->builder,
+                     kir_binary_integer(space->builder, KIR_ADD, place.address,
+                                        array->fetch_distance * type_size(shape.type)));
     place.invariant = true;
     place.mask = point->mask;
     if (place.mask && place.lanes == 1)

@@ -81,6 +81,18 @@ bool fusion_keeps_position(HloOp op)
            op == HLO_TUPLE;
 }
 
+bool fusion_terms_are_streamed(const HloInstruction *terms)
+{
+    while (terms->op == HLO_RESHAPE || terms->op == HLO_PAD)
+        terms = terms->operands[0];
+    return terms->op == HLO_MULTIPLY && terms->attributes.product.is_streamed;
+}
+
+bool fusion_streams(const Fusion *fusion)
+{
+    return fusion->kind == FUSION_REDUCE && fusion_terms_are_streamed(fusion->hero->operands[0]);
+}
+
 /* Which of the first 64 parameters are read only at the position that is being written. */
 static uint64_t parameters_read_in_step(Arena *arena, const Fusion *fusion)
 {

@@ -35,20 +35,26 @@ Shape fusion_domain_of(const HloInstruction *instruction);
 int fusion_target_count(const HloInstruction *instruction);
 /* Whether an op reads its operands only at the row-major position of the element that it gives. */
 bool fusion_keeps_position(HloOp op);
+/* Whether a reduction's input is the product of a dot whose weights are streamed. */
+bool fusion_terms_are_streamed(const HloInstruction *terms);
+/* Whether the fusion's hero sums such a product. */
+bool fusion_streams(const Fusion *fusion);
 /* Tells the fusion's operation which operands its results may replace. */
 void fusion_offer_operands(Arena *arena, const Fusion *fusion, Operation *operation);
 
 /* What a device runs with routines of its own. */
 typedef struct {
     bool (*multiplies)(ElementType lhs, ElementType rhs, ElementType result);
-    bool dots_accumulate; /* a dot can add its result to another array, in place of that array */
+    bool dots_accumulate;  /* a dot can add its result to another array, in place of that array */
+    bool dots_take_shifts; /* a dot can read a dynamic slice where it lies */
 
     /* A dot below one of these sizes becomes a reduction. Each device gives estimates. To fit one,
      * time dots around that size between elementwise ops, with the limit at zero and at infinity.
      */
-    int64_t smallest_dot;    /* in multiplications */
-    int64_t smallest_matrix; /* in elements, to multiply by a vector */
-    int64_t shallowest_dot;  /* in terms of each sum */
+    int64_t smallest_dot;       /* in multiplications */
+    int64_t smallest_matrix;    /* in elements, to multiply by a vector */
+    int64_t most_streamed_rows; /* see fusion/stream.h */
+    int64_t shallowest_dot;     /* in terms of each sum */
 } FusionTarget;
 
 /* Rewrites the dots that no routine should take as reductions, and long reductions as two levels.

@@ -27,9 +27,10 @@ enum {
 /* One way in which a group reads an array. */
 typedef struct {
     Group *group;
-    uint64_t path; /* a hash of the ops that change the index on the way from the group's loops */
-    bool in_step;  /* none of them changes the row-major position */
-    bool repeats;  /* elements are read many times over */
+    uint64_t path;  /* a hash of the ops that change the index on the way from the group's loops */
+    bool in_step;   /* none of them changes the row-major position */
+    bool repeats;   /* elements are read many times over */
+    bool is_factor; /* of a streamed product, whose few rows share one copy of the weights' code */
     int64_t copies;
     int divisions; /* that reshapes may have put in the index */
 } Use;
@@ -164,7 +165,7 @@ static void add_use(Grower *grower, const HloInstruction *array, Use use)
 {
     ArrayFacts *node = &grower->nodes[array->id];
     if (shape_element_count(array->shape) == 1)
-        use = (Use){use.group, 0, use.in_step, false, 1};
+        use = (Use){use.group, 0, use.in_step, .copies = 1};
     for (int i = (int)max_int(0, node->uses.count - MOST_SEARCHED_USES); i < node->uses.count;
          i++) {
         Use *known = &node->uses.at[i];
@@ -197,6 +198,10 @@ static Use use_through(Use use, const HloInstruction *user, int operand)
     HloOp op = user->op;
     FusionKind kind = fusion_kind_of(user);
     bool is_domain = shape_same_dims(user->operands[operand]->shape, fusion_domain_of(user));
+    bool is_shared =
+        use.is_factor && shape_element_count(user->shape) <=
+                             MOST_COPIES * shape_element_count(user->operands[operand]->shape);
+    use.is_factor = op == HLO_MULTIPLY && fusion_terms_are_streamed(user);
     if (hlo_op_is(op, ELEMENTWISE) || op == HLO_BITCAST_CONVERT ||
         (op == HLO_DYNAMIC_UPDATE_SLICE && operand == 0) || (kind == FUSION_REDUCE && is_domain))
         return use;
@@ -209,7 +214,7 @@ static Use use_through(Use use, const HloInstruction *user, int operand)
     use.in_step &= op == HLO_RESHAPE || same_size;
     if (op == HLO_RESHAPE && !use.in_step)
         use.divisions += view_division_count(user);
-    use.repeats |= (op == HLO_BROADCAST && !same_size) || op == HLO_GATHER ||
+    use.repeats |= (op == HLO_BROADCAST && !same_size && !is_shared) || op == HLO_GATHER ||
                    op == HLO_REDUCE_WINDOW || op == HLO_CONVOLUTION ||
                    (op == HLO_SCATTER && operand == user->operand_count / 2);
     use.copies *= copies_made_by(user);
@@ -283,6 +288,12 @@ static void keep(Grower *grower, const HloInstruction *instruction)
 
 /* Dots */
 
+static bool shifts_a_view(const Grower *grower, const HloInstruction *instruction)
+{
+    return instruction->op == HLO_DYNAMIC_SLICE && grower->target->dots_take_shifts &&
+           !reads_part_of_a_target(grower, instruction);
+}
+
 /* How many of the views under a dot's operand its strides can stand for, down to `stop` at most. */
 static int strided_depth(const Grower *grower, const HloInstruction *operand,
                          const HloInstruction *stop)
@@ -290,7 +301,8 @@ static int strided_depth(const Grower *grower, const HloInstruction *operand,
     int best = 0;
     const HloInstruction *view = operand;
     for (int depth = 1; depth <= MOST_STRIDED_VIEWS; depth++) {
-        if (view == stop || !view_is(view) || transposes_a_dot(grower, view))
+        if (view == stop || !(view_is(view) || shifts_a_view(grower, view)) ||
+            transposes_a_dot(grower, view))
             break;
         StridedView strided;
         if (view_strides(grower->grouping->arena, operand, depth, &strided))
@@ -332,8 +344,11 @@ static void grow_dot(Grower *grower, Group *group)
     }
     for (int side = 0; side < 2; side++) {
         HloInstruction *array = dot->operands[side];
-        for (int i = 0; i < depths[side]; i++, array = array->operands[0])
+        for (int i = 0; i < depths[side]; i++, array = array->operands[0]) {
             VECTOR_PUSH(arena, &group->members, array);
+            for (int k = 1; k < array->operand_count; k++)
+                read_from_memory(grower, group, array->operands[k]);
+        }
         read_from_memory(grower, group, array);
     }
 }
@@ -350,7 +365,7 @@ static void start_group(Grower *grower, HloInstruction *instruction)
     if (grower->nodes[instruction->id].ends_a_dot)
         grow_dot(grower, group);
     else
-        pass_use(grower, instruction, (Use){group, 0, true, false, 1});
+        pass_use(grower, instruction, (Use){group, 0, true, .copies = 1});
 }
 
 static void place(Grower *grower, HloInstruction *instruction)

@@ -2,12 +2,16 @@
 #include "base/integer.h"
 #include "emit/reducer.h"
 #include "fusion/fusion.h"
+#include "fusion/stream.h"
 #include "hlo/analysis/contraction.h"
-#include "hlo/build/builder.h"
+#include "hlo/build/sweep.h"
 
 /* How many elements one level of a reduction takes in. Vector lanes and unrolling spread a row over
  * dozens of accumulators, whereas a column has only one. */
 enum { ROW_BLOCK = 4096, COLUMN_BLOCK = 256, SHORTEST_ROW = 16 };
+/* Streamed weights are best read in long rows, and in few rows at a time, which prefetchers can
+ * follow. */
+enum { STREAMED_ROW_BLOCK = 16 << 10, STREAMED_COLUMN_BLOCK = 64 };
 
 /* Dots */
 
@@ -29,15 +33,21 @@ static bool suits_a_routine(const HloInstruction *dot, const FusionTarget *targe
 }
 
 /* The product has a dimension for each axis. The depth comes before the columns, so that an operand
- * in the usual order is read in order. */
-static HloInstruction *dot_as_reduction(HloBuilder *builder, HloInstruction *dot)
+ * in the usual order is read in order. Streamed weights decide for themselves. */
+static HloInstruction *dot_as_reduction(HloBuilder *builder, HloInstruction *dot,
+                                        Streaming streaming)
 {
-    static const AxisKind order[] = {AXIS_BATCH, AXIS_ROW, AXIS_DEPTH, AXIS_COLUMN};
+    static const AxisKind usual[] = {AXIS_BATCH, AXIS_ROW, AXIS_DEPTH, AXIS_COLUMN},
+                          depth_first[] = {AXIS_BATCH, AXIS_DEPTH, AXIS_ROW, AXIS_COLUMN},
+                          depth_last[] = {AXIS_BATCH, AXIS_ROW, AXIS_COLUMN, AXIS_DEPTH};
+    const AxisKind *order = !streaming.is_streamed          ? usual
+                            : streaming.depth_is_contiguous ? depth_last
+                                                            : depth_first;
     Contraction contraction;
     contraction_describe(dot, &contraction);
     int64_t dims[MAX_RANK], mappings[2][MAX_RANK], reduced[MAX_RANK];
     int rank = 0, reduced_count = 0;
-    for (int k = 0; k < COUNT_OF(order); k++) {
+    for (int k = 0; k < COUNT_OF(usual); k++) {
         for (int i = 0; i < contraction.count; i++) {
             const ContractionAxis *axis = &contraction.axes[i];
             if (axis->kind != order[k])
@@ -59,7 +69,8 @@ static HloInstruction *dot_as_reduction(HloBuilder *builder, HloInstruction *dot
             hlo_broadcast(builder, hlo_convert(builder, dot->operands[side], type), product_dims,
                           (IntList){dot->operands[side]->shape.rank, mappings[side]});
     HloInstruction *product = hlo_binary(builder, HLO_MULTIPLY, factors[0], factors[1]);
-    product->attributes.is_term = true;
+    product->attributes.product.is_term = true;
+    product->attributes.product.is_streamed = streaming.is_streamed;
     HloInstruction *zero = hlo_fill_integer(builder, shape_scalar(type), 0);
     HloInstruction *sum =
         hlo_reduce(builder, HLO_ADD, product, zero, (IntList){reduced_count, reduced});
@@ -83,12 +94,40 @@ static HloInstruction *widen_dot(HloBuilder *builder, HloInstruction *dot,
     return hlo_convert(builder, hlo_append(builder, wide), dot->shape.type);
 }
 
-static HloInstruction *rewrite_dot(HloBuilder *builder, HloInstruction *dot, void *target)
+typedef struct {
+    const FusionTarget *target;
+    Streaming *streamings; /* by id */
+} DotRewriter;
+
+static HloInstruction *rewrite_dot(HloBuilder *builder, HloInstruction *dot, void *context)
 {
-    if (dot->op != HLO_DOT || suits_a_routine(dot, target))
+    const DotRewriter *rewriter = context;
+    if (dot->op != HLO_DOT)
         return NULL;
-    HloInstruction *wide = widen_dot(builder, dot, target);
-    return wide ? wide : dot_as_reduction(builder, dot);
+    Streaming streaming = rewriter->streamings[dot->id];
+    if (streaming.is_streamed)
+        return dot_as_reduction(builder, dot, streaming);
+    if (suits_a_routine(dot, rewriter->target))
+        return NULL;
+    HloInstruction *wide = widen_dot(builder, dot, rewriter->target);
+    return wide ? wide : dot_as_reduction(builder, dot, streaming);
+}
+
+static Status rewrite_dots(HloComputation *computation, const FusionTarget *target,
+                           bool *out_changed)
+{
+    if (!sweep_contains(computation, HLO_DOT))
+        return STATUS_OK;
+    Arena *scratch = arena_create_child(computation->module->arena);
+    HloInstructions instructions = computation->instructions;
+    DotRewriter rewriter = {target, ARENA_ARRAY(scratch, Streaming, instructions.count)};
+    const int *uses = hlo_count_uses(scratch, computation);
+    for (int i = 0; i < instructions.count; i++)
+        if (instructions.at[i]->op == HLO_DOT)
+            rewriter.streamings[i] = streaming_of(instructions.at[i], uses, target);
+    TRY(hlo_rewrite(computation, rewrite_dot, &rewriter, out_changed));
+    arena_destroy(scratch);
+    return STATUS_OK;
 }
 
 /* Reductions. Two levels give threads something to share. */
@@ -133,6 +172,8 @@ static HloInstruction *reduce_blocks(HloBuilder *builder, const Reducer *reducer
     for (int i = 0; i < reduced->count; i++)
         length *= shape.dims[reduced->at[i]];
     int64_t block = row >= SHORTEST_ROW ? ROW_BLOCK : COLUMN_BLOCK;
+    if (fusion_terms_are_streamed(array))
+        block = row >= SHORTEST_ROW ? STREAMED_ROW_BLOCK : STREAMED_COLUMN_BLOCK;
     if (length <= 2 * block || shape.rank == MAX_RANK)
         return NULL;
 
@@ -174,10 +215,9 @@ Status fusion_prepare(HloModule *module, const FusionTarget *target)
 {
     int count;
     HloComputation **scopes = fusion_scopes(module->arena, module, &count);
-    FusionTarget context = *target;
     for (int i = 0; i < count; i++) {
         bool changed = false;
-        TRY(hlo_rewrite(scopes[i], rewrite_dot, &context, &changed));
+        TRY(rewrite_dots(scopes[i], target, &changed));
         TRY(hlo_rewrite(scopes[i], rewrite_reduce, NULL, &changed));
         if (changed)
             hlo_remove_dead(scopes[i]);

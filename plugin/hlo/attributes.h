@@ -121,7 +121,13 @@ typedef union {
     IntList
         dimensions; /* broadcast: increasing, and no dimension changes size; reduce: increasing */
     Literal literal;
-    bool is_term; /* a multiply's only user is a sum, which need not round it */
+    struct {
+        bool is_term;     /* its only user is a sum, which need not round it */
+        bool is_streamed; /* that sum was a dot with few rows: see fusion/stream.h */
+    } product;
+    /* A while's, or 0. The last of its state counts that many trips from zero, and no trip reads
+     * what another writes. */
+    int64_t independent_trips;
     HloCompare compare;
     struct {
         int exponent_bits, mantissa_bits;

@@ -15,7 +15,12 @@ static const HloField slice_fields[] = {{"slice", FIELD_SLICE, AT(slice), true}}
 static const HloField padding_fields[] = {{"padding", FIELD_PADDING, AT(padding), true}};
 static const HloField window_fields[] = {{"window", FIELD_WINDOW, AT(window), true}};
 static const HloField channel_fields[] = {{"channel_id", FIELD_INTEGER, AT(channel), true}};
-static const HloField is_term_fields[] = {{"is_term", FIELD_BOOL, AT(is_term), true}};
+static const HloField product_fields[] = {
+    {"is_term", FIELD_BOOL, AT(product.is_term), true},
+    {"is_streamed", FIELD_BOOL, AT(product.is_streamed), true},
+};
+static const HloField trips_fields[] = {
+    {"independent_trips", FIELD_INTEGER, AT(independent_trips), true}};
 static const HloField custom_call_fields[] = {{"custom_call_target", FIELD_CUSTOM_CALL}};
 
 static const HloField compare_fields[] = {

@@ -68,9 +68,9 @@ static bool mark_terms(const HloInstruction *reduce, const int *uses)
     while ((terms->op == HLO_RESHAPE || terms->op == HLO_TRANSPOSE) && uses[terms->id] == 1)
         terms = terms->operands[0];
     if (match_reducer_op(reduce->callees[0]) != HLO_ADD || !is_lone_product(terms, uses) ||
-        terms->attributes.is_term)
+        terms->attributes.product.is_term)
         return false;
-    return terms->attributes.is_term = true;
+    return terms->attributes.product.is_term = true;
 }
 
 static Status fuse_in(Arena *scratch, HloComputation *computation, bool *out_changed)

@@ -25,3 +25,4 @@ PassFunction pass_sink_constants;
 PassFunction pass_unroll_loops;
 PassFunction pass_hoist_invariants;
 PassFunction pass_remove_dead_state;
+PassFunction pass_strip_webs;

@@ -31,6 +31,10 @@ Status control_plan_loop(Planner *planner, const HloInstruction *loop, bool in_p
                          const Operation **out_operation);
 Status control_plan_branches(Planner *planner, const HloInstruction *conditional,
                              const Operation **out_operation);
+/* For a loop with independent trips, which updates each array of its state in place. The planner
+ * must lower its body for one thread. */
+Status control_plan_parallel_loop(Planner *planner, const HloInstruction *loop, int thread_count,
+                                  const Operation **out_operation);
 const Operation *control_plan_host_call(Planner *planner, const HloInstruction *instruction);
 
 /* For a device that runs the sequences its own way. From a loop's buffers come the allocations of

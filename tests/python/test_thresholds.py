@@ -113,6 +113,24 @@ PATHS = {
     "product width": (MATRICES, 2**10, lambda n: [numbers(9, 21), numbers(21, n)], lax.dot, np.dot),
     "square product": (MATRICES, 2**8, lambda n: [numbers(n, n)] * 2, lax.dot, np.dot),
     "matrix by vector": (MATRICES, 2**9, lambda n: [numbers(n, n), numbers(n)], lax.dot, np.dot),
+    "streamed depth": (
+        FUSION,
+        2**15,
+        lambda n: [numbers(2, n), numbers(19, n).astype(np.int8)],
+        *both(lambda xp, x, w: x @ w.T),
+    ),
+    "streamed across": (
+        FUSION,
+        2**10,
+        lambda n: [numbers(2, n), numbers(n, 300).astype(np.int8)],
+        *both(lambda xp, x, w: x @ w),
+    ),
+    "strips": (
+        ["passes/strips/*"],
+        2**9,
+        lambda n: [numbers(2, 520, n), numbers(2, n, 512), numbers(2, 512, 3)],
+        *both(lambda xp, q, k, v: xp.maximum(q @ k, 0) @ v),
+    ),
     "channels": (MATRICES, 2**7, lambda n: [numbers(2, n, 9), numbers(n, n, 3)], *CONVOLVE),
     "positions": (MATRICES, 2**9, lambda n: [numbers(2, 3, n + 2), numbers(5, 3, 3)], *CONVOLVE),
     "cholesky": (

@@ -50,6 +50,8 @@ static RowViews find_row_views(Arena *arena, const HloComputation *body)
     if ((fusion.kind != FUSION_MAP && fusion.kind != FUSION_REDUCE && fusion.kind != FUSION_SCAN) ||
         body->parameters.count > MOST_OPERANDS || shape_element_count(fusion.domain) < FEWEST_ROWS)
         return views;
+    if (fusion_streams(&fusion)) /* its rows go together */
+        return views;
     Domain domain = axes_of_dimensions(arena, &fusion, 0);
     axes_survey(arena, &fusion, &domain);
     int64_t rows = 1;

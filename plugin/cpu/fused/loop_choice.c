@@ -3,6 +3,7 @@
 #include "base/integer.h"
 #include "emit/element/element.h"
 #include "emit/view.h"
+#include "hlo/analysis/region.h"
 
 enum {
     LARGEST_WORK = 200000, /* of one fusion; with more, it is better shared among threads */
@@ -108,4 +109,33 @@ bool loop_carries_in_registers(const HloComputation *body, int index)
         return shape_element_count(shape) <= TINY_COUNT;
     Fusion fusion = fusion_describe(array->callees[0]);
     return fusion.kind != FUSION_UPDATE && loop_unrolls_fusion(&fusion);
+}
+
+/* Whether the body hands on an element of its state as it is, or else is its only reader's update.
+ */
+static bool is_changed_in_place(const HloComputation *body, const int *uses, int index)
+{
+    const HloInstruction *array = body->root->operands[index];
+    if (array->op == HLO_FUSION && fusion_describe(array->callees[0]).kind == FUSION_UPDATE &&
+        uses[array->operands[0]->id] == 1)
+        array = array->operands[0];
+    return region_element(array) == index;
+}
+
+bool loop_suits_threads(const HloInstruction *loop, int thread_count)
+{
+    enum { LEAST_BUSY_PERCENT = 75 };
+    const HloComputation *body = loop->callees[1];
+    int64_t trips = min_int(loop->attributes.independent_trips, INT32_MAX);
+    int last = loop->shape.rank - 1;
+    if (thread_count == 1 || trips < 2 ||
+        100 * trips < LEAST_BUSY_PERCENT * round_up(trips, thread_count) || last < 0 ||
+        body->root->op != HLO_TUPLE || hlo_has_effect(loop) ||
+        !shape_equal(loop->shape.elements[last], shape_scalar(TYPE_S64)))
+        return false;
+    const int *uses = hlo_count_uses(body->module->arena, body);
+    for (int i = 0; i < last; i++)
+        if (!is_changed_in_place(body, uses, i))
+            return false;
+    return true;
 }

@@ -12,3 +12,6 @@ bool loop_kernel_suits(const HloInstruction *loop);
 bool loop_unrolls_fusion(const Fusion *fusion);
 /* Whether the array at `index` of the state passes from one trip to the next in registers. */
 bool loop_carries_in_registers(const HloComputation *body, int index);
+
+/* Whether the threads should share the loop's trips, in place of sharing each of its ops. */
+bool loop_suits_threads(const HloInstruction *loop, int thread_count);

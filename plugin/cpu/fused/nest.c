@@ -172,12 +172,14 @@ static void emit_block(Nest *nest, int level, Sites sites, const Index *start, i
     emit_axis(nest, level + 1, inner);
 }
 
-/* How many terms each accumulator takes in, over so many vectors of the axis at `level`. */
+/* How many terms each accumulator takes in, over so many vectors of the axis at `level`. A dot sums
+ * in blocks, as the routines do, and a block counts as one term. */
 static int64_t terms_over(const Schedule *schedule, int level, int64_t vectors)
 {
+    enum { DOT_BLOCK = 32 };
     for (int a = level + 1; a < schedule->axes.count; a++)
         vectors *= divide_up(schedule->axes.at[a].size, schedule->axes.at[a].lanes);
-    return divide_up(vectors, schedule->slots);
+    return divide_up(vectors, schedule->slots * (schedule->weights_ahead ? DOT_BLOCK : 1));
 }
 
 /* Ends a loop or a branch, across which the accumulators live in `variables`. */
@@ -362,9 +364,11 @@ static void emit_from(Nest *nest, const Index *position)
 void nest_emit(KirBuilder *builder, const Schedule *schedule, Array *const *operands,
                Array *const *results, KirValue *begin, KirValue *end)
 {
-    for (int i = 0; i < schedule->fusion.body->parameters.count; i++)
+    for (int i = 0; i < schedule->fusion.body->parameters.count; i++) {
         operands[i]->is_transposed =
             i < MOST_TRANSPOSED && (schedule->transposed_parameters >> i & 1);
+        operands[i]->fetch_distance = i == schedule->weights ? schedule->weights_ahead : 0;
+    }
     Nest nest = {schedule, NULL,  {{kir_arena(builder), builder, schedule->vector}, operands},
                  results,  begin, end};
     emit_from(&nest, index_constant(&nest.emitter.space, 0));

@@ -117,7 +117,8 @@ Schedule schedule_choose(Arena *arena, const CpuTarget *target, Fusion fusion, R
 
     limit_cuts(&scheduler);
     scheduler_choose_vector_axis(&scheduler);
-    scheduler_choose_unrolling(&scheduler);
+    if (!scheduler_plan_stream(&scheduler))
+        scheduler_choose_unrolling(&scheduler);
     schedule.split_axis = choose_split_axis(&scheduler);
     if (fusion.kind == FUSION_SCATTER)
         plan_windows(&scheduler);

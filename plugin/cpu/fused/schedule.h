@@ -44,6 +44,10 @@ typedef struct {
     int64_t target_parts;
     int64_t lookahead; /* how many windows ahead their memory is fetched */
 
+    /* For streamed weights: their parameter, and how many elements ahead they are fetched, or 0. */
+    int weights;
+    int64_t weights_ahead;
+
     VECTOR(Fetch) fetches; /* for a chain to fill in */
 } Schedule;
 

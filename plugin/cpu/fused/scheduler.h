@@ -66,6 +66,13 @@ void scheduler_choose_vector_axis(Scheduler *scheduler);
  * tiles; and else -1. */
 int scheduler_tile_partner(const Scheduler *scheduler, int vector, int access);
 
+/* scheduler_stream.c */
+
+/* If the fusion is a streamed product, unrolls it and returns true. */
+bool scheduler_plan_stream(Scheduler *scheduler);
+
 /* scheduler_unroll.c */
 
+/* Unrolls by a power of two, as far as `wanted`, the axis and the size of the code allow. */
+int scheduler_unroll(Scheduler *scheduler, int a, int wanted, int64_t largest_body);
 void scheduler_choose_unrolling(Scheduler *scheduler);

@@ -19,8 +19,7 @@ static bool folds(const Scheduler *scheduler)
     return kind == FUSION_REDUCE || kind == FUSION_SCAN;
 }
 
-/* Unrolls by a power of two, as far as `wanted`, the axis and the size of the code allow. */
-static int unroll(Scheduler *scheduler, int a, int wanted, int64_t largest_body)
+int scheduler_unroll(Scheduler *scheduler, int a, int wanted, int64_t largest_body)
 {
     LoopAxis *axis = axis_at(scheduler, a);
     int factor = 1;
@@ -100,16 +99,17 @@ static void unroll_fold(Scheduler *scheduler)
     bool along_rows = vector >= 0 && axis_at(scheduler, vector)->is_inner;
     int64_t row = along_rows ? vector_count(axis_at(scheduler, vector), schedule->vector.lanes) : 0;
     if (vector >= 0 && !along_rows)
-        unroll(scheduler, vector, FOLDS_AT_ONCE / scheduler->copies, LARGEST_UNROLLED_BODY);
+        scheduler_unroll(scheduler, vector, FOLDS_AT_ONCE / scheduler->copies,
+                         LARGEST_UNROLLED_BODY);
     /* Short rows are summed across their lanes together, which shares the shuffles. */
     int rows = along_rows && row <= SHORT_ROW ? schedule->vector.lanes : FOLDS_AT_ONCE / 2;
     if (outer >= 0 && row < LONG_ROW)
-        unroll(scheduler, outer, rows / scheduler->copies, LARGEST_UNROLLED_BODY);
+        scheduler_unroll(scheduler, outer, rows / scheduler->copies, LARGEST_UNROLLED_BODY);
 
     int inner = along_rows ? vector : plain_axis(scheduler, true);
     if (inner >= 0 && axis_at(scheduler, inner)->can_vectorize)
-        schedule->slots =
-            unroll(scheduler, inner, FOLDS_AT_ONCE / 2 / scheduler->copies, LARGEST_UNROLLED_BODY);
+        schedule->slots = scheduler_unroll(scheduler, inner, FOLDS_AT_ONCE / 2 / scheduler->copies,
+                                           LARGEST_UNROLLED_BODY);
 }
 
 static void unroll_map(Scheduler *scheduler)
@@ -120,7 +120,7 @@ static void unroll_map(Scheduler *scheduler)
     bool is_heavy = scheduler->domain.survey.cost >= HEAVY_BODY;
     int wanted = is_heavy ? scheduler->target->vector_bytes / BYTES_PER_HEAVY_COPY : LIGHT_COPIES;
     if (schedule->cycles >= WORTH_MORE_CODE)
-        unroll(scheduler, scheduler->vector, wanted / scheduler->copies, LARGEST_BODY);
+        scheduler_unroll(scheduler, scheduler->vector, wanted / scheduler->copies, LARGEST_BODY);
 }
 
 void scheduler_choose_unrolling(Scheduler *scheduler)

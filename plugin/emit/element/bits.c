@@ -1,5 +1,6 @@
 /* How an element is held in the IR's types, which all the other files build on. */
 #include "emit/element/parts.h"
+#include "hlo/analysis/range.h"
 
 KirScalar element_scalar(ElementType type)
 {
@@ -15,9 +16,32 @@ KirScalar element_scalar(ElementType type)
     }
 }
 
+/* Bounds on an i32, as far as its last few ops tell: enough to see that unpacked nibbles fit. */
+static Range bounds_of(const KirValue *value, int patience)
+{
+    Range any = {INT32_MIN, INT32_MAX};
+    if (value->op == KIR_LOAD && value->access.size < 4 && !value->access.is_signed)
+        return (Range){0, low_bits(8 * value->access.size)};
+    int64_t bits;
+    if (patience == 0 || (value->op != KIR_AND && value->op != KIR_SHR && value->op != KIR_ADD) ||
+        !kir_is_constant(value->operands[1], &bits))
+        return any;
+    Range a = bounds_of(value->operands[0], patience - 1);
+    if (value->op == KIR_AND)
+        return bits < 0 ? any : (Range){0, a.low >= 0 && a.high < bits ? a.high : bits};
+    if (value->op == KIR_SHR)
+        return a.low >= 0 ? (Range){0, a.high >> (bits & 31)} : any;
+    a = (Range){a.low + bits, a.high + bits};
+    return range_within(a, any) ? a : any;
+}
+
 KirValue *element_extend(KirValue *value, int bits, bool is_signed)
 {
+    enum { PATIENCE = 4 };
     int spare = bit_width(value) - bits;
+    Range fits = {~low_bits(bits - 1), low_bits(bits - 1)};
+    if (is_signed && bit_width(value) == 32 && range_within(bounds_of(value, PATIENCE), fits))
+        return value;
     if (!is_signed)
         return with_bits(KIR_AND, value, low_bits(bits));
     return with_bits(KIR_SAR, with_bits(KIR_SHL, value, spare), spare);

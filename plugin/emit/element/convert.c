@@ -79,7 +79,10 @@ static Element convert_real(Element element, ElementType type)
         return element_from_bits(type, element.parts[0]);
     if (type_is_integer(type))
         return integer_to_integer(element, type);
-    return element_encode(type, integer_to_float(element, type == TYPE_F64 ? KIR_F64 : KIR_F32));
+    KirValue *value = integer_to_float(element, type == TYPE_F64 ? KIR_F64 : KIR_F32);
+    if (type == TYPE_BF16 && type_bits(element.type) <= 8) /* there is nothing to round */
+        return element_of(type, with_bits(KIR_SHR, element_bits(element_of(TYPE_F32, value)), 16));
+    return element_encode(type, value);
 }
 
 Element element_convert(KirBuilder *builder, Element element, ElementType type)

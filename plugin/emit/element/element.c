@@ -197,7 +197,7 @@ Element element_apply(KirBuilder *builder, const HloInstruction *instruction,
     if (exponent)
         b = element_constant(builder, type, exponent->data);
 
-    if (instruction->op == HLO_MULTIPLY && attributes->is_term)
+    if (instruction->op == HLO_MULTIPLY && attributes->product.is_term)
         return element_term(a, b);
 
     switch (instruction->op) {

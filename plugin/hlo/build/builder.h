@@ -49,6 +49,9 @@ typedef HloInstruction *HloRewriter(HloBuilder *builder, HloInstruction *instruc
 /* One linear sweep. Sets `*out_changed` if anything was replaced, and else leaves it alone. */
 Status hlo_rewrite(HloComputation *computation, HloRewriter *rewriter, void *context,
                    bool *out_changed);
+/* Replaces every use of each of the first `count` instructions that has a replacement. Those may
+ * stand anywhere in the list, which is put back in order, and cleared of what is dead. */
+void hlo_substitute(HloComputation *computation, int count, HloInstruction *const *replacements);
 /* Removes what neither the root nor an effect needs, but no parameter. Returns whether it did. */
 bool hlo_remove_dead(HloComputation *computation);
 

@@ -95,6 +95,49 @@ Status hlo_rewrite(HloComputation *computation, HloRewriter *rewriter, void *con
     return STATUS_OK;
 }
 
+/* Keeps the order, except that an operand is brought forward to just before its first user. */
+static void sort_instructions(HloComputation *computation)
+{
+    Arena *scratch = arena_create_child(computation->module->arena);
+    HloInstructions *list = &computation->instructions;
+    HloInstruction **old = ARENA_COPY(scratch, list->at, list->count);
+    HloInstruction **stack = ARENA_ARRAY(scratch, HloInstruction *, list->count);
+    int *seen = ARENA_ARRAY(scratch, int, list->count); /* operands, plus one once it is reached */
+    for (int i = 0, depth = 0, placed = 0; i < list->count; i++) {
+        if (seen[i] == 0)
+            stack[depth++] = old[i];
+        while (depth > 0) {
+            HloInstruction *top = stack[depth - 1];
+            int next = seen[top->id]++;
+            if (next == top->operand_count)
+                list->at[placed++] = stack[--depth];
+            else if (seen[top->operands[next]->id] == 0)
+                stack[depth++] = top->operands[next];
+        }
+    }
+    for (int i = 0; i < list->count; i++)
+        list->at[i]->id = i;
+    arena_destroy(scratch);
+}
+
+static void substitute(HloInstruction **use, int count, HloInstruction *const *replacements)
+{
+    if ((*use)->id < count && replacements[(*use)->id])
+        *use = replacements[(*use)->id];
+}
+
+void hlo_substitute(HloComputation *computation, int count, HloInstruction *const *replacements)
+{
+    for (int i = 0; i < computation->instructions.count; i++) {
+        HloInstruction *user = computation->instructions.at[i];
+        for (int k = 0; k < user->operand_count; k++)
+            substitute(&user->operands[k], count, replacements);
+    }
+    substitute(&computation->root, count, replacements);
+    sort_instructions(computation);
+    hlo_remove_dead(computation);
+}
+
 bool hlo_remove_dead(HloComputation *computation)
 {
     enum { LIVE = -1 }; /* marked in the ids, which are given out afresh */

@@ -1,7 +1,7 @@
 /* Reshaping an array with bounded dimensions. The padding lies between the elements, so in general
  * they have to move. */
+#include "hlo/analysis/reshape_map.h"
 #include "hlo/build/phrases.h"
-#include "hlo/build/reshape_map.h"
 #include "passes/bounded/bounded.h"
 
 static DimSet dynamic_dimensions(Sizes sizes, int rank)

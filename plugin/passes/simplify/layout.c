@@ -1,7 +1,7 @@
 /* Chains of the ops that keep every element: broadcast, reshape, transpose and reverse. */
 #include "hlo/analysis/match.h"
+#include "hlo/analysis/reshape_map.h"
 #include "hlo/build/phrases.h"
-#include "hlo/build/reshape_map.h"
 #include "passes/simplify/rules.h"
 
 HloInstruction *simplify_iota(HloBuilder *builder, HloInstruction *iota)

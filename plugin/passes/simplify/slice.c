@@ -1,8 +1,8 @@
 /* Moves a slice toward the source of its elements, so that less is moved or none is. */
 #include "base/integer.h"
 #include "hlo/analysis/match.h"
+#include "hlo/analysis/reshape_map.h"
 #include "hlo/build/phrases.h"
-#include "hlo/build/reshape_map.h"
 #include "passes/simplify/rules.h"
 
 /* Finding a slice's parts takes a scan, which each of many slices must not repeat at length. */

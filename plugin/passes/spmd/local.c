@@ -1,8 +1,8 @@
 /* Runs an op outside the manual regions on the partitions' pieces, where nothing has to move. */
+#include "hlo/analysis/dimension_map.h"
 #include "hlo/analysis/match.h"
 #include "hlo/build/phrases.h"
 #include "hlo/collective.h"
-#include "passes/spmd/dimension_map.h"
 #include "passes/spmd/partitioner.h"
 #include "passes/spmd/reshard.h"
 

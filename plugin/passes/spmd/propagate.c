@@ -1,6 +1,7 @@
 #include "passes/spmd/propagate.h"
 
-#include "passes/spmd/dimension_map.h"
+#include "hlo/analysis/dimension_map.h"
+#include "passes/spmd/reshard.h"
 #include "passes/spmd/steps.h"
 
 /* Two arrays, some of whose dimensions should be split alike. */

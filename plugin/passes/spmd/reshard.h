@@ -24,3 +24,7 @@ HloInstruction *reshard_into_terms(HloBuilder *builder, HloInstruction *value, c
 /* Joins the pieces along one dimension, among partitions that are alike in all else. */
 HloInstruction *reshard_gather(HloBuilder *builder, HloInstruction *value, Sharding sharding,
                                int dimension);
+
+/* As much of `sharding` as a reshape keeps. If that is all of its pieces, each is reshaped alone.
+ */
+Sharding sharding_reshape(Arena *arena, Sharding sharding, Shape from, Shape to);

@@ -1,8 +1,8 @@
 /* Which dimensions of an op's operands run alongside which of its results. That is all that
- * sharding needs to know about an op. */
+ * cutting an op into pieces needs to know about it. */
 #pragma once
 
-#include "hlo/sharding/sharding.h"
+#include "hlo/module.h"
 
 /* A dimension maps to one of the results', to SUMMED + k for the k-th that the op adds up or
  * otherwise folds, or to UNMAPPED. Several results have the same dimensions. */
@@ -14,7 +14,3 @@ typedef struct {
 } DimensionMap;
 
 DimensionMap dimension_map(Arena *arena, const HloInstruction *instruction);
-
-/* As much of `sharding` as a reshape keeps. If that is all of its pieces, each is reshaped alone.
- */
-Sharding sharding_reshape(Arena *arena, Sharding sharding, Shape from, Shape to);

@@ -1,4 +1,4 @@
-#include "passes/spmd/dimension_map.h"
+#include "hlo/analysis/dimension_map.h"
 
 #include "base/integer.h"
 #include "hlo/analysis/contraction.h"
@@ -204,36 +204,4 @@ DimensionMap dimension_map(Arena *arena, const HloInstruction *instruction)
     if (instruction->op != HLO_BROADCAST)
         map.mixed |= ~find_mapped(map, instruction);
     return map;
-}
-
-/* The part of a split that cuts the array just inside its first `outer` blocks, in at most `limit`
- * pieces. */
-static const Split *split_inside(Arena *arena, Sharding sharding, Shape shape, int64_t outer,
-                                 int64_t limit)
-{
-    int64_t before = 1;
-    for (int d = 0; d < shape.rank; before *= shape.dims[d++]) {
-        int64_t after = before * split_count(sharding.dims[d]);
-        if (outer % before || after % outer || after == outer)
-            continue;
-        const Split *rest = split_minor(arena, sharding.dims[d], (int)(outer / before));
-        return split_major(arena, rest, (int)greatest_common_divisor(after / outer, limit));
-    }
-    return NULL;
-}
-
-Sharding sharding_reshape(Arena *arena, Sharding sharding, Shape from, Shape to)
-{
-    Sharding reshaped = sharding_whole(arena, sharding.partition_count, to.rank);
-    reshaped.terms = sharding.terms;
-    int64_t before = 1;
-    for (int d = 0; d < to.rank && shape_element_count(to) > 0; before *= to.dims[d++]) {
-        for (const Split *next;;) {
-            int count = split_count(reshaped.dims[d]);
-            if (!(next = split_inside(arena, sharding, from, before * count, to.dims[d] / count)))
-                break;
-            reshaped.dims[d] = split_join(arena, reshaped.dims[d], next);
-        }
-    }
-    return reshaped;
 }

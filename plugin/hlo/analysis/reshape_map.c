@@ -1,4 +1,4 @@
-#include "hlo/build/reshape_map.h"
+#include "hlo/analysis/reshape_map.h"
 
 #include "hlo/build/builder.h"
 

@@ -1,0 +1,247 @@
+"""Products that the compiler joins with their neighbours, against NumPy in f64."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import ml_dtypes
+import numpy as np
+import pytest
+from jax import lax
+from numpy.testing import assert_allclose, assert_array_equal
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng([seed, *shape]).standard_normal(shape, np.float32)
+
+
+def whole(*shape, seed=0):
+    """Small whole numbers, so that any order of summing gives the same."""
+    return np.random.default_rng([seed, *shape]).integers(-4, 5, shape).astype(np.float32)
+
+
+def temporaries(function, *arguments):
+    return jax.jit(function).lower(*arguments).compile().memory_analysis().temp_size_in_bytes
+
+
+def evaluated(function, *arguments):
+    return jax.jit(function, compiler_options={"xla_exec_engine": "evaluator"})(*arguments)
+
+
+def assert_all_close(actual, expected, tolerance):
+    for a, b in zip(jax.tree.leaves(actual), jax.tree.leaves(expected), strict=True):
+        a, b = np.asarray(a, np.float64), np.asarray(b, np.float64)
+        assert_allclose(a, b, rtol=0, atol=tolerance * np.nanmax(np.abs(b[np.isfinite(b)])))
+
+
+# Streamed weights
+
+
+def nibbles(xp, packed, scale):
+    q = xp.concatenate([packed & 15, packed >> 4], -1).astype(np.int8) - 8
+    return (q.astype(np.float32) * scale).reshape(len(packed), -1)
+
+
+def interleaved_nibbles(xp, packed):
+    q = xp.stack([(packed << 4) >> 4, packed >> 4], -1)
+    return q.reshape(len(packed), -1).astype(np.float32)
+
+
+def bytes_of(dtype, *shape):
+    return np.random.default_rng(shape).integers(0, 256, shape).astype(dtype)
+
+
+def widen(xp, w):
+    return w.astype(np.float32)
+
+
+# The stored form of an n by k matrix, where k is a multiple of 32, and how to expand it.
+FORMATS = {
+    "bf16": (lambda n, k: [whole(n, k).astype(ml_dtypes.bfloat16)], widen),
+    "f16": (lambda n, k: [whole(n, k).astype(np.float16)], widen),
+    "f8": (lambda n, k: [whole(n, k).astype(ml_dtypes.float8_e4m3fn)], widen),
+    "s4": (lambda n, k: [whole(n, k).astype(ml_dtypes.int4)], widen),
+    "scale by row": (
+        lambda n, k: [bytes_of(np.int8, n, k), whole(n, 1)],
+        lambda xp, q, scale: q.astype(np.float32) * scale,
+    ),
+    "zero point": (
+        lambda n, k: [bytes_of(np.uint8, n, k), whole(1, k)],
+        lambda xp, q, zero: q.astype(np.float32) - zero,
+    ),
+    "nibbles": (lambda n, k: [bytes_of(np.uint8, n, k // 32, 16), whole(n, k // 32, 1)], nibbles),
+    "interleaved nibbles": (lambda n, k: [bytes_of(np.int8, n, k // 2)], interleaved_nibbles),
+    "gathered": (
+        lambda n, k: [whole(40, k), bytes_of(np.int32, n) % 40],
+        lambda xp, table, rows: table[rows],
+    ),
+}
+SPELLINGS = {
+    "x w.T": (lambda x, w: x @ w.T, 1),
+    "w x.T": (lambda x, w: w @ x.T, 1),
+    "x w": (lambda x, w: x @ w, 0),
+    "w.T x.T": (lambda x, w: w.T @ x.T, 0),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+@pytest.mark.parametrize("name", FORMATS)
+def test_few_rows_times_packed_weights(name, spelling):
+    (store, expand), (product, depth) = FORMATS[name], SPELLINGS[spelling]
+    for rows, *shape in [(1, 517, 96), (2, 33, 1120), (3, 300, 160), (8, 131, 544), (9, 257, 64)]:
+        stored, x = store(*shape), whole(rows, shape[depth])
+        actual = jax.jit(lambda x, *stored: product(x, expand(jnp, *stored)))(x, *stored)
+        assert_array_equal(actual, product(x, expand(np, *stored)), f"{rows} rows, {shape}")
+
+
+@pytest.mark.parametrize("rows", [1, 4])
+@pytest.mark.parametrize("name", ["bf16", "scale by row", "nibbles"])
+def test_packed_weights_are_not_written_out(name, rows):
+    store, expand = FORMATS[name]
+    arguments = whole(rows, 1024), *store(1024, 1024)
+    assert temporaries(lambda x, *w: x @ expand(jnp, *w).T, *arguments) < 1024 * 1024 // 4
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_streamed_product_stays_accurate_at_any_depth(transposed):
+    x, w = np.full((2, 1 << 18), 0.1, np.float32), np.ones((1 << 18, 20), ml_dtypes.bfloat16)
+    if transposed:
+        actual = jax.jit(lambda x, w: x @ w.T)(x, np.ascontiguousarray(w.T))
+    else:
+        actual = jax.jit(jnp.matmul)(x, w)
+    assert_allclose(actual, np.float64(x[0, 0]) * len(w), rtol=1e-5)
+
+
+def test_batches_of_integer_products_stream():
+    x, w = bytes_of(np.int8, 3, 2, 200), bytes_of(np.int8, 3, 200, 150)
+    actual = jax.jit(functools.partial(jnp.matmul, preferred_element_type=np.int32))(x, w)
+    assert_array_equal(actual, x.astype(np.int32) @ w)
+
+
+# Dynamic slices
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int32, np.uint32])
+def test_a_dot_reads_a_dynamic_slice_with_its_starts_clamped(dtype):
+    def product(x, w, i, j):
+        starts = i, j, i
+        part = lax.dynamic_slice(w, starts, (1, 90, 64), allow_negative_indices=False)
+        return x @ part[0].T
+
+    x, w = whole(20, 64), whole(5, 100, 67)
+    assert temporaries(product, x, w, dtype(0), dtype(0)) < 90 * 64 * 4 + temporaries(
+        lambda x, w: x @ w.T, x, w[0, :90, :64]
+    )
+    for i, j in np.array([(0, 0), (2, 7), (4, 10), (100, 11), (-1, -3)]).astype(dtype):
+        a, b, c = np.clip([int(i), int(j), int(i)], 0, [4, 10, 3])
+        assert_array_equal(jax.jit(product)(x, w, i, j), x @ w[a, b : b + 90, c : c + 64].T)
+
+
+def test_a_dot_reads_a_slice_of_the_array_that_its_result_updates():
+    def step(i, a):
+        return a.at[i + 1].add(a[i] @ a[i + 1] % 3)
+
+    a = whole(6, 40, 40)
+    actual = jax.jit(lambda a: lax.fori_loop(0, 5, step, a))(a)
+    for i in range(5):
+        a[i + 1] += a[i] @ a[i + 1] % 3
+    assert_array_equal(actual, a)
+
+
+# Strips
+
+
+def by_hand(q, k, v, scores_to_weights=jax.nn.softmax):
+    scores = jnp.einsum("bqhd,bkhd->bhqk", q, k) * 0.3
+    return jnp.einsum("bhqk,bkhd->bqhd", scores_to_weights(scores), v)
+
+
+def with_weights(function):
+    return functools.partial(by_hand, scores_to_weights=function)
+
+
+def distance(scores):
+    return jnp.arange(scores.shape[-2])[:, None] - jnp.arange(scores.shape[-1])
+
+
+ATTENTIONS = {
+    "causal": functools.partial(jax.nn.dot_product_attention, is_causal=True),
+    "window": functools.partial(jax.nn.dot_product_attention, local_window_size=(20, 3)),
+    "grouped": lambda q, k, v: jax.nn.dot_product_attention(q, k[:, :, :1], v[:, :, :1]),
+    "by hand": by_hand,
+    "capped": with_weights(lambda s: jax.nn.softmax(5 * jnp.tanh(s / 5) - 0.01 * distance(s))),
+    "over queries": with_weights(lambda s: jax.nn.softmax(s, axis=-2)),
+    "sigmoid": with_weights(jax.nn.sigmoid),
+    "both ways": with_weights(lambda s: jax.nn.softmax(s, -1) * jax.nn.softmax(s, -2)),
+    "symmetric": with_weights(lambda s: jax.nn.softmax(s + s.swapaxes(-1, -2))),
+}
+
+
+def gradient_of(attend):
+    return jax.value_and_grad(lambda *qkv: jnp.square(attend(*qkv)).mean(), (0, 1, 2))
+
+
+@pytest.mark.parametrize("name", ATTENTIONS)
+def test_attention_and_its_gradient_match_the_evaluator(name):
+    qkv = [normal(1, 384, 2, 8, seed=seed) for seed in range(3)]
+    for function in ATTENTIONS[name], gradient_of(ATTENTIONS[name]):
+        assert_all_close(jax.jit(function)(*qkv), evaluated(function, *qkv), 1e-5)
+
+
+def test_masked_rows_and_infinities_give_what_the_evaluator_gives():
+    attend = with_weights(lambda s: jax.nn.softmax(jnp.where(distance(s) > 2, s, -np.inf)))
+    q, k, v = (normal(1, 384, 2, 8, seed=seed) for seed in range(3))
+    q[0, 100, 0, 0], v[0, 200, 1, 1] = np.nan, np.inf
+    actual = jax.jit(attend)(q, k, v)
+    assert np.isnan(actual[0, :3]).all()
+    assert_all_close(actual, evaluated(attend, q, k, v), 1e-5)
+
+
+@pytest.mark.parametrize("name", ["causal", "by hand"])
+def test_long_attention_stores_no_square(name):
+    qkv = [jax.ShapeDtypeStruct((1, 8192, 9, 64), np.float32)] * 3
+    for function in ATTENTIONS[name], gradient_of(ATTENTIONS[name]):
+        assert temporaries(function, *qkv) < 256 << 20
+
+
+@pytest.mark.parametrize("depth", [8, 40, 200])
+def test_scores_that_are_computed_again_have_the_same_bits(depth):
+    def count_maxima(q, k, bias):
+        scores = q @ k.T * 0.3 + bias
+        top = scores.max(1)
+        return (scores == lax.optimization_barrier(top[::-1])[::-1, None]).sum(1)
+
+    arguments = normal(2048, depth), normal(2304, depth), normal(2048, 2304)
+    assert temporaries(count_maxima, *arguments) < 2048 * 2304 * 4
+    assert jax.jit(count_maxima)(*arguments).min() == 1
+
+
+def test_a_gradient_that_computes_its_strips_again():
+    q, k, v = (normal(1, 1536, 2, 8, seed=seed) for seed in range(3))
+    function = gradient_of(by_hand)
+    # With the scores as a result too, they cannot be cut into strips.
+    stored = jax.jit(lambda *qkv: (function(*qkv), jnp.einsum("bqhd,bkhd->bhqk", *qkv[:2])))
+    assert temporaries(function, q, k, v) < 2 * 1536 * 1536 * 4
+    assert_all_close(jax.jit(function)(q, k, v), stored(q, k, v)[0], 1e-5)
+
+
+def test_results_do_not_depend_on_the_threads(run_python, request):
+    script = f"""
+        import hashlib, sys
+        sys.path.insert(0, "{request.path.parent}")
+        from test_products import *
+
+        def show(function, *arguments):
+            results = jax.tree.leaves(jax.jit(function)(*arguments))
+            print(hashlib.sha256(b"".join(np.asarray(x).tobytes() for x in results)).hexdigest())
+
+        for heads in 2, 3, 8:
+            qkv = [normal(1, 512, heads, 16, seed=seed) for seed in range(3)]
+            show(by_hand, *qkv)
+            show(gradient_of(ATTENTIONS["causal"]), *qkv)
+        w = normal(1100, 1100).astype(ml_dtypes.bfloat16)
+        show(lambda x, w: (x @ w, x @ w.T), normal(3, 1100), w)
+    """
+    one, two, eight = (run_python(script, XLA_EXEC_THREADS=count) for count in (1, 2, 8))
+    assert one.count("\n") == 7
+    assert one == two == eight
