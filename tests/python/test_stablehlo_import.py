@@ -59,6 +59,30 @@ def test_bytecode_of_each_version_reads_as_its_text(minor):
     assert call("print", bytecode).decode() == call("print", EVERY_OP.encode()).decode()
 
 
+@pytest.mark.parametrize(
+    "element",
+    [
+        "i8:f32, 0.1:-3",
+        "u8:f32, 0.25:200",
+        "i4<-7:7>:f32, 2.0",
+        "i32:f32, 1.0e-5",
+        "u16:f32:1, {0.5:40000, 0.3}",
+        "i8<-127:127>:f32:0, {0.5:-1, 0.3, 7.0:2}",
+    ],
+)
+def test_quantized_bytecode_reads_as_its_text(element):
+    text = f"""
+    !f = tensor<3x2xf32>
+    !q = tensor<3x2x!quant.uniform<{element}>>
+    func.func @main(%x: !f, %y: !q) -> (!q, !f) {{
+      %0 = stablehlo.uniform_quantize %x : (!f) -> !q
+      %1 = stablehlo.uniform_dequantize %y : (!q) -> !f
+      return %0, %1 : !q, !f
+    }}"""
+    bytecode = stablehlo.serialize_portable_artifact_str(text, "1.0.0")
+    assert call("print", bytecode).decode() == call("print", text.encode()).decode()
+
+
 def test_text_reads_the_same_in_each_form_that_jax_prints():
     def function(x):
         rows = lax.scan(lambda total, row: (total + row, jnp.argmax(row)), x[0], x)

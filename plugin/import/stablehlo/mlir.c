@@ -72,7 +72,8 @@ int mlir_word_position(const char *words, MlirString word)
 }
 
 const MlirOpInfo mlir_op_table[MLIR_OP_UNKNOWN] = {
-#define OP(id, name, operands, traits, ...) {name, operands, traits},
+#define OP(id, name, operands, traits, conversion, hlo, quantized) \
+    {name, operands, traits, QUANTIZED_##quantized},
 #include "import/stablehlo/ops.def"
 #undef OP
 };

@@ -31,12 +31,24 @@ typedef struct {
 /* For printing an MlirString with "%.*s". */
 #define MLIR_SPELL(string) (int)((string).length < 200 ? (string).length : 200), (string).at
 
+/* A stored integer i stands for the float (i - zero point) * scale. */
+typedef struct {
+    ElementType expressed; /* the type of that float */
+    int64_t least, most;   /* of the integers */
+    bool per_axis;         /* each index along `axis` has its own scale and zero point */
+    int64_t axis;
+    IntList scales; /* each is the bits of an f64 */
+    IntList zero_points;
+} MlirQuantization;
+
 typedef struct {
     Shape shape;             /* in the module's arena; an element type is a scalar */
     bool symbolic;           /* some size in it is SYMBOLIC_SIZE, or it is unranked */
     bool unranked;           /* then only the shape's element type counts */
     int node_count, depth;   /* of what a tuple holds */
     const char *unsupported; /* what it is, if HLO has nothing like it */
+    /* If it is quantized. The shape's element type is then that of the stored integers. */
+    const MlirQuantization *quantization;
 } MlirType;
 
 typedef struct MlirAttribute MlirAttribute;
@@ -194,10 +206,19 @@ const MlirType *mlir_unsupported_type(Mlir *mlir, const char *what);
 /* An element type by its MLIR name, such as ui8 or f8E5M2. NULL if there is no such type. */
 const MlirType *mlir_named_type(Mlir *mlir, MlirString name);
 const MlirType *mlir_complex_type(Mlir *mlir, const MlirType *part);
+/* The element type that stores integers of `bits` bits. It leaves out any part of the range in
+ * `quantization` that those cannot hold, and sets its expressed type. */
+const MlirType *mlir_quantized_type(Mlir *mlir, int64_t bits, bool is_signed,
+                                    const MlirType *expressed, MlirQuantization quantization);
 /* A negative size is unknown, and so is a negative bound. `bounds` may be empty. */
 const MlirType *mlir_tensor_type(Mlir *mlir, const MlirType *element, IntList dims, IntList bounds);
 const MlirType *mlir_unranked_type(Mlir *mlir, const MlirType *element);
 const MlirType *mlir_tuple_type(Mlir *mlir, int count, const MlirType *const *elements);
+/* Whether neither type is quantized, or an integer stands for the same in both at each index along
+ * their axes. One scale may be broadcast to many. */
+bool mlir_same_scales(const MlirType *from, const MlirType *to);
+/* The same, and along the same axis. */
+bool mlir_quantized_alike(const MlirType *a, const MlirType *b);
 
 MlirAttribute *mlir_new_attribute(Mlir *mlir, MlirAttribute value);
 MlirAttribute *mlir_new_string(Mlir *mlir, MlirString string);

@@ -13,10 +13,20 @@ typedef enum {
     PRIMITIVE = 1 << 3,   /* HLO has it for real numbers, so a composite needs no decomposition */
 } MlirOpTrait;
 
+/* What an op does with quantized tensors, each of which stands in HLO as its stored integers. */
+typedef enum {
+    QUANTIZED_REFUSED,  /* the specification gives it no meaning */
+    QUANTIZED_STORED,   /* it makes or passes on the integers, whatever they stand for */
+    QUANTIZED_MOVED,    /* it rearranges the integers, which must go on standing for the same */
+    QUANTIZED_REAL,     /* it works on the floats that they stand for, and quantizes its results */
+    QUANTIZED_PROMOTED, /* its operands are quantized again, as its body takes them */
+} MlirQuantizedRule;
+
 typedef struct {
     const char *name;
     int operand_count;
     MlirOpTrait traits;
+    MlirQuantizedRule quantized;
 } MlirOpInfo;
 
 /* The names of the properties of an op such as "gather_v2", in their order with blanks between. */

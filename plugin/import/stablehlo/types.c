@@ -1,6 +1,8 @@
 /* MLIR's types, made into shapes as they are read. */
 #include "import/stablehlo/mlir.h"
 
+#include <math.h>
+
 #include "base/integer.h"
 #include "import/spelling.h"
 
@@ -35,6 +37,77 @@ const MlirType *mlir_complex_type(Mlir *mlir, const MlirType *part)
     return mlir_scalar_type(mlir, part->shape.type == TYPE_F32 ? TYPE_C64 : TYPE_C128);
 }
 
+/* What is wrong with the parameters, or NULL. */
+static const char *quantization_fault(const MlirQuantization *quantization)
+{
+    if (quantization->least >= quantization->most)
+        return "a quantized type with an empty range";
+    if (quantization->scales.count != quantization->zero_points.count)
+        return "a quantized type without a zero point for each scale";
+    for (int i = 0; i < quantization->scales.count; i++) {
+        ElementType type = quantization->expressed;
+        double scale = float_decode(TYPE_F64, (uint64_t)quantization->scales.at[i]);
+        double rounded = float_decode(type, float_encode(type, scale));
+        if (!(rounded > 0) || isinf(rounded))
+            return "a scale that is not positive and finite in its expressed type";
+        int64_t zero_point = quantization->zero_points.at[i];
+        if (zero_point < quantization->least || zero_point > quantization->most)
+            return "a zero point outside the range of its quantized type";
+    }
+    return NULL;
+}
+
+const MlirType *mlir_quantized_type(Mlir *mlir, int64_t bits, bool is_signed,
+                                    const MlirType *expressed, MlirQuantization quantization)
+{
+    if (bits != 2 && bits != 4 && bits != 8 && bits != 16 && bits != 32)
+        return mlir_unsupported_type(
+            mlir, "a quantized type that is not stored as integers of 2, 4, 8, 16 or 32 bits");
+    quantization.expressed = expressed->shape.type;
+    if (!type_is_float(quantization.expressed) || type_bits(quantization.expressed) < 16)
+        return mlir_unsupported_type(
+            mlir, "a quantized type that does not express bf16, f16, f32 or f64");
+
+    int64_t count = INT64_C(1) << bits, least = is_signed ? -count / 2 : 0;
+    quantization.least = max_int(quantization.least, least);
+    quantization.most = min_int(quantization.most, least + count - 1);
+    const char *fault = quantization_fault(&quantization);
+    if (fault)
+        return mlir_unsupported_type(mlir, fault);
+    return new_type(mlir, (MlirType){.shape = shape_scalar(type_integer((int)bits, is_signed)),
+                                     .quantization = ARENA_COPY(mlir->scratch, &quantization, 1)});
+}
+
+bool mlir_same_scales(const MlirType *from, const MlirType *to)
+{
+    const MlirQuantization *a = from->quantization, *b = to->quantization;
+    if (!a || !b)
+        return a == b;
+    if (from->shape.type != to->shape.type || a->expressed != b->expressed ||
+        a->least != b->least || a->most != b->most || a->per_axis != b->per_axis ||
+        (a->scales.count != b->scales.count && a->scales.count != 1))
+        return false;
+    for (int j = 0; j < b->scales.count; j++) {
+        int i = j % a->scales.count;
+        if (a->scales.at[i] != b->scales.at[j] || a->zero_points.at[i] != b->zero_points.at[j])
+            return false;
+    }
+    return true;
+}
+
+bool mlir_quantized_alike(const MlirType *a, const MlirType *b)
+{
+    return mlir_same_scales(a, b) &&
+           (!a->quantization || a->quantization->axis == b->quantization->axis);
+}
+
+static bool has_scale_for_each_index(const MlirQuantization *quantization, IntList dims)
+{
+    int64_t axis = quantization->axis;
+    return axis >= 0 && axis < dims.count &&
+           (dims.at[axis] < 0 || dims.at[axis] == quantization->scales.count);
+}
+
 static const MlirType *as_element(Mlir *mlir, const MlirType *element)
 {
     if (!element->unsupported && type_kind(element->shape.type) == KIND_OTHER)
@@ -49,8 +122,13 @@ const MlirType *mlir_tensor_type(Mlir *mlir, const MlirType *element, IntList di
         return element;
     if (dims.count > MAX_RANK)
         return mlir_unsupported_type(mlir, "a tensor of more than 64 dimensions");
+    const MlirQuantization *quantization = element->quantization;
+    if (quantization && quantization->per_axis && !has_scale_for_each_index(quantization, dims))
+        return mlir_unsupported_type(
+            mlir, "a quantized tensor without one scale for each index along its axis");
 
-    MlirType type = {.shape = {.type = element->shape.type, .rank = dims.count}};
+    MlirType type = {.shape = {.type = element->shape.type, .rank = dims.count},
+                     .quantization = quantization};
     int64_t *sizes = ARENA_COPY(mlir->arena, dims.at, dims.count);
     int64_t count = 1;
     for (int d = 0; d < dims.count; d++) {
@@ -75,7 +153,10 @@ const MlirType *mlir_unranked_type(Mlir *mlir, const MlirType *element)
     if (element->unsupported)
         return element;
     Shape shape = shape_scalar(element->shape.type);
-    return new_type(mlir, (MlirType){.shape = shape, .symbolic = true, .unranked = true});
+    return new_type(mlir, (MlirType){.shape = shape,
+                                     .symbolic = true,
+                                     .unranked = true,
+                                     .quantization = element->quantization});
 }
 
 const MlirType *mlir_tuple_type(Mlir *mlir, int count, const MlirType *const *elements)

@@ -280,8 +280,6 @@ Test(stablehlo_convert, says_what_is_wrong_with_an_op)
          "start_indices must have 1 elements, not 2"},
         {"stablehlo.iota : tensor<2xf32>", "the attribute iota_dimension is missing"},
         {"call @lost() : () -> ()", "@lost is not defined"},
-        {"stablehlo.uniform_quantize %x : (tensor<2xf32>) -> tensor<2x!quant.uniform<i8:f32, 1.0>>",
-         "a quantized type is not supported"},
         {"stablehlo.dot_general %x, %x, [%x], contracting_dims = [0] x [0] {block_scaling_config = "
          "#stablehlo.block_scaling_config<lhs = <scale_idx = 2>>} : "
          "(tensor<2xf32>, tensor<2xf32>, tensor<2xf32>) -> tensor<f32>",

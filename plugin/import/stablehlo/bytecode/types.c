@@ -25,6 +25,36 @@ static const MlirType *read_tuple_type(Cursor *cursor, bool is_future)
     return is_future && count == 1 ? elements[0] : mlir_tuple_type(mlir, count, elements);
 }
 
+static IntList read_list_of_one(Cursor *cursor)
+{
+    int64_t value = cursor_signed(cursor);
+    return (IntList){1, ARENA_COPY(cursor->file->mlir->scratch, &value, 1)};
+}
+
+static const MlirType *read_quantized_type(Cursor *cursor, bool per_axis)
+{
+    enum { IS_SIGNED = 1 };
+    uint64_t flags = cursor_varint(cursor);
+    ElementType storage = cursor_type(cursor)->shape.type;
+    const MlirType *expressed = cursor_type(cursor);
+    MlirQuantization quantization = {.per_axis = per_axis};
+    if (per_axis) {
+        quantization.axis = (int64_t)cursor_varint(cursor);
+    } else {
+        quantization.scales = read_list_of_one(cursor);
+        quantization.zero_points = read_list_of_one(cursor);
+    }
+    quantization.least = cursor_signed(cursor);
+    quantization.most = cursor_signed(cursor);
+    if (per_axis) {
+        quantization.scales = cursor_signed_list(cursor);
+        quantization.zero_points = cursor_signed_list(cursor);
+    }
+    int bits = type_is_integer(storage) ? type_bits(storage) : 0;
+    return mlir_quantized_type(cursor->file->mlir, bits, flags & IS_SIGNED, expressed,
+                               quantization);
+}
+
 static const MlirType *type_named(Mlir *mlir, const char *name)
 {
     const MlirType *type = mlir_named_type(mlir, mlir_string(name));
@@ -91,7 +121,7 @@ static const MlirType *read_vhlo_type(Cursor *cursor, uint64_t code)
     case FUTURE: return read_tuple_type(cursor, code == FUTURE);
     case UNRANKED: return mlir_unranked_type(mlir, cursor_type(cursor));
     case QUANTIZED:
-    case QUANTIZED_PER_AXIS: return mlir_unsupported_type(mlir, "a quantized type");
+    case QUANTIZED_PER_AXIS: return read_quantized_type(cursor, code == QUANTIZED_PER_AXIS);
     default:
         if (code < COUNT_OF(names) && names[code])
             return type_named(mlir, names[code]);

@@ -65,6 +65,10 @@ HloInstruction *convert_plain(Site *site)
 HloInstruction *convert_constant(Site *site)
 {
     Literal literal = mlir_literal(site->mlir, site_attribute(site, "value"), "value", true);
+    /* A quantized constant's integers may be written without regard to their sign. */
+    if (op_is_quantized(site->op) && type_is_integer(literal.shape.type) &&
+        type_bits(literal.shape.type) == type_bits(site->shape.type))
+        literal.shape.type = site->shape.type;
     HloInstruction *constant = hlo_constant(site->builder, literal);
     if (literal.shape.rank)
         return constant;

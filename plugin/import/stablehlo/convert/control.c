@@ -253,6 +253,8 @@ HloComputation *convert_function(Converter *converter, MlirAttribute *name)
 
 static HloInstruction *call_function(Site *site, MlirAttribute *name)
 {
+    if (op_is_quantized(site->op))
+        site_check_quantized_body(site, defined_function(site->converter, name)->body);
     if (site->mlir->computes_shapes)
         return inline_region(site, defined_function(site->converter, name)->body,
                              site_operands(site));
@@ -271,7 +273,8 @@ HloInstruction *convert_composite(Site *site)
     mlir_keep_string(site->mlir, name, "name");
     MlirOpKind kind = mlir_op_kind_of(site->mlir, name->string);
     if (kind == MLIR_OP_UNKNOWN || !(mlir_op_table[kind].traits & PRIMITIVE) ||
-        site->operand_count != 1 || type_is_complex(site->operands[0]->shape.type))
+        site->operand_count != 1 || type_is_complex(site->operands[0]->shape.type) ||
+        op_is_quantized(site->op))
         return call_function(site, site_attribute(site, "decomposition"));
 
     const MlirAttribute *attributes = site_attribute(site, "composite_attributes");

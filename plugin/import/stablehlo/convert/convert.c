@@ -10,7 +10,7 @@ static const struct {
     OpConversion *convert;
     HloOp hlo;
 } conversions[MLIR_OP_UNKNOWN] = {
-#define OP(id, name, operands, traits, conversion, hlo) {convert_##conversion, HLO_##hlo},
+#define OP(id, name, operands, traits, conversion, hlo, ...) {convert_##conversion, HLO_##hlo},
 #include "import/stablehlo/ops.def"
 #undef OP
 };
@@ -75,8 +75,9 @@ static Values operands_of(Mlir *mlir, const MlirOp *op)
     return values;
 }
 
-static void check_signature(Site *site, const MlirOpInfo *info)
+void site_check_signature(Site *site, MlirOpKind kind)
 {
+    const MlirOpInfo *info = &mlir_op_table[kind];
     Mlir *mlir = site->mlir;
     if (info->operand_count >= 0)
         site_expect_operands(site, info->operand_count);
@@ -93,7 +94,7 @@ static void check_signature(Site *site, const MlirOpInfo *info)
 
 HloInstruction *convert_as(Site *site, MlirOpKind kind)
 {
-    check_signature(site, &mlir_op_table[kind]);
+    site_check_signature(site, kind);
     site->kind = kind;
     site->hlo = conversions[kind].hlo;
     return conversions[kind].convert(site);
@@ -163,7 +164,9 @@ static void convert_op(Converter *converter, HloBuilder *builder, const MlirOp *
     };
     const HloInstructions *built = &builder->computation->instructions;
     int first = built->count;
-    bind_results(&site, site_checked(&site, convert_as(&site, op->kind)));
+    HloInstruction *packed =
+        op_is_quantized(op) ? convert_quantized(&site) : convert_as(&site, op->kind);
+    bind_results(&site, site_checked(&site, packed));
     for (int i = first; mlir->computes_shapes && i < built->count; i++)
         fold_sizes(mlir, built->at[i]);
 }
@@ -200,9 +203,4 @@ Values convert_block(Converter *converter, HloBuilder *builder, const MlirRegion
 HloInstruction *convert_misplaced(Site *site)
 {
     MLIR_INVALID(site->mlir, "it cannot stand here");
-}
-
-HloInstruction *convert_quantization(Site *site)
-{
-    mlir_fail(site->mlir, CODE_UNIMPLEMENTED, "a quantized type is not supported");
 }

@@ -41,15 +41,24 @@ typedef struct {
 /* Returns the op's result. If it has any other number than one, a tuple that begins with them. */
 typedef HloInstruction *OpConversion(Site *site);
 
-#define OP(id, name, operands, traits, conversion, hlo) OpConversion convert_##conversion;
+#define OP(id, name, operands, traits, conversion, ...) OpConversion convert_##conversion;
 #include "import/stablehlo/ops.def"
 #undef OP
 
 /* For XLA's custom calls that annotate a value, or take it in or out of a manual region. */
 OpConversion convert_sharding_call;
 
+/* Checks that the site has the operands and the result that an op of `kind` needs. */
+void site_check_signature(Site *site, MlirOpKind kind);
 /* Converts the site as if its op were of `kind`. */
 HloInstruction *convert_as(Site *site, MlirOpKind kind);
+
+/* Whether an operand or a result is quantized. */
+bool op_is_quantized(const MlirOp *op);
+/* Converts such an op, by the rule in its row. */
+HloInstruction *convert_quantized(Site *site);
+/* Checks that the site's operands and results are quantized as `body` takes and returns them. */
+void site_check_quantized_body(Site *site, const MlirRegion *body);
 
 /* Appends the ops of `region`, whose captures are in reach, and gives what it returns. */
 Values convert_block(Converter *converter, HloBuilder *builder, const MlirRegion *region,

@@ -311,6 +311,10 @@ HloInstruction *convert_custom_call(Site *site)
 {
     const char *target =
         mlir_keep_string(site->mlir, site_attribute(site, "call_target_name"), "call_target_name");
+    bool stands_for_op = strncmp(target, "mhlo.", 5) == 0 || strncmp(target, "stablehlo.", 10) == 0;
+    if (stands_for_op && op_is_quantized(site->op))
+        mlir_fail(site->mlir, CODE_UNIMPLEMENTED, "%s is not supported on quantized tensors",
+                  target);
     for (int i = 0; i < COUNT_OF(builtin_targets); i++)
         if (strcmp(target, builtin_targets[i].target) == 0)
             return builtin_targets[i].convert(site);

@@ -49,8 +49,7 @@ static bool read_float(Mlir *mlir, bool negative, MlirString digits, ElementType
     return float_parse(type, spelling, out_bits);
 }
 
-/* The bits of one real number. A hexadecimal float gives its bits itself. */
-static uint64_t parse_bits(MlirParser *parser, ElementType type)
+uint64_t parse_bits(MlirParser *parser, ElementType type)
 {
     if (type == TYPE_PRED && is_letter(parser_peek(parser))) {
         if (parser_accept(parser, "false"))

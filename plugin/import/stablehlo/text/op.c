@@ -153,6 +153,8 @@ static void check_operand_types(MlirParser *parser, const OpDraft *draft, Positi
             PARSER_INVALID(parser, position, "operand %d is declared as %s, but is %s", i,
                            shape_string(parser->mlir->scratch, declared),
                            shape_string(parser->mlir->scratch, actual));
+        if (!mlir_quantized_alike(types.at[i], draft->operands.at[i]->type))
+            PARSER_INVALID(parser, position, "operand %d is not quantized as it is declared", i);
     }
 }
 
@@ -180,7 +182,7 @@ void parse_signature(MlirParser *parser, OpDraft *draft)
     }
 }
 
-static void parse_generic_op(MlirParser *parser, OpDraft *draft)
+void parse_generic_op(MlirParser *parser, OpDraft *draft)
 {
     parser_expect(parser, "(");
     while (parser_next_item(parser, ")", draft->operands.count))

@@ -89,6 +89,8 @@ MlirTypes parse_type_list(MlirParser *parser);
 
 /* dense.c */
 
+/* The bits of one real number. A hexadecimal float gives its bits itself. */
+uint64_t parse_bits(MlirParser *parser, ElementType type);
 /* A number and the type that may follow it. */
 MlirAttribute *parse_number(MlirParser *parser);
 /* What follows the words dense, array and dense_resource. */
@@ -150,6 +152,8 @@ void draft_add_attribute(MlirParser *parser, OpDraft *draft, MlirEntry entry);
 void parse_optional_attributes(MlirParser *parser, OpDraft *draft);
 /* The colon and the types after it, in any of their forms. */
 void parse_signature(MlirParser *parser, OpDraft *draft);
+/* All that follows the name of an op in the generic form. */
+void parse_generic_op(MlirParser *parser, OpDraft *draft);
 
 /* pretty.c: all that follows the name of an op that is not in the generic form. */
 void parse_pretty_op(MlirParser *parser, OpDraft *draft);

@@ -180,6 +180,12 @@ static void parse_usual(MlirParser *parser, OpDraft *draft)
 
 static void parse_constant(MlirParser *parser, OpDraft *draft)
 {
+    /* A quantized constant, whose value has another type, is in the generic form but for its name.
+     */
+    if (parser_peek(parser) == '(') {
+        parse_generic_op(parser, draft);
+        return;
+    }
     parse_optional_attributes(parser, draft);
     Position position = parser->here;
     MlirAttribute *value = parse_attribute(parser);

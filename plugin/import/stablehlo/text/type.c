@@ -50,6 +50,57 @@ static MlirTypes parse_types_until(MlirParser *parser, const char *closing)
     return types;
 }
 
+/* 0.5:-3, or for an axis {0.5:-3, 0.25} */
+static void parse_scales(MlirParser *parser, MlirQuantization *quantization)
+{
+    Arena *scratch = parser->mlir->scratch;
+    VECTOR(int64_t) scales = {0}, zero_points = {0};
+    if (quantization->per_axis)
+        parser_expect(parser, "{");
+    while (quantization->per_axis ? parser_next_item(parser, "}", scales.count) : !scales.count) {
+        VECTOR_PUSH(scratch, &scales, (int64_t)parse_bits(parser, TYPE_F64));
+        VECTOR_PUSH(scratch, &zero_points, parser_accept(parser, ":") ? parse_integer(parser) : 0);
+    }
+    quantization->scales = (IntList){scales.count, scales.at};
+    quantization->zero_points = (IntList){zero_points.count, zero_points.at};
+}
+
+/* <i8<-127:127>:f32:1, scales>, where the range and the axis may be left out. */
+static const MlirType *parse_quantized_type(MlirParser *parser)
+{
+    Mlir *mlir = parser->mlir;
+    Position start = parser->here;
+    parser_expect(parser, "<");
+    MlirString name = parse_word(parser);
+    ElementType storage;
+    bool is_integer =
+        type_from_mlir_name(name.at, name.length, &storage) && type_is_integer(storage);
+
+    MlirQuantization quantization = {.least = INT64_MIN, .most = INT64_MAX};
+    if (parser_accept(parser, "<")) {
+        quantization.least = parse_integer(parser);
+        parser_expect(parser, ":");
+        quantization.most = parse_integer(parser);
+        parser_expect(parser, ">");
+    }
+    parser_expect(parser, ":");
+    const MlirType *expressed = parse_type(parser);
+    quantization.per_axis = parser_accept(parser, ":");
+    if (quantization.per_axis && parser_peek(parser) == '{') {
+        parser->here = start;
+        parser_skip_brackets(parser);
+        return mlir_unsupported_type(mlir, "a type that is quantized by blocks");
+    }
+    if (quantization.per_axis)
+        quantization.axis = parse_integer(parser);
+    parser_expect(parser, ",");
+    parse_scales(parser, &quantization);
+    parser_expect(parser, ">");
+    return mlir_quantized_type(mlir, is_integer ? type_bits(storage) : 0,
+                               is_integer && type_kind(storage) == KIND_SIGNED, expressed,
+                               quantization);
+}
+
 static const MlirType *parse_dialect_type(MlirParser *parser)
 {
     Mlir *mlir = parser->mlir;
@@ -62,6 +113,8 @@ static const MlirType *parse_dialect_type(MlirParser *parser)
         MlirTypes types = parse_types_until(parser, ">");
         return types.count == 1 ? types.at[0] : mlir_tuple_type(mlir, types.count, types.at);
     }
+    if (mlir_string_is(name, "!quant.uniform"))
+        return parse_quantized_type(parser);
     if (!memchr(name.at, '.', name.length)) {
         const MlirType *aliased = parser_symbol(parser, name)->type;
         if (!aliased)
@@ -70,8 +123,6 @@ static const MlirType *parse_dialect_type(MlirParser *parser)
     }
     if (parser_peek(parser) == '<')
         parser_skip_brackets(parser);
-    if (mlir_string_is(name, "!quant.uniform"))
-        return mlir_unsupported_type(mlir, "a quantized type");
     return mlir_unsupported_type(mlir, text_format(mlir->scratch, "type %.*s", MLIR_SPELL(name)));
 }
 
