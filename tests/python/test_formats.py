@@ -2,7 +2,6 @@
 
 import ctypes
 import re
-import subprocess
 
 import jax
 import jax.numpy as jnp
@@ -112,21 +111,6 @@ def test_a_syntax_error_gives_its_line_and_column(client, name):
     lines[row] = lines[row].replace("=", "?", 1)
     with pytest.raises(ValueError, match=rf"\b{row + 1}(:|, column ){column + 1}\b"):
         compile_in_pjrt(client, "\n".join(lines).encode())
-
-
-@pytest.fixture
-def xla_host(build_folder, tmp_path):
-    def run(program, *inputs):
-        (tmp_path / "program").write_bytes(program)
-        for i, array in enumerate(inputs):
-            np.save(tmp_path / f"in{i}.npy", array)
-        names = [f"in{i}.npy" for i in range(len(inputs))]
-        command = [build_folder / "xla-host", "run", "program", *names, "--out", "out"]
-        command += ["--plugin", xla_exec.plugin_path()]
-        subprocess.run(command, cwd=tmp_path, check=True, timeout=120)
-        return [np.load(path) for path in sorted((tmp_path / "out").iterdir())]
-
-    return run
 
 
 @pytest.mark.parametrize("name", FORMATS)

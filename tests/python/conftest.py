@@ -1,0 +1,22 @@
+import subprocess
+
+import numpy as np
+import pytest
+import xla_exec
+
+
+@pytest.fixture
+def xla_host(build_folder, tmp_path):
+    """Runs the bytes of a program on arrays, and returns its results."""
+
+    def run(program, *inputs):
+        (tmp_path / "program").write_bytes(program)
+        for i, array in enumerate(inputs):
+            np.save(tmp_path / f"in{i}.npy", array)
+        names = [f"in{i}.npy" for i in range(len(inputs))]
+        command = [build_folder / "xla-host", "run", "program", *names, "--out", "out"]
+        command += ["--plugin", xla_exec.plugin_path()]
+        subprocess.run(command, cwd=tmp_path, check=True, timeout=120)
+        return [np.load(path) for path in sorted((tmp_path / "out").iterdir())]
+
+    return run
