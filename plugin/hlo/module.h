@@ -79,6 +79,7 @@ struct HloModule {
     int replica_count, partition_count; /* of the devices that it is compiled for */
     /* Other devices run a version in which values have other users, and must get the same bits. */
     bool has_twin;
+    bool has_quantized_port; /* which the entry takes or gives as its stored integers */
     int parameter_port_count, result_port_count;
     HloPort *parameter_ports, *result_ports;
     /* Which of the caller's arguments become parameters, when an export dropped the unused ones. */

@@ -1,8 +1,13 @@
 """Quantized StableHLO programs as compiled code, against the specification's formulas in NumPy."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax._src import compiler
+from jax._src.interpreters import mlir
+from jax._src.lib import xla_client
+from jaxlib.mlir.dialects import stablehlo
 
 # Powers of two for scales keep the floats exact, so that every result can be compared exactly.
 ALIASES = """
@@ -133,3 +138,21 @@ def test_values_pass_through_loops_calls_and_sorts(run):
     )
     chosen = np.where(np.sort(X) < X, X.clip(4, 50), narrow(-real(X)))
     assert_same(results, [np.int8(67), np.sort(X), chosen])
+
+
+@pytest.mark.parametrize(
+    ("op", "given", "result"), [("quantize", "!f", "!v"), ("dequantize", "!v", "!f")]
+)
+def test_jax_gets_an_error_for_a_quantized_argument_or_result(op, given, result):
+    text = f"""{ALIASES}
+    !f = tensor<8xf32>
+    func.func @main(%x: {given}) -> {result} {{
+      %0 = stablehlo.uniform_{op} %x : ({given}) -> {result}
+      return %0 : {result}
+    }}"""
+    bytecode = stablehlo.serialize_portable_artifact_str(text, stablehlo.get_current_version())
+    device, options = jax.devices()[0], compiler.get_compile_options(1, 1)
+    with mlir.make_ir_context() as context:
+        module = stablehlo.deserialize_portable_artifact(context, bytecode)
+        with pytest.raises(jax.errors.JaxRuntimeError, match="PJRT has no quantized type"):
+            device.client.compile_and_load(module, xla_client.DeviceList((device,)), options)

@@ -149,6 +149,10 @@ static Status build_program(void *context)
 
     TRY(compiler_compile(build->client->platform, recipe, &program->executable));
     arena_defer(build->arena, release_executable, program->executable);
+    if (program->executable->module->has_quantized_port) /* jaxlib would abort on seeing it */
+        return status_error(CODE_UNIMPLEMENTED,
+                            "PJRT has no quantized type for an argument or a result: pass the "
+                            "stored integers, and apply bitcast_convert to them");
     arena_destroy(build->scratch);
     describe(program);
     TRY(find_layouts(&program->parameters, program->executable->module->parameter_ports));

@@ -210,6 +210,17 @@ static void describe_ports(Converter *converter, const MlirOp *function, int hid
     }
 }
 
+static bool has_quantized_port(const MlirRegion *body)
+{
+    bool found = false;
+    for (int i = 0; i < body->argument_count; i++)
+        found |= body->arguments[i].type->quantization != NULL;
+    const MlirOp *end = body->ops.count > 0 ? body->ops.at[body->ops.count - 1] : NULL;
+    for (int i = 0; end && i < end->operand_count; i++)
+        found |= end->operands[i]->type->quantization != NULL;
+    return found;
+}
+
 HloModule *mlir_convert(Mlir *mlir, const MlirOp *module, const MlirExport *export)
 {
     const char *name = optional_string(mlir, mlir_find(&module->attributes, "sym_name"));
@@ -241,6 +252,7 @@ HloModule *mlir_convert(Mlir *mlir, const MlirOp *module, const MlirExport *expo
     hlo_module_set_entry(converter.module, builder.computation);
     describe_ports(&converter, function, hidden, named_arguments(module, function, count - hidden),
                    results);
+    converter.module->has_quantized_port = has_quantized_port(body);
     hlo_module_prune(converter.module);
     return converter.module;
 }
