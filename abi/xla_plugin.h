@@ -213,6 +213,8 @@ typedef struct xp_trace_span {
     int64_t thread;       /* the system's number for it */
     int64_t byte_count;   /* of a copy or a fill */
     const xp_op_site *op; /* for XP_ACTIVITY_OP */
+    /* Since 1.1: estimates for that op, as in xp_profile_entry. */
+    double flops, bytes_accessed;
 } xp_trace_span;
 
 /* Called on the thread that did the work, so on several at once. It borrows the span. */
@@ -477,6 +479,9 @@ typedef struct xp_profile_entry {
     size_t size;
     xp_op_site op;
     int64_t count, time; /* over all the runs so far */
+    /* Since 1.1: estimates over the same calls, or zero where none can be made. They count the
+     * arithmetic of any type, and the bytes that a call needs to read and to write. */
+    double flops, bytes_accessed;
 } xp_profile_entry;
 
 typedef struct xp_launch_api {

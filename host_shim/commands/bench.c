@@ -9,14 +9,8 @@ enum { MOST_RUNS = 1000000, FEWEST_RUNS = 3 };
 
 static xp_error *time_run(const Program *program, int64_t *out_time)
 {
-    const xp_plugin *plugin = program->device->plugin;
     xp_execute_args args = program_execute_args(program);
-    xp_buffer *result;
-    int64_t start = session_clock();
-    TRY(plugin->launch->execute(program->executable, &args, &result));
-    *out_time = session_clock() - start;
-    plugin->transfer->release_buffer(result);
-    return NULL;
+    return session_time_run(program->device, program->executable, &args, out_time);
 }
 
 static int compare_times(const void *a, const void *b)

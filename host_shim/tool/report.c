@@ -31,6 +31,11 @@ const char *report_time(Scope *scope, double nanoseconds)
     return scope_format(scope, "%.*f %s", decimals, nanoseconds, units[unit]);
 }
 
+double report_rate(double work, int64_t nanoseconds)
+{
+    return nanoseconds > 0 ? work * 1e9 / (double)nanoseconds : 0;
+}
+
 const char *report_name(Scope *scope, const char *name)
 {
     char *copy = (char *)scope_format(scope, "%s", name ? name : "");
@@ -81,6 +86,14 @@ json_t *report_json_op(const xp_op_site *op)
     return json_pack("{so so so so si}", "op", report_json_text(op->name), "shape",
                      report_json_text(op->shape), "scope", report_json_text(op->scope), "file",
                      report_json_text(op->file), "line", op->line);
+}
+
+void report_json_work(json_t *object, double flops, double bytes, int64_t nanoseconds)
+{
+    json_object_set_new(object, "flops", json_real(flops));
+    json_object_set_new(object, "bytes_accessed", json_real(bytes));
+    json_object_set_new(object, "flops_per_second", json_real(report_rate(flops, nanoseconds)));
+    json_object_set_new(object, "bytes_per_second", json_real(report_rate(bytes, nanoseconds)));
 }
 
 json_t *report_json_types(uint64_t types)

@@ -111,3 +111,14 @@ int64_t session_clock(void)
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
+
+xp_error *session_time_run(const xh_device *device, xp_executable *executable,
+                           const xp_execute_args *args, int64_t *out_time)
+{
+    xp_buffer *result;
+    int64_t start = session_clock();
+    TRY(device->plugin->launch->execute(executable, args, &result));
+    *out_time = session_clock() - start;
+    device->plugin->transfer->release_buffer(result);
+    return NULL;
+}

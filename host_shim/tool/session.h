@@ -38,3 +38,6 @@ xp_error *session_download(Scope *scope, const xh_device *device, xp_buffer *buf
 
 /* Nanoseconds, by the clock of the ABI's spans. */
 int64_t session_clock(void);
+/* Runs a program on this thread, and drops its result. */
+xp_error *session_time_run(const xh_device *device, xp_executable *executable,
+                           const xp_execute_args *args, int64_t *out_time);

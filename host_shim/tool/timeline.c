@@ -29,6 +29,8 @@ static const char *category_of(xp_activity activity)
 static json_t *event_of(const Timeline *timeline, const xp_trace_span *span)
 {
     json_t *details = span->op ? report_json_op(span->op) : json_object();
+    if (span->op && span->size >= offsetof(xp_trace_span, bytes_accessed) + sizeof(double))
+        report_json_work(details, span->flops, span->bytes_accessed, span->end - span->begin);
     if (span->byte_count > 0)
         json_object_set_new(details, "bytes", json_integer(span->byte_count));
     return json_pack("{ss so ss sf sf si sI so}", "ph", "X", "name", report_json_text(span->name),
@@ -64,24 +66,23 @@ xp_error *timeline_start(Scope *scope, const xh_device *device, Timeline **out_t
     return device->plugin->factory->add_listener(device->platform, hear, timeline);
 }
 
-static xp_error *write_events(FILE *file, void *events)
+static xp_error *write_trace(FILE *file, void *trace)
 {
-    json_t *trace = json_pack("{ss sO}", "displayTimeUnit", "ns", "traceEvents", events);
-    if (!trace)
-        return error_out_of_memory();
     json_dumpf(trace, file, JSON_COMPACT | JSON_REAL_PRECISION(15));
     fputc('\n', file);
-    json_decref(trace);
     return NULL;
 }
 
-xp_error *timeline_write(Timeline *timeline, const char *path)
+xp_error *timeline_write(Timeline *timeline, Peak peak, const char *path)
 {
     pthread_mutex_lock(&timeline->lock);
     if (timeline->op_count > MOST_OPS)
         fprintf(stderr, "xla-host: warning: the trace holds the first %d ops of %" PRId64 "\n",
                 MOST_OPS, timeline->op_count);
-    xp_error *error = file_write(path, write_events, timeline->events);
+    json_t *trace = json_pack("{ss s{so} sO}", "displayTimeUnit", "ns", "otherData", "limits",
+                              peak_json(peak), "traceEvents", timeline->events);
+    xp_error *error = trace ? file_write(path, write_trace, trace) : error_out_of_memory();
+    json_decref(trace);
     pthread_mutex_unlock(&timeline->lock);
     return error;
 }

@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "base/integer.h"
-#include "compiler/cost.h"
 #include "compiler/dump.h"
 #include "compiler/evaluator_backend.h"
 #include "compiler/prefix.h"
@@ -11,6 +10,7 @@
 #include "cpu/backend.h"
 #include "gpu/gpu.h"
 #include "hlo/verifier.h"
+#include "runtime/cost.h"
 #include "runtime/trace.h"
 
 typedef struct {

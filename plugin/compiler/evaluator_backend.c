@@ -69,7 +69,15 @@ static Status compile(HloModule *module, const BackendRequest *request, BackendO
     }
 
     EvaluatorThunk *root = ARENA_NEW(module->arena, EvaluatorThunk);
-    *root = (EvaluatorThunk){{evaluate, module->entry->root}, module, offsets};
+    /* A profile shows the whole program as one call. */
+    HloInstruction *call = ARENA_NEW(module->arena, HloInstruction);
+    *call = (HloInstruction){.op = HLO_CALL,
+                             .shape = tuple,
+                             .operand_count = module->entry->parameters.count,
+                             .callee_count = 1,
+                             .operands = module->entry->parameters.at,
+                             .callees = &module->entry};
+    *root = (EvaluatorThunk){{evaluate, call}, module, offsets};
     Cost cost = request->cost;
     double operations = cost.flops + cost.transcendentals + cost.bytes_accessed;
     output->plan = (Plan){

@@ -70,21 +70,26 @@ static void add_time(Profile *profile, const Thunk *thunk, int64_t time)
     if (!profile->positions[thunk->id])
         profile->positions[thunk->id] = ++profile->entry_count;
     ProfileEntry *entry = &profile->entries[profile->positions[thunk->id] - 1];
-    *entry = (ProfileEntry){thunk->instruction, entry->count + 1, entry->time + time};
+    *entry = (ProfileEntry){thunk, entry->count + 1, entry->time + time};
     pthread_mutex_unlock(&profile->lock);
 }
+
+typedef struct {
+    int64_t began;
+    OpSite site; /* it has no name until the thunk is first traced */
+} Lap;
 
 /* The listener of one run. */
 typedef struct {
     Profile *profile;
     TraceSpan run;
-    int64_t *began; /* by thunk id */
+    Lap *laps; /* by thunk id */
 } Stopwatch;
 
 static void begin_thunk(void *context, const Thunk *thunk)
 {
     Stopwatch *stopwatch = context;
-    stopwatch->began[thunk->id] = os_clock_now();
+    stopwatch->laps[thunk->id].began = os_clock_now();
 }
 
 static void record(const Stopwatch *stopwatch, const Thunk *thunk, int64_t begin, int64_t end)
@@ -93,15 +98,17 @@ static void record(const Stopwatch *stopwatch, const Thunk *thunk, int64_t begin
         add_time(stopwatch->profile, thunk, end - begin);
     if (!stopwatch->run.begin)
         return;
-    OpSite site = op_site(thunk->instruction);
+    OpSite *site = &stopwatch->laps[thunk->id].site;
+    if (!*site->name)
+        *site = op_site_of_thunk(thunk);
     trace_end((TraceSpan){TRACE_OP, begin, stopwatch->run.platform, stopwatch->run.device,
-                          site.name, .op = &site, .program = stopwatch->run.name, .end = end});
+                          site->name, .op = site, .program = stopwatch->run.name, .end = end});
 }
 
 static void end_thunk(void *context, const Thunk *thunk)
 {
     const Stopwatch *stopwatch = context;
-    record(stopwatch, thunk, stopwatch->began[thunk->id], os_clock_now());
+    record(stopwatch, thunk, stopwatch->laps[thunk->id].began, os_clock_now());
 }
 
 static void take_timed_thunk(void *context, const Thunk *thunk, int64_t nanoseconds)
@@ -116,13 +123,13 @@ Status profile_run(Profile *profile, const Executable *executable, Execution exe
     Stopwatch stopwatch = {
         profile,
         {TRACE_EXECUTE, trace_begin(), device->platform, device->ordinal, executable->module->name},
-        memory_allocate_zeroed((size_t)executable->plan.thunk_count, sizeof(int64_t)),
+        memory_allocate_zeroed((size_t)executable->plan.thunk_count, sizeof(Lap)),
     };
-    if (!stopwatch.began)
+    if (!stopwatch.laps)
         return status_out_of_memory();
     execution.listener = &(ThunkListener){begin_thunk, end_thunk, &stopwatch, take_timed_thunk};
     Status status = plan_run(&executable->plan, &execution);
     trace_end(stopwatch.run);
-    memory_free(stopwatch.began);
+    memory_free(stopwatch.laps);
     return status;
 }

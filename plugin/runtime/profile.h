@@ -6,8 +6,8 @@
 typedef struct Profile Profile;
 
 typedef struct {
-    const HloInstruction *instruction; /* NULL for a copy */
-    int64_t count, time;               /* in nanoseconds */
+    const Thunk *thunk;
+    int64_t count, time; /* in nanoseconds */
 } ProfileEntry;
 
 /* It keeps the executable alive. The caller holds the one reference. */

@@ -47,6 +47,17 @@ def test_each_run_of_an_op_has_its_source_line(session):
     assert all(0 < dot.duration_ns < session[1] for dot in dots)
 
 
+@pytest.mark.filterwarnings("ignore:builtin type event_stats")
+def test_each_run_of_an_op_has_its_work_and_rates(session):
+    dots = [e for e in events_of(session[0], "XLA Ops") if "dot" in e.name]
+    assert dots
+    for dot in dots:
+        stats = dict(dot.stats)
+        assert (stats["flops"], stats["bytes_accessed"]) == (2 * 200**3, 2 * 4 * 200**2)
+        assert stats["GFLOP/s"] == pytest.approx(stats["flops"] / dot.duration_ns)
+        assert stats["GB/s"] == pytest.approx(stats["bytes_accessed"] / dot.duration_ns)
+
+
 def test_compiles_and_runs_are_on_the_hosts_clock(session):
     host = [e for line in lines_of(session[0], "/host:CPU") for e in line.events]
     (outer,) = [e for e in host if e.name == "three steps"]

@@ -123,6 +123,8 @@ static void tell_host(const TraceListener *listener, const TraceSpan *span)
         .thread = span->thread,
         .byte_count = span->byte_count,
         .op = span->op ? &op : NULL,
+        .flops = span->op ? span->op->flops : 0,
+        .bytes_accessed = span->op ? span->op->bytes_accessed : 0,
     };
     ((xp_listener)listener->function)(listener->context, &told);
 }

@@ -98,8 +98,14 @@ static xp_error *read_profile_entry(xp_profile *profile, int32_t index, xp_profi
     if (index < 0 || index >= profile_entry_count(profile_of(profile)))
         return abi_error(status_error(CODE_OUT_OF_RANGE, "the profile has no entry %d", index));
     ProfileEntry entry = profile_entry(profile_of(profile), index);
-    OpSite site = op_site(entry.instruction);
-    xp_profile_entry told = {.op = abi_op_site(&site), .count = entry.count, .time = entry.time};
+    OpSite site = op_site_of_thunk(entry.thunk);
+    xp_profile_entry told = {
+        .op = abi_op_site(&site),
+        .count = entry.count,
+        .time = entry.time,
+        .flops = site.flops * (double)entry.count,
+        .bytes_accessed = site.bytes_accessed * (double)entry.count,
+    };
     return abi_error(WRITE_STRUCT(out_entry, told));
 }
 

@@ -13,7 +13,17 @@
 /* A loop makes spans without end, and viewers show no more than this. */
 enum { MOST_SPANS = 1000000 };
 
-static const char *const stat_names[] = {"hlo_module", "source", "tf_op", "shape", "bytes"};
+/* The stats that are text come first. */
+enum {
+    TEXT_STAT_COUNT = 5,
+    STAT_FLOPS = TEXT_STAT_COUNT,
+    STAT_BYTES,
+    STAT_FLOP_RATE,
+    STAT_BYTE_RATE
+};
+static const char *const stat_names[] = {"hlo_module",     "source",  "tf_op",
+                                         "shape",          "bytes",   "flops",
+                                         "bytes_accessed", "GFLOP/s", "GB/s"};
 
 /* What all the events of one op, or of one kind of copy, have in common. */
 typedef struct {
@@ -118,10 +128,27 @@ static Line *find_line(Arena *arena, Plane *plane, const TraceSpan *span)
     return &plane->lines.at[plane->lines.count - 1];
 }
 
+static Xspace__Stat *new_stat(Arena *arena, int index)
+{
+    Xspace__Stat *stat = ARENA_NEW(arena, Xspace__Stat);
+    xspace__stat__init(stat);
+    stat->name_id = index + 1;
+    return stat;
+}
+
+static void add_count(Arena *arena, EventLabel *label, int index, double count)
+{
+    if (count < 1 || count >= 0x1p63)
+        return;
+    Xspace__Stat *stat = new_stat(arena, index);
+    stat->integer = (int64_t)count;
+    VECTOR_PUSH(arena, &label->stats, stat);
+}
+
 static EventLabel *make_label(Arena *arena, Plane *plane, const TraceSpan *span, const char *key)
 {
     const OpSite *op = span->op;
-    const char *values[COUNT_OF(stat_names)] = {
+    const char *values[TEXT_STAT_COUNT] = {
         span->program,
         op && *op->file ? text_format(arena, "%s:%d", op->file, op->line) : NULL,
         op ? op->scope : NULL,
@@ -133,12 +160,12 @@ static EventLabel *make_label(Arena *arena, Plane *plane, const TraceSpan *span,
     for (int i = 0; i < COUNT_OF(values); i++) {
         if (!values[i] || !*values[i])
             continue;
-        Xspace__Stat *stat = ARENA_NEW(arena, Xspace__Stat);
-        xspace__stat__init(stat);
-        stat->name_id = i + 1;
+        Xspace__Stat *stat = new_stat(arena, i);
         stat->text = copy_text(arena, values[i]);
         VECTOR_PUSH(arena, &label->stats, stat);
     }
+    add_count(arena, label, STAT_FLOPS, op ? op->flops : 0);
+    add_count(arena, label, STAT_BYTES, op ? op->bytes_accessed : 0);
     VECTOR_PUSH(arena, &plane->event_names, name_entry(arena, label->id, span->name));
     return label;
 }
@@ -155,8 +182,8 @@ static const EventLabel *find_label(Recording *recording, Plane *plane, const Tr
     key->length = 0;
     text_print(key, "%s\n%" PRId64, span->name, span->byte_count);
     if (op)
-        text_print(key, "\n%s\n%s:%d\n%s\n%s", span->program, op->file, op->line, op->scope,
-                   op->shape);
+        text_print(key, "\n%s\n%s:%d\n%s\n%s\n%.0f %.0f", span->program, op->file, op->line,
+                   op->scope, op->shape, op->flops, op->bytes_accessed);
     uint64_t hash = hash_bytes(0, key->characters, key->length);
     EventLabel *label = table_find(&plane->labels, hash, has_key, text_string(key));
     if (!label) {
@@ -164,6 +191,26 @@ static const EventLabel *find_label(Recording *recording, Plane *plane, const Tr
         table_insert(recording->arena, &plane->labels, hash, label);
     }
     return label;
+}
+
+static void add_rate(Arena *arena, Xspace__Event *event, int index, double per_nanosecond)
+{
+    if (per_nanosecond <= 0)
+        return;
+    event->stats[event->n_stats] = new_stat(arena, index);
+    event->stats[event->n_stats++]->real = per_nanosecond;
+}
+
+/* An op's rates differ from one event to the next, so it cannot share the label's list. */
+static void add_rates(Arena *arena, Xspace__Event *event, const TraceSpan *span)
+{
+    double time = (double)(span->end - span->begin);
+    Xspace__Stat **shared = event->stats;
+    event->stats = ARENA_ARRAY(arena, Xspace__Stat *, event->n_stats + 2);
+    for (size_t i = 0; i < event->n_stats; i++)
+        event->stats[i] = shared[i];
+    add_rate(arena, event, STAT_FLOP_RATE, span->op->flops / time);
+    add_rate(arena, event, STAT_BYTE_RATE, span->op->bytes_accessed / time);
 }
 
 static Status add_event(void *context)
@@ -181,6 +228,8 @@ static Status add_event(void *context)
     event->duration_ps = max_int(span->end - begin, 0) * PICOSECONDS;
     event->n_stats = (size_t)label->stats.count;
     event->stats = label->stats.at;
+    if (span->op && span->end > span->begin)
+        add_rates(recording->arena, event, span);
     Line *line = find_line(recording->arena, plane, span);
     VECTOR_PUSH(recording->arena, &line->events, event);
     return STATUS_OK;

@@ -294,6 +294,8 @@ Test(launch, profiles_each_op_with_its_source_line)
     cr_assert(count == 2 && dot.count == 3 && dot.time > 0 &&
               dot.time + reverse.time < now() - start);
     cr_assert(strstr(dot.op.name, "dot") && dot.op.line == 41 && reverse.op.line == 42);
+    cr_assert(dot.flops == 3 * 2 * 200 * 200 * 200 && reverse.flops == 0);
+    cr_assert(reverse.bytes_accessed == 3 * 2 * 4 * 200 * 200);
     cr_assert(!strcmp(dot.op.file, "model.py") && !strcmp(dot.op.scope, "step/dot"));
     FAILS(launch->read_profile_entry(call.profile, 2, &dot), XP_OUT_OF_RANGE, "no entry 2");
     FAILS(launch->execute(compile(add_program), &call, &m), XP_INVALID_ARGUMENT,
