@@ -31,7 +31,7 @@ static int given_count(const StripLoop *loop)
 }
 
 /* The cuts that go through one of a piece's dimensions, or else those that it sums across. */
-static unsigned cuts_of(const Web *web, const Piece *piece, bool summed)
+static unsigned cuts_of(const Web *web, const WebPiece *piece, bool summed)
 {
     unsigned cuts = 0;
     for (int c = 0; c < web->cut_count; c++)
@@ -40,7 +40,7 @@ static unsigned cuts_of(const Web *web, const Piece *piece, bool summed)
     return cuts;
 }
 
-static Shape shape_after(HloBuilder *builder, const Web *web, const Piece *piece, unsigned cuts)
+static Shape shape_after(HloBuilder *builder, const Web *web, const WebPiece *piece, unsigned cuts)
 {
     Shape shape = piece->whole->shape;
     cuts &= cuts_of(web, piece, false);
@@ -53,7 +53,7 @@ static Shape shape_after(HloBuilder *builder, const Web *web, const Piece *piece
     return shape;
 }
 
-static HloInstruction **corner_of(HloBuilder *builder, const Web *web, const Piece *piece,
+static HloInstruction **corner_of(HloBuilder *builder, const Web *web, const WebPiece *piece,
                                   unsigned cuts, HloInstruction *const *starts)
 {
     int rank = piece->whole->shape.rank;
@@ -66,7 +66,7 @@ static HloInstruction **corner_of(HloBuilder *builder, const Web *web, const Pie
     return corner;
 }
 
-static HloInstruction *cut_out(HloBuilder *builder, const Web *web, const Piece *input,
+static HloInstruction *cut_out(HloBuilder *builder, const Web *web, const WebPiece *input,
                                HloInstruction *array, HloInstruction *const *starts)
 {
     unsigned cuts = cuts_of(web, input, false);
@@ -84,7 +84,7 @@ static void build_strip(HloBuilder *builder, const StripLoop *loop, HloInstructi
     for (int i = 0; i < visit->inputs.count; i++)
         values[visit->inputs.at[i]->id] = given[i];
     for (int i = 0; i < visit->pieces.count; i++) {
-        const Piece *piece = visit->pieces.at[i];
+        const WebPiece *piece = visit->pieces.at[i];
         values[i] = values[i] ? values[i] : hlo_append(builder, *piece->whole);
         if (!piece->operands) {
             values[i] = cut_out(builder, loop->web, piece, values[i], given + visit->inputs.count);
@@ -118,7 +118,7 @@ static void take_trip(HloBuilder *builder, HloInstruction *counter, HloInstructi
         counter = build_with_constant(builder, HLO_DIVIDE, counter, web->cuts[c].count);
     }
 
-    Pieces outputs = loop.visit->outputs;
+    WebPieces outputs = loop.visit->outputs;
     HloInstruction **parts = ARENA_ARRAY(builder->arena, HloInstruction *, outputs.count);
     build_loops(builder, loop, given, parts);
     for (int i = 0; i < outputs.count; i++) {
@@ -144,7 +144,7 @@ static void build_loops(HloBuilder *builder, StripLoop loop, HloInstruction *con
         build_strip(builder, &loop, given, out_outputs);
         return;
     }
-    Pieces outputs = loop.visit->outputs;
+    WebPieces outputs = loop.visit->outputs;
     int first_total = given_count(&loop), count = first_total + outputs.count;
     HloInstruction **state = ARENA_ARRAY(builder->arena, HloInstruction *, count);
     memcpy(state, given, first_total * sizeof *state);

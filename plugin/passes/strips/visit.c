@@ -31,41 +31,41 @@ static bool is_mask(const HloInstruction *value, int depth)
     return true;
 }
 
-static bool same_placement(const Web *web, Placement a, Placement b)
+static bool same_placement(const Web *web, CutPlacement a, CutPlacement b)
 {
     return memcmp(a.at, b.at, (size_t)web->cut_count * sizeof *a.at) == 0;
 }
 
-static Piece *add_piece(VisitPlanner *planner, Piece piece)
+static WebPiece *add_piece(VisitPlanner *planner, WebPiece piece)
 {
     piece.id = planner->visit.pieces.count;
-    Piece *added = ARENA_COPY(planner->web->arena, &piece, 1);
+    WebPiece *added = ARENA_COPY(planner->web->arena, &piece, 1);
     VECTOR_PUSH(planner->web->arena, &planner->visit.pieces, added);
     return added;
 }
 
-static Piece *find_piece(VisitPlanner *planner, HloInstruction *value, Placement placement,
-                         int depth);
+static WebPiece *find_piece(VisitPlanner *planner, HloInstruction *value, CutPlacement placement,
+                            int depth);
 
-static Piece *compute_piece(VisitPlanner *planner, HloInstruction *value, Placement placement,
-                            int depth)
+static WebPiece *compute_piece(VisitPlanner *planner, HloInstruction *value, CutPlacement placement,
+                               int depth)
 {
-    Piece **operands = ARENA_ARRAY(planner->web->arena, Piece *, value->operand_count);
+    WebPiece **operands = ARENA_ARRAY(planner->web->arena, WebPiece *, value->operand_count);
     for (int k = 0; k < value->operand_count; k++) {
-        Placement source;
+        CutPlacement source;
         if (!web_place_operand(planner->web, value, k, placement, &source) ||
             !(operands[k] = find_piece(planner, value->operands[k], source, depth + 1)))
             return NULL;
     }
-    return add_piece(planner, (Piece){value, placement, .operands = operands});
+    return add_piece(planner, (WebPiece){value, placement, .operands = operands});
 }
 
 /* Returns NULL if the strip cannot have it in time. */
-static Piece *find_piece(VisitPlanner *planner, HloInstruction *value, Placement placement,
-                         int depth)
+static WebPiece *find_piece(VisitPlanner *planner, HloInstruction *value, CutPlacement placement,
+                            int depth)
 {
     const Web *web = planner->web;
-    Pieces pieces = planner->visit.pieces;
+    WebPieces pieces = planner->visit.pieces;
     for (int i = 0; i < pieces.count; i++)
         if (pieces.at[i]->whole == value && same_placement(web, pieces.at[i]->placement, placement))
             return pieces.at[i];
@@ -79,10 +79,10 @@ static Piece *find_piece(VisitPlanner *planner, HloInstruction *value, Placement
         return match_elementwise(value) || is_view(value)
                    ? compute_piece(planner, value, placement, depth)
                    : NULL;
-    Piece *piece = is_view(value) || is_mask(value, 0)
-                       ? compute_piece(planner, value, placement, depth)
-                       : NULL;
-    return piece ? piece : add_piece(planner, (Piece){value, placement});
+    WebPiece *piece = is_view(value) || is_mask(value, 0)
+                          ? compute_piece(planner, value, placement, depth)
+                          : NULL;
+    return piece ? piece : add_piece(planner, (WebPiece){value, placement});
 }
 
 /* A loop must not move an effect, so a visit ends at one. */
@@ -128,7 +128,7 @@ static void find_ports(VisitPlanner *planner)
     }
     WebVisit *visit = &planner->visit;
     for (int i = 0; i < visit->pieces.count; i++) {
-        Piece *piece = visit->pieces.at[i];
+        WebPiece *piece = visit->pieces.at[i];
         int id = piece->whole->id;
         if (planner->visit_of[id] == planner->number && is_read[id])
             VECTOR_PUSH(web->arena, &visit->outputs, piece);

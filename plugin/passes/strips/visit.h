@@ -7,19 +7,20 @@
 #include "passes/strips/web.h"
 
 /* What one strip holds of an instruction. */
-typedef struct Piece {
+typedef struct WebPiece {
     HloInstruction *whole;
-    Placement placement;
-    int id;                  /* its place among the visit's pieces */
-    struct Piece **operands; /* or NULL, if it is cut out of `whole` */
-} Piece;
+    CutPlacement placement;
+    int id;                     /* its place among the visit's pieces */
+    struct WebPiece **operands; /* or NULL, if it is cut out of `whole` */
+} WebPiece;
 
-typedef VECTOR(Piece *) Pieces;
+typedef VECTOR(WebPiece *) WebPieces;
 
 typedef struct {
-    Pieces pieces;  /* operands first */
-    Pieces inputs;  /* those that are cut out of an array from outside, not a constant or an iota */
-    Pieces outputs; /* the sinks that something outside the visit reads */
+    WebPieces pieces; /* operands first */
+    WebPieces
+        inputs; /* those that are cut out of an array from outside, not a constant or an iota */
+    WebPieces outputs; /* the sinks that something outside the visit reads */
 } WebVisit;
 
 typedef VECTOR(WebVisit) WebVisits;

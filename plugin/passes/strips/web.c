@@ -206,13 +206,13 @@ bool web_find(Arena *arena, HloComputation *computation, const HloInstruction *s
     for (int i = 0; i < count; i++)
         if (out_web->roles[i] != OUTSIDE)
             VECTOR_PUSH(arena, &arrays, computation->instructions.at[i]);
-    out_web->placements = ARENA_ARRAY(arena, Placement, count);
+    out_web->placements = ARENA_ARRAY(arena, CutPlacement, count);
     choose_cuts(out_web, arrays);
     return out_web->cut_count > 0;
 }
 
 bool web_place_operand(const Web *web, const HloInstruction *instruction, int operand,
-                       Placement placement, Placement *out_placement)
+                       CutPlacement placement, CutPlacement *out_placement)
 {
     for (int c = 0; c < web->cut_count; c++) {
         if (placement.at[c] != UNMAPPED)

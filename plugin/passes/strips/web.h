@@ -11,7 +11,7 @@ enum { MOST_CUTS = 6 };
  */
 typedef struct {
     int at[MOST_CUTS];
-} Placement;
+} CutPlacement;
 
 /* One axis of the web, which has `count` strips of `width` indices. */
 typedef struct {
@@ -24,8 +24,8 @@ typedef struct {
     Arena *arena;
     HloComputation *computation;
     const HloInstruction *seed;
-    WebRole *roles;        /* by id */
-    Placement *placements; /* by id, of the web and its sinks */
+    WebRole *roles;           /* by id */
+    CutPlacement *placements; /* by id, of the web and its sinks */
     int cut_count;
     Cut cuts[MOST_CUTS];
 } Web;
@@ -37,4 +37,4 @@ bool web_find(Arena *arena, HloComputation *computation, const HloInstruction *s
 
 /* Carries `placement` from an instruction to one of its operands. Fails if the op blurs a cut. */
 bool web_place_operand(const Web *web, const HloInstruction *instruction, int operand,
-                       Placement placement, Placement *out_placement);
+                       CutPlacement placement, CutPlacement *out_placement);
