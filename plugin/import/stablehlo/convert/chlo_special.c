@@ -9,11 +9,11 @@
 typedef struct {
     int count;
     const double *at;
-} Polynomial;
+} Coefficients;
 
-#define ALL_OF(array) ((Polynomial){COUNT_OF(array), (array)})
+#define ALL_OF(array) ((Coefficients){COUNT_OF(array), (array)})
 
-static Term polynomial(const Formula *f, Term x, Polynomial coefficients)
+static Term polynomial(const Formula *f, Term x, Coefficients coefficients)
 {
     Term sum = number(f, coefficients.at[0]);
     for (int i = 1; i < coefficients.count; i++)
@@ -116,7 +116,7 @@ static Term inverse_error(const Formula *f, Term x)
     return times(f, x, except(f, slope, holds(f, w, COMPARE_EQ, INFINITY), INFINITY));
 }
 
-static Term chebyshev_series(const Formula *f, Term x, Polynomial coefficients, int wanted)
+static Term chebyshev_series(const Formula *f, Term x, Coefficients coefficients, int wanted)
 {
     Term current = number(f, 0), previous = current, before_that = current;
     for (int i = coefficients.count - wanted; i < coefficients.count; i++) {

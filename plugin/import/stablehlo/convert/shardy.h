@@ -6,11 +6,11 @@
 
 /* Reads <@mesh, [{"x"}, {?}], unreduced={"y"}>. If `only_axes` is given, as {"x", "y"}, the other
  * axes split nothing. A mesh with no axes gives a sharding for one partition. */
-Sharding shardy_sharding(Converter *converter, const MlirAttribute *sharding,
+Sharding shardy_sharding(Converter *converter, const MlirAttribute *attribute,
                          const MlirAttribute *only_axes);
 
-/* How many devices lie along `axes`, in the mesh that `sharding` uses. */
-int64_t shardy_axes_size(Converter *converter, const MlirAttribute *sharding,
+/* How many devices lie along `axes`, in the mesh that `attribute` uses. */
+int64_t shardy_axes_size(Converter *converter, const MlirAttribute *attribute,
                          const MlirAttribute *axes);
 
 /* In XLA's spelling, the sharding in a dictionary about an argument or a result. Or NULL. */
