@@ -7,6 +7,8 @@
 enum {
     FEWEST_FOR_GROUPS = 8192, /* a smaller array needs all the threads it can get */
     MOST_REPEATED_COST = 1200,
+    PART_COST =
+        40, /* of a concatenation, each of whose parts holds an address, a test and a value */
 };
 
 int fused_site_count(const Fusion *fusion)
@@ -16,6 +18,7 @@ int fused_site_count(const Fusion *fusion)
         const HloInstruction *instruction = fusion->body->instructions.at[i];
         bool folds = instruction->op == HLO_REDUCE_WINDOW || instruction->op == HLO_CONVOLUTION;
         cost += folds ? MOST_REPEATED_COST : element_op_cost(instruction);
+        cost += instruction->op == HLO_CONCATENATE ? PART_COST * instruction->operand_count : 0;
     }
     for (int i = 0; i < fusion->output_count; i++)
         widest = max_int(widest, type_size(fusion_domain_of(fusion->outputs[i]).type));
