@@ -265,7 +265,7 @@ static double choose_inner_tile(Product *product)
 static void find_needed_copies(Product *product)
 {
     const ProductAxis *depth = &product->depth, *columns = &product->columns;
-    bool pairs = arithmetic_has_pairs(product->arithmetic), *packs = product->packs;
+    bool pairs = arithmetic_terms(product->arithmetic) > 1, *packs = product->packs;
     for (int array = 0; array < ARRAY_COUNT; array++)
         packs[array] = product->movers[array].conversion != CONVERT_NOTHING;
     packs[ARRAY_RESULT] |= !is_contiguous(product, columns, ARRAY_RESULT);
@@ -351,12 +351,27 @@ static void consider_split_pairs(const CpuTarget *target, Product product, const
     consider(product, METHOD_INNER, best);
 }
 
+static void consider_quads(const CpuTarget *target, Product product, const ElementType *types,
+                           Product *best)
+{
+    ElementType lhs = types[product.swapped ? ARRAY_RHS : ARRAY_LHS];
+    ElementType rhs = types[product.swapped ? ARRAY_LHS : ARRAY_RHS];
+    if (!target->byte_quads || (lhs != TYPE_S8 && lhs != TYPE_U8) || rhs != TYPE_S8)
+        return;
+    product.kernels = target->byte_quads;
+    product.arithmetic = ARITHMETIC_BYTE_QUADS;
+    product.offsets_lhs = lhs == TYPE_S8;
+    product.movers[ARRAY_LHS] = product.movers[ARRAY_RHS] = mover_create(product.kernels, rhs, rhs);
+    consider(product, METHOD_OUTER, best);
+}
+
 static void consider_methods(Arena *arena, const CpuTarget *target, Product product,
                              const ElementType *types, Product *best)
 {
     consider(product, METHOD_OUTER, best);
     consider_widening(product, types, best);
     consider_split_pairs(target, product, types, best);
+    consider_quads(target, product, types, best);
     if (product.parts == 1)
         consider(product, METHOD_INNER, best);
     if (lay_lanes_along_lhs(arena, &product))

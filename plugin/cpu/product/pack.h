@@ -18,10 +18,17 @@ static inline int64_t pack_line_size(const Product *product)
     return (lines | 1) * MEMORY_ALIGNMENT;
 }
 
-static inline int64_t pack_panel_size(const Product *product, int64_t depth)
+/* The bytes that so much of the depth takes in a panel. */
+static inline int64_t pack_depth_size(const Product *product, int64_t depth)
 {
     return product_depth_words(product, depth) * product->tiling.vectors *
            product->kernels->vector_bytes;
+}
+
+static inline int64_t pack_panel_size(const Product *product, int64_t depth)
+{
+    return pack_depth_size(product,
+                           product->arithmetic == ARITHMETIC_BYTE_QUADS ? depth + 4 : depth);
 }
 
 /* Makes each row of `block`, whose columns are the depth, a line. */

@@ -131,13 +131,15 @@ static void choose_block_depth(Product *product)
         most = unit = STREAMS;
     else if (streams_rows(product))
         most = product->rows.size <= FEW_ROWS ? STREAMED_DEPTH / 2 : STREAMED_DEPTH;
+    else if (product->arithmetic == ARITHMETIC_BYTE_QUADS)
+        most *= 2;
     else if (product->kernels->vector_bytes < 64 || product->arithmetic == ARITHMETIC_F64)
         most /= 2;
 
     int64_t run = pack_run_length(product);
     if (run < product->depth.size) {
         most = min_int(most, (MAX_RUNS - 1) * run);
-        unit = run <= most && !arithmetic_has_pairs(product->arithmetic) ? run : 2;
+        unit = run <= most && arithmetic_terms(product->arithmetic) == 1 ? run : 2;
     }
     product->block_depth =
         min_int(even_part(product->slice_depth, most, unit), product->depth.size);

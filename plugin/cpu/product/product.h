@@ -29,6 +29,7 @@ typedef struct {
     Tiling tiling;
     bool swapped; /* the operands have changed places */
     bool conjugates_rhs;
+    bool offsets_lhs; /* for QUADS: 128 is added to its signed bytes, and the sums start lower */
     Update update;
     int parts; /* of an element: 2 if it is complex */
     ProductAxis batch, rows, columns, depth;
@@ -69,7 +70,8 @@ void product_run(const Product *product, const void *lhs, const void *rhs, void 
 /* How many words the kernels see in `depth` elements. */
 static inline int64_t product_depth_words(const Product *product, int64_t depth)
 {
-    return arithmetic_has_pairs(product->arithmetic) ? (depth + 1) / 2 : depth * product->parts;
+    int terms = arithmetic_terms(product->arithmetic);
+    return terms == 4 ? (depth + 3) / 4 : terms == 2 ? (depth + 1) / 2 : depth * product->parts;
 }
 
 /* The bytes of one column of sums. */

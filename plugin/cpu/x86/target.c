@@ -70,6 +70,7 @@ static CpuTarget avx512_target(void)
         .has_op = has_bfloat ? avx512_bf16_has : avx512_has,
         .microkernels = &microkernels_avx512,
         .s16_pairs = has_vnni ? &microkernels_avx512 : &microkernels_avx2,
+        .byte_quads = has_vnni ? &microkernels_avx512 : NULL,
         .bf16_pairs = has_bfloat && __builtin_cpu_is("amd") ? &microkernels_avx512 : NULL,
         .split_bf16_pairs = &microkernels_avx2,
         .fft_f32 = &fft_f32_avx512,

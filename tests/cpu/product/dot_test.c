@@ -93,6 +93,20 @@ Test(dot, multiplies_a_bf16_matrix_and_vector_of_any_depth)
     }
 }
 
+Test(dot, multiplies_bytes_of_either_sign_at_any_depth)
+{
+    static const Sizes sizes[] = {{1, 50, 61, 70}, {2, 13, 62, 33},  {1, 20, 63, 130},
+                                  {1, 7, 64, 16},  {1, 9, 1029, 67}, {1, 6, 4501, 20},
+                                  {1, 3, 530, 600}};
+    static const ElementType types[] = {TYPE_S8, TYPE_S8, TYPE_U8, TYPE_S8};
+    Random random = {7};
+    for (int i = 0; i < COUNT_OF(sizes); i++)
+        for (int t = 0; t + 1 < COUNT_OF(types); t++)
+            for (int transposes = t % 2; transposes < 4; transposes += t ? 2 : 1)
+                check_matrices(&random, (Types){types[t], types[t + 1], i % 3 ? TYPE_S32 : TYPE_S8},
+                               sizes[i], transposes);
+}
+
 /* The sum is transposed, if the order of its dimensions is {1,0}. */
 static void check_sum_of_dots(const char *type, Sizes sizes, const char *order)
 {

@@ -11,7 +11,7 @@ INLINE Vector multiply_add(Arithmetic arithmetic, Vector a, Vector b, Vector sum
     else if (arithmetic == ARITHMETIC_S32)
         __asm__("vpaddd %1, %0, %0" : "+v"(sum) : "v"(WIDE(mullo_epi32)(a, b)));
     else
-        sum = multiply_add_pairs(arithmetic, a, b, sum);
+        sum = multiply_add_terms(arithmetic, a, b, sum);
     return sum;
 }
 

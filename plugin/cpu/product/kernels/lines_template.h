@@ -177,3 +177,34 @@ INLINE void divide_words(Arithmetic arithmetic, char *words, int64_t count, cons
         store_up_to(words + at, value, bytes - at);
     }
 }
+
+INLINE void zip_byte_lines(Lines lines)
+{
+    enum { QUARTER = VECTOR_BYTES / 4 };
+    for (int64_t i = 0; i < lines.count; i++) {
+        for (int64_t at = 0; at < lines.length; at += QUARTER) {
+            int64_t count = min_int(lines.length - at, QUARTER);
+            Vector words = {0};
+            UNROLLED (k, 4) {
+                const char *from = lines.from + (4 * i + k) * lines.from_stride + at;
+                Vector bytes =
+                    count == QUARTER ? load_part(from, QUARTER) : load_bytes(from, count);
+                words |= WIDE(slli_epi32)(convert(CONVERT_U8_S32, bytes), 8 * k);
+            }
+            store_up_to(lines.to + i * lines.to_stride + 4 * at, words, 4 * count);
+        }
+    }
+}
+
+INLINE void offset_quad_lines(Lines lines)
+{
+    for (int64_t at = 0; at < lines.length; at += VECTOR_BYTES) {
+        Vector sums = {0};
+        for (int64_t i = 0; i < lines.count; i++) {
+            Vector pairs = WIDE(maddubs_epi16)(WIDE(set1_epi8)(1),
+                                               load(lines.from + i * lines.from_stride + at));
+            sums = WIDE(add_epi32)(sums, WIDE(madd_epi16)(pairs, WIDE(set1_epi16)(-128)));
+        }
+        store(lines.to + at, sums);
+    }
+}

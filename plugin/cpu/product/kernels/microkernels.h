@@ -8,13 +8,16 @@
 #include "cpu/target.h"
 
 /* What one lane does. A lane holds a word, of 8 bytes for f64 and of 4 otherwise. The word of a
- * PAIRS operand is two neighbouring terms of a sum, and its products go to one f32 or s32. */
+ * PAIRS operand is two neighbouring terms of a sum, and its products go to one f32 or s32. The
+ * word of QUADS is four bytes, which are unsigned in the lhs and signed in the rhs. After a panel
+ * of those comes one more row, from which the sums start. */
 typedef enum {
     ARITHMETIC_F32,
     ARITHMETIC_F64,
     ARITHMETIC_S32,
     ARITHMETIC_S16_PAIRS,
     ARITHMETIC_BF16_PAIRS,
+    ARITHMETIC_BYTE_QUADS,
     ARITHMETIC_COUNT
 } Arithmetic;
 
@@ -126,6 +129,10 @@ typedef struct Microkernels {
     LinesKernel *transpose[2];
     /* Zips lines 2i and 2i + 1, of 16-bit elements, into line i. `count` counts the zipped. */
     LinesKernel *zip;
+    /* Likewise for lines 4i to 4i + 3, of bytes. */
+    LinesKernel *zip_bytes;
+    /* Multiplies the sum of each column of QUADS by -128. The lines are whole vectors. */
+    LinesKernel *offset_quads;
     /* Adds to the words at `to`. */
     LinesKernel *add[ARITHMETIC_COUNT];
     /* For f32 and f64. Rotating multiplies complex numbers, `length` parts in all, by `sign` * i.
@@ -140,7 +147,10 @@ static inline int arithmetic_word(Arithmetic arithmetic)
     return arithmetic == ARITHMETIC_F64 ? 8 : 4;
 }
 
-static inline bool arithmetic_has_pairs(Arithmetic arithmetic)
+/* How many terms of a sum a word holds. */
+static inline int arithmetic_terms(Arithmetic arithmetic)
 {
-    return arithmetic == ARITHMETIC_S16_PAIRS || arithmetic == ARITHMETIC_BF16_PAIRS;
+    if (arithmetic == ARITHMETIC_BYTE_QUADS)
+        return 4;
+    return arithmetic == ARITHMETIC_S16_PAIRS || arithmetic == ARITHMETIC_BF16_PAIRS ? 2 : 1;
 }

@@ -66,6 +66,8 @@ DEFINE_FLOAT(F64)
 
 static TARGET void copy_bytes(const Lines *lines) { convert_lines(CONVERT_NOTHING, 1, 1, *lines); }
 static TARGET void zip_halves(const Lines *lines) { zip_lines(*lines); }
+static TARGET void zip_bytes(const Lines *lines) { zip_byte_lines(*lines); }
+static TARGET void offset_quads(const Lines *lines) { offset_quad_lines(*lines); }
 
 #define LIST_STRIP(M, A, rows, vectors) \
     .strips[ARITHMETIC_##A][METHOD_##M].of_size[rows][vectors] = M##_##A##_##rows##x##vectors,
@@ -78,7 +80,9 @@ const Microkernels MICROKERNELS = {
     .convert[CONVERT_NOTHING] = copy_bytes,
     .transpose = {transpose_F32, transpose_F64},
     .zip = zip_halves,
-    .add = {add_F32, add_F64, add_S32, add_S32, add_F32},
+    .zip_bytes = zip_bytes,
+    .offset_quads = offset_quads,
+    .add = {add_F32, add_F64, add_S32, add_S32, add_F32, add_S32},
     .rotate = {rotate_F32, rotate_F64},
     .divide = {divide_F32, divide_F64},
     .substitute = {substitute_F32, substitute_F64},

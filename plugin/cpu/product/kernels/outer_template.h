@@ -96,7 +96,9 @@ INLINE void multiply_tile(Tile tile, const Strips *strips, int64_t row, const ch
             strips->lhs + strips->lhs_rows[row + i] + (tile.method == METHOD_LANEWISE ? offset : 0);
         KEEP_IN_REGISTER(at.rows[i]);
         UNROLLED (j, tile.vectors)
-            sums[i][j] = (Vector){0};
+            sums[i][j] = tile.arithmetic == ARITHMETIC_BYTE_QUADS
+                             ? load(panel + strips->depth * at.rhs_step + j * VECTOR_BYTES)
+                             : (Vector){0};
     }
 
     const TermRun *run = strips->terms.runs;

@@ -96,7 +96,7 @@ INLINE void transpose_blocks(Vector *vectors, int apart)
     vectors[0] = low;
 }
 
-INLINE Vector multiply_add_pairs(Arithmetic arithmetic, Vector a, Vector b, Vector sum)
+INLINE Vector multiply_add_terms(Arithmetic arithmetic, Vector a, Vector b, Vector sum)
 {
     if (arithmetic == ARITHMETIC_BF16_PAIRS) {
         Vector high = _mm256_set1_epi32(-0x10000);

@@ -94,10 +94,12 @@ INLINE void transpose_blocks(Vector *vectors, int apart)
 }
 
 /* In assembly, the two extensions need no target of their own. */
-INLINE Vector multiply_add_pairs(Arithmetic arithmetic, Vector a, Vector b, Vector sum)
+INLINE Vector multiply_add_terms(Arithmetic arithmetic, Vector a, Vector b, Vector sum)
 {
     if (arithmetic == ARITHMETIC_BF16_PAIRS)
         __asm__("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    else if (arithmetic == ARITHMETIC_BYTE_QUADS)
+        __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
     else
         __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
     return sum;
@@ -115,7 +117,7 @@ INLINE Vector multiply_add_pairs(Arithmetic arithmetic, Vector a, Vector b, Vect
     X(M, A, 2, 1) X(M, A, 2, 2) X(M, A, 2, 3) X(M, A, 2, 4) \
     X(M, A, 1, 1) X(M, A, 1, 2) X(M, A, 1, 3) X(M, A, 1, 4)
 #define INNER_SIZES(X, M, A) X(M, A, 4, 1) X(M, A, 2, 1) X(M, A, 1, 1)
-#define OTHER_KERNELS(X)
+#define OTHER_KERNELS(X) OUTER_SIZES(X, OUTER, BYTE_QUADS)
 /* clang-format on */
 #define MICROKERNELS microkernels_avx512
 
