@@ -8,8 +8,9 @@
 /* Estimates. To fit them, time 1 to 8 rows against each layout of weights, both ways. */
 enum {
     SHORT_DEPTH = 64,
-    FEWEST_WEIGHTS = 16 << 10, /* fewer stay in the nearest cache when they are written out */
-    LONGEST_RECIPE = 16,       /* ops, from the stored weights to the dot */
+    LARGEST_CACHED = 256 << 10, /* bytes */
+    FEWEST_WEIGHTS = 16 << 10,  /* fewer stay in the nearest cache when they are written out */
+    LONGEST_RECIPE = 16,        /* ops, from the stored weights to the dot */
 };
 
 /* Whether storing the array would write more than it reads, and serve nothing but the dot. A value
@@ -54,12 +55,16 @@ static bool has_contiguous_depth(const HloInstruction *dot, ArrayRole side)
 }
 
 /* Whether a routine, which could read the weights as they are, would be slower. It has to gather
- * columns, and to sum across its lanes at the end of each row. */
-static bool outruns_a_routine(const HloInstruction *dot, ArrayRole side, int64_t depth)
+ * columns, and to sum across its lanes at the end of each row. But beyond two rows it does better
+ * with weights that stay in cache, and with a result whose long side comes first. */
+static bool outruns_a_routine(const HloInstruction *dot, ArrayRole side, int64_t few, int64_t depth)
 {
-    ElementType type = dot->operands[side]->shape.type;
-    return type_is_float(type) && (!has_contiguous_depth(dot, side) ||
-                                   (depth <= SHORT_DEPTH && type == contraction_sum_type(dot)));
+    Shape weights = dot->operands[side]->shape;
+    if (!type_is_float(weights.type) ||
+        (few > 2 && (side == ARRAY_LHS || shape_byte_size(weights) <= LARGEST_CACHED)))
+        return false;
+    return !has_contiguous_depth(dot, side) ||
+           (depth <= SHORT_DEPTH && weights.type == contraction_sum_type(dot));
 }
 
 Streaming streaming_of(const HloInstruction *dot, const int *uses, const FusionTarget *target)
@@ -80,6 +85,6 @@ Streaming streaming_of(const HloInstruction *dot, const int *uses, const FusionT
                                             dot->operands[1]->shape.type, dot->shape.type);
     bool is_streamed =
         must_convert || is_unpacked(weights, uses, LONGEST_RECIPE) ||
-        (2 * few <= target->most_streamed_rows && outruns_a_routine(dot, side, depth));
+        (2 * few <= target->most_streamed_rows && outruns_a_routine(dot, side, few, depth));
     return (Streaming){is_streamed, is_streamed && has_contiguous_depth(dot, side)};
 }

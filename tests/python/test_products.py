@@ -204,25 +204,55 @@ def test_long_attention_stores_no_square(name):
         assert temporaries(function, *qkv) < 256 << 20
 
 
-@pytest.mark.parametrize("depth", [8, 40, 200])
+@pytest.mark.parametrize("depth", [8, 40])
 def test_scores_that_are_computed_again_have_the_same_bits(depth):
     def count_maxima(q, k, bias):
         scores = q @ k.T * 0.3 + bias
         top = scores.max(1)
         return (scores == lax.optimization_barrier(top[::-1])[::-1, None]).sum(1)
 
-    arguments = normal(2048, depth), normal(2304, depth), normal(2048, 2304)
-    assert temporaries(count_maxima, *arguments) < 2048 * 2304 * 4
+    arguments = normal(8192, depth), normal(8448, depth), normal(8448)
+    assert temporaries(count_maxima, *arguments) < 8192 * 8448 * 4
     assert jax.jit(count_maxima)(*arguments).min() == 1
 
 
 def test_a_gradient_that_computes_its_strips_again():
-    q, k, v = (normal(1, 1536, 2, 8, seed=seed) for seed in range(3))
-    function = gradient_of(by_hand)
-    # With the scores as a result too, they cannot be cut into strips.
-    stored = jax.jit(lambda *qkv: (function(*qkv), jnp.einsum("bqhd,bkhd->bhqk", *qkv[:2])))
-    assert temporaries(function, q, k, v) < 2 * 1536 * 1536 * 4
-    assert_all_close(jax.jit(function)(q, k, v), stored(q, k, v)[0], 1e-5)
+    qkv = [normal(1, 2048, 16, 8, seed=seed) for seed in range(3)]
+    function = jax.jit(jax.grad(lambda *qkv: jnp.square(by_hand(*qkv)).sum(), (0, 1, 2)))
+    assert temporaries(function, *qkv) < 16 * 2048 * 2048
+    # One head alone is small enough to be stored.
+    last = function(*(x[:, :, -1:] for x in qkv))
+    assert_all_close([x[:, :, -1:] for x in function(*qkv)], list(last), 1e-5)
+
+
+def test_a_programs_own_claim_of_independent_trips_is_not_trusted(xla_host, monkeypatch):
+    monkeypatch.setenv("XLA_EXEC_THREADS", "2")
+    program = b"""HloModule m
+    more {
+      s = (f32[1000], s64[]) parameter(0)
+      i = s64[] get-tuple-element(s), index=1
+      n = s64[] constant(1000)
+      ROOT c = pred[] compare(i, n), direction=LT
+    }
+    step {
+      s = (f32[1000], s64[]) parameter(0)
+      a = f32[1000] get-tuple-element(s), index=0
+      i = s64[] get-tuple-element(s), index=1
+      v = f32[1] constant({7})
+      b = f32[1000] dynamic-update-slice(a, v, i)
+      one = s64[] constant(1)
+      j = s64[] add(i, one)
+      ROOT t = (f32[1000], s64[]) tuple(b, j)
+    }
+    ENTRY main {
+      a = f32[1000] parameter(0)
+      zero = s64[] constant(0)
+      s = (f32[1000], s64[]) tuple(a, zero)
+      w = (f32[1000], s64[]) while(s), condition=more, body=step, independent_trips=8
+      ROOT r = f32[1000] get-tuple-element(w), index=0
+    }"""
+    (result,) = xla_host(program, np.zeros(1000, np.float32))
+    assert_array_equal(result, 7)
 
 
 def test_results_do_not_depend_on_the_threads(run_python, request):

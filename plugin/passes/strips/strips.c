@@ -12,8 +12,9 @@
 #include "passes/passes.h"
 #include "passes/strips/visit.h"
 
-/* Computing an array again beats reading it back only from beyond the last cache. */
-enum { SMALLEST_RECOMPUTED = 16 << 20, MOST_VISITS = 3 };
+/* Computing an array again is slower than reading it back, so it is done only to save much memory.
+ */
+enum { SMALLEST_RECOMPUTED = 256 << 20, MOST_VISITS = 3 };
 
 enum { OUTER_LOOP, INNER_LOOP, LOOP_COUNT };
 
@@ -217,9 +218,13 @@ Status pass_strip_webs(HloModule *module, bool *out_changed)
     for (int c = 0, count = module->computations.count; c < count; c++) {
         HloComputation *computation = module->computations.at[c];
         HloInstructions seeds = {0};
-        for (int i = 0; i < computation->instructions.count; i++)
-            if (web_is_seed(computation->instructions.at[i]))
-                VECTOR_PUSH(module->arena, &seeds, computation->instructions.at[i]);
+        for (int i = 0; i < computation->instructions.count; i++) {
+            HloInstruction *instruction = computation->instructions.at[i];
+            if (web_is_seed(instruction))
+                VECTOR_PUSH(module->arena, &seeds, instruction);
+            if (instruction->op == HLO_WHILE) /* a program's own word for it may be wrong */
+                instruction->attributes.independent_trips = 0;
+        }
         for (int i = 0; i < seeds.count; i++) {
             if (!is_listed(computation, seeds.at[i])) /* it was in an earlier seed's web */
                 continue;

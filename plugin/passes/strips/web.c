@@ -60,9 +60,20 @@ static bool draw_in(Web *web, const HloInstruction *array, int patience)
     return joins;
 }
 
+/* A dot copies its other operand for each strip, so that must be no wider than a seed is deep. */
+static bool is_narrow_dot(const Web *web, const HloInstruction *dot)
+{
+    if (dot->op != HLO_DOT)
+        return false;
+    Contraction contraction;
+    contraction_describe(dot, &contraction);
+    AxisKind other = web->roles[dot->operands[0]->id] == IN_WEB ? AXIS_COLUMN : AXIS_ROW;
+    return contraction_size(&contraction, other) <= DEEPEST_SEED;
+}
+
 static bool is_sink(const Web *web, const HloInstruction *user)
 {
-    return (user->op == HLO_DOT || user->op == HLO_REDUCE) && shape_is_array(user->shape) &&
+    return (is_narrow_dot(web, user) || user->op == HLO_REDUCE) && shape_is_array(user->shape) &&
            shape_element_count(user->shape) < shape_element_count(web->seed->shape);
 }
 
