@@ -2,12 +2,12 @@ import subprocess
 
 import numpy as np
 import pytest
-import xla_exec
 
 
 @pytest.fixture
 def xla_host(build_folder, tmp_path):
     """Runs the bytes of a program on arrays, and returns its results."""
+    import xla_exec  # not at the top, which runs before the checkout is on the path
 
     def run(program, *inputs):
         (tmp_path / "program").write_bytes(program)

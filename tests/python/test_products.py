@@ -142,7 +142,7 @@ def test_a_dot_reads_a_slice_of_the_array_that_its_result_updates():
         return a.at[i + 1].add(a[i] @ a[i + 1] % 3)
 
     a = whole(6, 40, 40)
-    actual = jax.jit(lambda a: lax.fori_loop(0, 5, step, a))(a)
+    actual = jax.jit(lambda a: lax.fori_loop(0, 5, step, a))(a.copy())  # `a` changes below
     for i in range(5):
         a[i + 1] += a[i] @ a[i + 1] % 3
     assert_array_equal(actual, a)
