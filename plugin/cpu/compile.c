@@ -6,13 +6,17 @@
 #include "cpu/fused/kernels.h"
 #include "cpu/fused/loop_choice.h"
 #include "cpu/routine.h"
-#include "emit/view.h"
 #include "passes/passes.h"
 #include "plan/control.h"
 
-/* A smaller dot does better as a reduction, which fuses and can be part of a loop's kernel. */
-static const FusionTarget fusion_target = {routine_multiplies,      .smallest_dot = 4097,
-                                           .dots_accumulate = true, .dots_take_shifts = true,
+static bool multiplies(ElementType lhs, ElementType rhs, ElementType result)
+{
+    (void)lhs, (void)rhs;
+    return result != TYPE_PRED;
+}
+
+/* A smaller dot does better as a reduction, which can be part of a loop's kernel. */
+static const FusionTarget fusion_target = {multiplies, .generates_products = true, .smallest_dot = 4097,
                                            .most_streamed_rows = 8, .smallest_matrix = 32 << 10,
                                            .shallowest_dot = 5};
 
@@ -49,80 +53,15 @@ static Status lower_routine(CpuCompiler *compiler, RoutinePlanner *plan,
     return STATUS_OK;
 }
 
-/* Dots, whose operands are views of the fusion's parameters */
-
-typedef struct {
-    Operation operation;
-    const Routine *routine;
-    const StridedView *views;
-    int parameter_count;
-} DotCall;
-
-static void *view_address(const StridedView *view, void *const *buffers)
-{
-    int64_t offset = view->offset;
-    for (int i = 0; i < view->shifts.count; i++) {
-        ViewShift shift = view->shifts.at[i];
-        Literal start = {shift.start->shape, buffers[shift.start->attributes.index]};
-        int64_t steps = literal_get_integer(start, 0);
-        bool is_huge = steps < 0 && start.shape.type == TYPE_U64;
-        offset += (is_huge ? shift.last : clamp_int(steps, 0, shift.last)) * shift.stride;
-    }
-    return (char *)buffers[view->base->attributes.index] +
-           offset * type_size(view->base->shape.type);
-}
-
-static Status run_dot(const Operation *operation, void **buffers, const Execution *execution)
-{
-    const DotCall *call = (const DotCall *)operation;
-    void *arrays[] = {view_address(&call->views[0], buffers),
-                      view_address(&call->views[1], buffers), buffers[call->parameter_count],
-                      buffers[call->parameter_count + 1]};
-    call->routine->run(call->routine, arrays, execution->pool);
-    return STATUS_OK;
-}
-
-static Status lower_dot(CpuCompiler *compiler, const Fusion *fusion,
-                        const Operation **out_operation)
-{
-    Arena *arena = compiler->planner.arena;
-    DotCall *call = ARENA_NEW(arena, DotCall);
-    StridedView *views = ARENA_ARRAY(arena, StridedView, 2);
-    for (int side = 0; side < 2; side++)
-        if (!view_strides_to_base(arena, fusion->hero->operands[side], &views[side]))
-            return hlo_error(fusion->hero, CODE_INTERNAL, "an operand is not a strided view");
-    call->views = views;
-
-    const HloInstruction *result = fusion->outputs[0];
-    int *target = NULL;
-    if (result->op == HLO_ADD) {
-        int side = result->operands[0]->op == HLO_PARAMETER;
-        target = ARENA_NEW(arena, int);
-        *target = (int)result->operands[!side]->attributes.index;
-        result = result->operands[side];
-    }
-    int64_t *strides = ARENA_ARRAY(arena, int64_t, result->shape.rank);
-    view_result_strides(result, strides);
-
-    TRY(routine_dot(&compiler->routines, fusion->hero,
-                    (DotStrides){views[0].strides, views[1].strides, strides, target != NULL},
-                    &call->routine));
-    call->operation =
-        (Operation){run_dot, call->routine->scratch_size, call->routine->work, .targets = target};
-    call->parameter_count = fusion->body->parameters.count;
-    *out_operation = &call->operation;
-    return STATUS_OK;
-}
+/* Fusions and loops */
 
 static Status lower_fusion(CpuCompiler *compiler, const HloComputation *body,
                            const Operation **out_operation)
 {
     const Operation **known = &compiler->fusions[compiler->is_alone][body->id];
-    if (!*known) {
-        Fusion fusion = fusion_describe(body);
-        TRY(fusion.kind == FUSION_DOT ? lower_dot(compiler, &fusion, known)
-                                      : fusion_kernel_create(&compiler->kernels, body, known));
-    }
+    if (!*known)
+        TRY((fusion_describe(body).kind == FUSION_DOT ? product_kernel_create : fusion_kernel_create)(
+            &compiler->kernels, body, known));
     *out_operation = *known;
     return STATUS_OK;
 }
@@ -145,7 +84,6 @@ static Status lower_parallel_loop(CpuCompiler *compiler, const HloInstruction *l
 static RoutinePlanner *const routine_planners[HLO_OP_COUNT] = {
     [HLO_CHOLESKY] = routine_cholesky,
     [HLO_CONCATENATE] = routine_concatenate,
-    [HLO_CONVOLUTION] = routine_convolution,
     [HLO_FFT] = routine_fft,
     [HLO_SORT] = routine_sort,
     [HLO_TOP_K] = routine_top_k,
@@ -175,7 +113,7 @@ static Status lower(Planner *planner, const HloInstruction *instruction,
     return STATUS_OK;
 }
 
-static const Pass tiling[] = {{"strip-webs", pass_strip_webs}};
+static const Pass tiling[] = {{"plain-windows", pass_plain_windows}, {"strip-webs", pass_strip_webs}};
 
 Status cpu_compile(HloModule *module, const CpuCompileOptions *options, Plan *out_plan)
 {

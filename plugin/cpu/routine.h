@@ -23,23 +23,9 @@ typedef struct {
     CodeModule *code; /* for routines that generate a part of themselves */
 } RoutineContext;
 
-/* Where the elements of a dot's arrays lie: for each of their dimensions, a stride in elements.
- * An operand's stride may be zero. */
-typedef struct {
-    const int64_t *lhs, *rhs, *result;
-    bool accumulates; /* onto what the result holds, which is f32, f64 or complex */
-} DotStrides;
-
-/* Whether the dot and convolution routines take these element types. */
-bool routine_multiplies(ElementType lhs, ElementType rhs, ElementType result);
-
-Status routine_dot(const RoutineContext *context, const HloInstruction *dot, DotStrides strides,
-                   const Routine **out_routine);
-
-/* The rest take dense row-major arrays. Cholesky and triangular solve take f32, f64, c64 and c128.
- */
+/* All take dense row-major arrays. Cholesky and triangular solve take f32, f64, c64 and c128. */
 typedef Status RoutinePlanner(const RoutineContext *context, const HloInstruction *instruction,
                               const Routine **out_routine);
 
-RoutinePlanner routine_convolution, routine_cholesky, routine_triangular_solve;
+RoutinePlanner routine_cholesky, routine_triangular_solve;
 RoutinePlanner routine_concatenate, routine_fft, routine_sort, routine_top_k;

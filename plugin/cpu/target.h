@@ -10,7 +10,7 @@
 typedef struct {
     Isa isa;          /* never ISA_NATIVE */
     const char *name; /* as the option `isa` spells it */
-    int vector_bytes;
+    int vector_bytes, vector_registers;
     int thread_count; /* the size of the pool that will run the code */
 
     /* For generated code. */

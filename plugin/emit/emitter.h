@@ -13,6 +13,7 @@ typedef struct {
     /* The schedule is reading it in square tiles, across its rows: see Emitter.tile_column. */
     bool is_transposed;
     int64_t fetch_distance; /* if not 0, reading a vector fetches the one so many elements on */
+    const Index *last_read; /* the offset at which the emitter last read it, if it has */
 } Array;
 
 /* Which element of an instruction is wanted. Equal points are one object. */

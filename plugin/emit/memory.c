@@ -79,6 +79,7 @@ Element emit_parameter(Emitter *emitter, const HloInstruction *parameter, const 
     if (array->elements && offset->term_count == 0)
         return array->elements[clamp_int(offset->constant, 0, shape_element_count(shape) - 1)];
     emit_spill(space->builder, array, shape);
+    array->last_read = offset;
 
     ElementPlace place = place_of(space, array, shape.type, offset);
     if (emitter->prefetches && place.lanes > 1 && !place.offsets)

@@ -59,6 +59,17 @@ const Index **view_source(IndexSpace *space, const HloInstruction *view,
     return source;
 }
 
+const Index **view_target(IndexSpace *space, const HloInstruction *view,
+                          const Index *const *indices)
+{
+    if (view->op == HLO_RESHAPE)
+        return reshape_source(space, view->operands[0]->shape, view->shape, indices);
+    const Index **target = ARENA_ARRAY(space->arena, const Index *, view->shape.rank);
+    for (int d = 0; d < view->shape.rank; d++)
+        target[d] = indices[view->attributes.dimensions.at[d]];
+    return target;
+}
+
 int view_division_count(const HloInstruction *reshape)
 {
     Shape from = reshape->operands[0]->shape, to = reshape->shape;

@@ -10,6 +10,10 @@ bool view_is(const HloInstruction *instruction);
 const Index **view_source(IndexSpace *space, const HloInstruction *view,
                           const Index *const *indices);
 
+/* The reverse, for a reshape or a transpose: where it puts its operand's element at `indices`. */
+const Index **view_target(IndexSpace *space, const HloInstruction *view,
+                          const Index *const *indices);
+
 /* How many divisions view_source() makes for a reshape, at most. */
 int view_division_count(const HloInstruction *reshape);
 

@@ -13,7 +13,7 @@ typedef enum {
     FUSION_SCAN,   /* a cumulative */
     FUSION_UPDATE, /* a dynamic-update-slice, in place of the first parameter */
     FUSION_SCATTER, /* a scatter, in place of the first parameters */
-    FUSION_DOT,     /* a dot between strided views, perhaps added to a parameter */
+    FUSION_DOT,     /* a dot or a convolution, and what becomes of each of its elements */
     FUSION_CHAIN,   /* other fusions, run one after another on each strip of their rows */
 } FusionKind;
 
@@ -45,8 +45,9 @@ void fusion_offer_operands(Arena *arena, const Fusion *fusion, Operation *operat
 /* What a device runs with routines of its own. */
 typedef struct {
     bool (*multiplies)(ElementType lhs, ElementType rhs, ElementType result);
-    bool dots_accumulate;  /* a dot can add its result to another array, in place of that array */
-    bool dots_take_shifts; /* a dot can read a dynamic slice where it lies */
+    /* It generates their code, so they take in producers and consumers. Otherwise a dot takes in
+     * only what strides can describe. */
+    bool generates_products;
 
     /* A dot below one of these sizes becomes a reduction. Each device gives estimates. To fit one,
      * time dots around that size between elementwise ops, with the limit at zero and at infinity.

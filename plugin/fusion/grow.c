@@ -2,10 +2,13 @@
  *
  * An op joins its users' group if that computes each of its elements once. Otherwise, because it
  * has several readers or sits under a broadcast, it joins them all only if it is cheap. */
+#include <math.h>
+
 #include "base/integer.h"
 #include "emit/element/element.h"
 #include "emit/view.h"
 #include "fusion/grouping.h"
+#include "hlo/analysis/contraction.h"
 
 /* An array is cheap if each element costs at most CHEAP_COST, as element_op_cost() counts, and
  * reads little more than a stored copy would. Both limits are estimates. To fit them, time a chain
@@ -31,6 +34,9 @@ typedef struct {
     bool in_step;   /* none of them changes the row-major position */
     bool repeats;   /* elements are read many times over */
     bool is_factor; /* of a streamed product, whose few rows share one copy of the weights' code */
+    bool permutes;  /* they are all reshapes, or transposes that a product's store can follow */
+    /* Only views lie between the array and a product, in which it meets so many rows or columns. */
+    int64_t partners;
     int64_t copies;
     int divisions; /* that reshapes may have put in the index */
 } Use;
@@ -40,7 +46,9 @@ typedef struct {
     int user_count;
     bool is_pinned;  /* something needs it in memory */
     bool is_updated; /* it is the target of an update in place */
-    bool ends_a_dot; /* it is a dot, or what a dot's fusion does to its result */
+    bool ends_a_dot; /* it is a library's dot, or the transpose that the dot stores */
+    bool follows_product; /* it could be computed as a product stores its sums */
+    int products;    /* how many there are up to here */
     /* For each element, of computing it from the nearest arrays that are likely to be stored. */
     int64_t cost;
     double bytes_read;
@@ -58,7 +66,8 @@ static bool is_fusible(const Grower *grower, const HloInstruction *instruction)
     case HLO_CONSTANT: return shape_element_count(instruction->shape) == 1;
     case HLO_CONCATENATE: return instruction->operand_count <= MOST_CONCATENATED;
     case HLO_CONVOLUTION:
-        return !grower->target->multiplies(instruction->operands[0]->shape.type,
+        return instruction->attributes.convolution->is_product ||
+               !grower->target->multiplies(instruction->operands[0]->shape.type,
                                            instruction->operands[1]->shape.type,
                                            instruction->shape.type);
     case HLO_BITCAST_CONVERT:
@@ -73,30 +82,12 @@ static bool is_fusible(const Grower *grower, const HloInstruction *instruction)
     }
 }
 
-/* A dot can store its result in any order at no cost. */
+/* A library's dot can store its result in any order at no cost. */
 static bool transposes_a_dot(const Grower *grower, const HloInstruction *instruction)
 {
-    return instruction->op == HLO_TRANSPOSE && instruction->operands[0]->op == HLO_DOT &&
+    return !grower->target->generates_products && instruction->op == HLO_TRANSPOSE &&
+           instruction->operands[0]->op == HLO_DOT &&
            grower->nodes[instruction->operands[0]->id].user_count == 1;
-}
-
-/* If `instruction` adds a dot to an array that is in memory anyway, and of no other use, returns
- * which operand the dot is. Otherwise, -1. */
-static int accumulated_side(const Grower *grower, const HloInstruction *instruction)
-{
-    ElementType part = type_real_part(instruction->shape.type);
-    if (instruction->op != HLO_ADD || !grower->target->dots_accumulate ||
-        (part != TYPE_F32 && part != TYPE_F64))
-        return -1;
-    for (int side = 1; side >= 0; side--) {
-        const HloInstruction *dot = instruction->operands[side];
-        const HloInstruction *total = instruction->operands[!side];
-        if ((dot->op == HLO_DOT || transposes_a_dot(grower, dot)) &&
-            (total->op == HLO_GET_TUPLE_ELEMENT || grower->nodes[total->id].ends_a_dot) &&
-            grower->nodes[dot->id].user_count == 1 && grower->nodes[total->id].user_count == 1)
-            return side;
-    }
-    return -1;
 }
 
 /* Whether it can be computed at any one index, inside another op's loops. */
@@ -159,6 +150,16 @@ static void estimate(Grower *grower, const HloInstruction *instruction)
     }
 }
 
+static void trace_products(Grower *grower, const HloInstruction *instruction)
+{
+    ArrayFacts *node = &grower->nodes[instruction->id];
+    node->follows_product = fusion_kind_of(instruction) == FUSION_DOT;
+    node->products = (instruction->id > 0 ? node[-1].products : 0) + node->follows_product;
+    bool passes = fusion_keeps_position(instruction->op) || instruction->op == HLO_TRANSPOSE;
+    for (int k = 0; passes && k < instruction->operand_count; k++)
+        node->follows_product |= grower->nodes[instruction->operands[k]->id].follows_product;
+}
+
 /* Uses */
 
 static void add_use(Grower *grower, const HloInstruction *array, Use use)
@@ -192,6 +193,17 @@ static int64_t copies_made_by(const HloInstruction *user)
     return most;
 }
 
+/* Whether a product could store whole vectors through a transpose. It can lay its lanes along any
+ * of its own dimensions, but not along a part of one. */
+static bool keeps_vectors(const HloInstruction *transpose)
+{
+    const HloInstruction *source = transpose->operands[0];
+    int last = transpose->shape.rank - 1;
+    return fusion_kind_of(source) == FUSION_DOT ||
+           (transpose->attributes.dimensions.at[last] == last &&
+            transpose->shape.dims[last] % KIR_MAX_LANES == 0);
+}
+
 /* How a use of `user` reaches through to one of its operands. */
 static Use use_through(Use use, const HloInstruction *user, int operand)
 {
@@ -201,6 +213,7 @@ static Use use_through(Use use, const HloInstruction *user, int operand)
     bool is_shared =
         use.is_factor && shape_element_count(user->shape) <=
                              MOST_COPIES * shape_element_count(user->operands[operand]->shape);
+    use.partners *= operand == 0 && (view_is(user) || op == HLO_DYNAMIC_SLICE);
     use.is_factor = op == HLO_MULTIPLY && fusion_terms_are_streamed(user);
     if (hlo_op_is(op, ELEMENTWISE) || op == HLO_BITCAST_CONVERT ||
         (op == HLO_DYNAMIC_UPDATE_SLICE && operand == 0) || (kind == FUSION_REDUCE && is_domain))
@@ -212,6 +225,7 @@ static Use use_through(Use use, const HloInstruction *user, int operand)
     uint64_t step = view_is(user) ? hlo_operation_hash(user) : (uint64_t)user->id << 8 | operand;
     use.path = hash_combine(use.path + 1, step);
     use.in_step &= op == HLO_RESHAPE || same_size;
+    use.permutes &= op == HLO_RESHAPE || (op == HLO_TRANSPOSE && keeps_vectors(user));
     if (op == HLO_RESHAPE && !use.in_step)
         use.divisions += view_division_count(user);
     use.repeats |= (op == HLO_BROADCAST && !same_size && !is_shared) || op == HLO_GATHER ||
@@ -240,6 +254,23 @@ static bool reads_part_of_a_target(const Grower *grower, const HloInstruction *i
            grower->nodes[under_reshapes(instruction->operands[0])->id].is_updated;
 }
 
+/* A product reads a view where it lies, but must pack anything else, and again for each block of
+ * the other operand. That is worth it if there is only one, or if there is little to compute and
+ * to read. */
+static bool suits_packing(const Grower *grower, const HloInstruction *instruction, Use use)
+{
+    enum { FEW_PARTNERS = 256, MOST_PACKED_COST = 16 };
+    const ArrayFacts *node = &grower->nodes[instruction->id];
+    if (view_is(instruction) || instruction->op == HLO_DYNAMIC_SLICE)
+        return true;
+    double stored = type_size(instruction->shape.type);
+    if (node->follows_product || (node->user_count > 1 && node->bytes_read >= stored))
+        return false;
+    return use.partners <= FEW_PARTNERS ||
+           (node->cost <= MOST_PACKED_COST &&
+            node->bytes_read <= cheap_read_ratio * fmax(stored, sizeof(float)));
+}
+
 static bool joins_its_users(const Grower *grower, const HloInstruction *instruction)
 {
     const ArrayFacts *node = &grower->nodes[instruction->id];
@@ -251,7 +282,8 @@ static bool joins_its_users(const Grower *grower, const HloInstruction *instruct
     for (int i = 0; i < node->uses.count; i++) {
         Use use = node->uses.at[i];
         if (use.group->size >= LARGEST_GROUP || use.copies * copies > MOST_COPIES ||
-            use.divisions > MOST_DIVISIONS)
+            use.divisions > MOST_DIVISIONS ||
+            (use.partners > 0 && !suits_packing(grower, instruction, use)))
             return false;
         once &= !use.repeats;
     }
@@ -286,13 +318,56 @@ static void keep(Grower *grower, const HloInstruction *instruction)
         grower->nodes[instruction->operands[i]->id].is_pinned = true;
 }
 
-/* Dots */
+/* Products that are generated */
 
-static bool shifts_a_view(const Grower *grower, const HloInstruction *instruction)
+/* The group that alone reads a product, each element once, if the product can become its hero. To
+ * move past another product would keep its operands alive for long. */
+static Group *consumer_of(const Grower *grower, const HloInstruction *product)
 {
-    return instruction->op == HLO_DYNAMIC_SLICE && grower->target->dots_take_shifts &&
-           !reads_part_of_a_target(grower, instruction);
+    enum { LARGEST_CONSUMER = 64 };
+    const ArrayFacts *node = &grower->nodes[product->id];
+    if (node->is_pinned || node->uses.count != 1 || !node->uses.at->permutes)
+        return NULL;
+    Group *group = node->uses.at->group;
+    return group->kind == FUSION_MAP && shape_is_array(group->last->shape) &&
+                   group->size <= LARGEST_CONSUMER &&
+                   grower->nodes[group->last->id].products == node->products
+               ? group
+               : NULL;
 }
+
+static void read_from_memory(Grower *grower, Group *group, const HloInstruction *array)
+{
+    grower->nodes[array->id].is_pinned = true;
+    VECTOR_PUSH(grower->grouping->arena, &group->inputs, (GroupInput){array, false});
+}
+
+/* A window reads its input many times over, and groups are multiplied where they lie. */
+static void place_product(Grower *grower, HloInstruction *product)
+{
+    Group *group = consumer_of(grower, product);
+    if (group) {
+        VECTOR_PUSH(grower->grouping->arena, &group->members, product);
+        group->kind = FUSION_DOT, group->hero = product;
+    } else {
+        become_input(grower, product);
+        group = grouping_add_group(grower->grouping, product);
+    }
+    Contraction contraction;
+    contraction_describe(product, &contraction);
+    bool has_groups = contraction_size(&contraction, AXIS_BATCH) > 1;
+    for (ArrayRole side = ARRAY_LHS; side <= ARRAY_RHS; side++) {
+        Use use = {group, hash_combine((uint64_t)product->id, side), .copies = 1,
+                   .partners = contraction_size(&contraction,
+                                                side == ARRAY_LHS ? AXIS_COLUMN : AXIS_ROW)};
+        if (product->op == HLO_CONVOLUTION && (side == ARRAY_LHS || has_groups))
+            read_from_memory(grower, group, product->operands[side]);
+        else
+            add_use(grower, product->operands[side], use);
+    }
+}
+
+/* Dots that a library takes */
 
 /* How many of the views under a dot's operand its strides can stand for, down to `stop` at most. */
 static int strided_depth(const Grower *grower, const HloInstruction *operand,
@@ -301,8 +376,7 @@ static int strided_depth(const Grower *grower, const HloInstruction *operand,
     int best = 0;
     const HloInstruction *view = operand;
     for (int depth = 1; depth <= MOST_STRIDED_VIEWS; depth++) {
-        if (view == stop || !(view_is(view) || shifts_a_view(grower, view)) ||
-            transposes_a_dot(grower, view))
+        if (view == stop || !view_is(view) || transposes_a_dot(grower, view))
             break;
         StridedView strided;
         if (view_strides(grower->grouping->arena, operand, depth, &strided))
@@ -317,22 +391,13 @@ static const HloInstruction *under_views(const HloInstruction *array, int depth)
     return depth == 0 ? array : under_views(array->operands[0], depth - 1);
 }
 
-static void read_from_memory(Grower *grower, Group *group, const HloInstruction *array)
-{
-    grower->nodes[array->id].is_pinned = true;
-    VECTOR_PUSH(grower->grouping->arena, &group->inputs, (GroupInput){array, false});
-}
-
 static void grow_dot(Grower *grower, Group *group)
 {
     Arena *arena = grower->grouping->arena;
     HloInstruction *dot = group->last;
     group->kind = FUSION_DOT;
-    while (dot->op != HLO_DOT) {
-        int side = dot->op == HLO_ADD ? accumulated_side(grower, dot) : 0;
-        if (dot->op == HLO_ADD)
-            read_from_memory(grower, group, dot->operands[!side]);
-        dot = dot->operands[side];
+    if (dot->op == HLO_TRANSPOSE) {
+        dot = dot->operands[0];
         VECTOR_PUSH(arena, &group->members, dot);
     }
     /* An array that one side reads from memory must not be a member on the other side's behalf. */
@@ -344,11 +409,8 @@ static void grow_dot(Grower *grower, Group *group)
     }
     for (int side = 0; side < 2; side++) {
         HloInstruction *array = dot->operands[side];
-        for (int i = 0; i < depths[side]; i++, array = array->operands[0]) {
+        for (int i = 0; i < depths[side]; i++, array = array->operands[0])
             VECTOR_PUSH(arena, &group->members, array);
-            for (int k = 1; k < array->operand_count; k++)
-                read_from_memory(grower, group, array->operands[k]);
-        }
         read_from_memory(grower, group, array);
     }
 }
@@ -365,7 +427,7 @@ static void start_group(Grower *grower, HloInstruction *instruction)
     if (grower->nodes[instruction->id].ends_a_dot)
         grow_dot(grower, group);
     else
-        pass_use(grower, instruction, (Use){group, 0, true, .copies = 1});
+        pass_use(grower, instruction, (Use){group, 0, true, .permutes = true, .copies = 1});
 }
 
 static void place(Grower *grower, HloInstruction *instruction)
@@ -382,7 +444,11 @@ static void place(Grower *grower, HloInstruction *instruction)
             start_group(grower, instruction);
     } else if (joins_its_users(grower, instruction)) {
         join_users(grower, instruction);
-    } else if (node->is_pinned || node->uses.count > 0) {
+    } else if (!node->is_pinned && node->uses.count == 0) {
+        return;
+    } else if (fusion_kind_of(instruction) == FUSION_DOT && grower->target->generates_products) {
+        place_product(grower, instruction);
+    } else {
         become_input(grower, instruction);
         start_group(grower, instruction);
     }
@@ -397,9 +463,9 @@ void grouping_grow_groups(Grouping *grouping, const FusionTarget *target)
     for (int i = 0; i < instructions.count; i++) {
         const HloInstruction *instruction = instructions.at[i];
         grower.nodes[i].user_count = user_counts[i];
-        grower.nodes[i].ends_a_dot = instruction->op == HLO_DOT ||
-                                     transposes_a_dot(&grower, instruction) ||
-                                     accumulated_side(&grower, instruction) >= 0;
+        grower.nodes[i].ends_a_dot = (instruction->op == HLO_DOT && !target->generates_products) ||
+                                     transposes_a_dot(&grower, instruction);
+        trace_products(&grower, instruction);
         if (is_elemental(&grower, instruction))
             estimate(&grower, instruction);
         for (int k = 0; k < fusion_target_count(instruction); k++)

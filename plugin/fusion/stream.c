@@ -80,9 +80,8 @@ Streaming streaming_of(const HloInstruction *dot, const int *uses, const FusionT
         depth * max_int(rows, columns) < FEWEST_WEIGHTS || type_is_complex(dot->shape.type))
         return (Streaming){0};
 
-    bool must_convert = type_size(weights->shape.type) < type_size(contraction_sum_type(dot)) &&
-                        !target->multiplies(dot->operands[0]->shape.type,
-                                            dot->operands[1]->shape.type, dot->shape.type);
+    ElementType sum = contraction_sum_type(dot);
+    bool must_convert = type_is_float(sum) && type_bits(weights->shape.type) <= 8;
     bool is_streamed =
         must_convert || is_unpacked(weights, uses, LONGEST_RECIPE) ||
         (2 * few <= target->most_streamed_rows && outruns_a_routine(dot, side, few, depth));

@@ -51,6 +51,7 @@ typedef struct {
     IntList input_spatial, kernel_spatial, output_spatial;
     int64_t feature_groups, batch_groups;
     HloPrecision precision;
+    bool is_product; /* it is to be the hero of a fusion: see pass_plain_windows() */
 } HloConvolution;
 
 /* Gather and scatter are mirror images, and share their dimension numbers. The "windows" are a

@@ -271,7 +271,7 @@ KirValue *kir_ternary(KirBuilder *builder, KirOp op, KirValue *a, KirValue *b, K
         return kir_ternary(builder, KIR_FNMA, a, b->operands[0], c);
     if (op == KIR_FMA && is_negation(c))
         return kir_ternary(builder, KIR_FMS, a, b, c->operands[0]);
-    if (is_misordered(a, b))
+    if (op != KIR_DOT_BYTES && is_misordered(a, b))
         swap(&a, &b);
     return intern_ternary(builder, op, a, b, c);
 }

@@ -364,7 +364,12 @@ void kir_store(KirBuilder *builder, KirAccess access, KirValue *address, KirValu
 
 void kir_prefetch(KirBuilder *builder, KirValue *address)
 {
-    append(builder, &(KirValue){KIR_PREFETCH, index_type, .operands = {address}});
+    append(builder, &(KirValue){KIR_PREFETCH, index_type, .operands = {address}, .bits = 1});
+}
+
+void kir_prefetch_far(KirBuilder *builder, KirValue *address)
+{
+    append(builder, &(KirValue){KIR_PREFETCH, index_type, .operands = {address}, .bits = 2});
 }
 
 void kir_fence(KirBuilder *builder)

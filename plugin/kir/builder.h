@@ -67,7 +67,9 @@ KirValue *kir_load(KirBuilder *builder, KirType type, KirAccess access, KirValue
 KirValue *kir_gather(KirBuilder *builder, KirType type, KirAccess access, KirValue *address,
                      KirValue *mask, KirValue *offsets);
 void kir_store(KirBuilder *builder, KirAccess access, KirValue *address, KirValue *value);
+/* To the first-level cache, and to the second. */
 void kir_prefetch(KirBuilder *builder, KirValue *address);
+void kir_prefetch_far(KirBuilder *builder, KirValue *address);
 /* Later invariant loads are not merged with earlier ones, nor hoisted above this point. A loop
  * that writes what its invariant loads read must therefore begin with a fence. */
 void kir_fence(KirBuilder *builder);

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "cpu/fused/chain.h"
 #include "cpu/fused/kernels.h"
+#include "cpu/fused/launch.h"
 #include "cpu/fused/nest.h"
 
 /* Cycles are the scheduler's, and these too are estimates. To fit the grain, find the size at which
@@ -15,64 +16,21 @@ enum {
 
 typedef struct {
     Operation operation;
-    const Kernel *kernel;
-    int64_t block_count, grain;
-    /* A chain's scratch block has a part for each worker: a table of buffers, and then its strips.
-     */
-    int buffer_count;
-    int64_t worker_size;
+    KernelLaunch launch; /* a chain keeps its strips in each thread's own scratch */
 } FusionKernel;
-
-typedef struct {
-    const FusionKernel *kernel;
-    void **buffers;
-} FusionCall;
-
-static int64_t table_size(const FusionKernel *kernel)
-{
-    return round_up((kernel->buffer_count + 1) * (int64_t)sizeof(void *), MEMORY_ALIGNMENT);
-}
-
-static void run_range(void *context, int64_t begin, int64_t end, int worker)
-{
-    const FusionCall *launch = context;
-    const FusionKernel *kernel = launch->kernel;
-    void **buffers = launch->buffers;
-    if (kernel->worker_size > 0) {
-        char *own = (char *)buffers[kernel->buffer_count] + worker * kernel->worker_size;
-        buffers = memcpy(own, (void *)buffers, kernel->buffer_count * sizeof(void *));
-        buffers[kernel->buffer_count] = own + table_size(kernel);
-    }
-    kernel->kernel->code(buffers, begin, end);
-}
 
 static Status run_kernel(const Operation *operation, void **buffers, const Execution *execution)
 {
-    const FusionKernel *kernel = (const FusionKernel *)operation;
-    FusionCall launch = {kernel, buffers};
-    if (kernel->block_count <= kernel->grain)
-        run_range(&launch, 0, kernel->block_count, 0);
-    else
-        thread_pool_run(execution->pool, kernel->block_count, kernel->grain, run_range, &launch);
+    launch_run(&((const FusionKernel *)operation)->launch, buffers, execution->pool);
     return STATUS_OK;
-}
-
-static Array **buffer_arrays(KirBuilder *builder, int count)
-{
-    Array **arrays = ARENA_ARRAY(kir_arena(builder), Array *, count);
-    for (int i = 0; i < count; i++) {
-        arrays[i] = ARENA_NEW(kir_arena(builder), Array);
-        arrays[i]->address = kir_buffer(builder, i);
-    }
-    return arrays;
 }
 
 static void set_grain(FusionKernel *kernel, int64_t block_count, int64_t cycles)
 {
-    kernel->block_count = block_count;
-    kernel->grain = divide_up(GRAIN_CYCLES, divide_up(cycles, block_count));
-    if (block_count < 2 * kernel->grain)
-        kernel->grain = block_count;
+    kernel->launch.count = block_count;
+    kernel->launch.grain = divide_up(GRAIN_CYCLES, divide_up(cycles, block_count));
+    if (block_count < 2 * kernel->launch.grain)
+        kernel->launch.grain = block_count;
     kernel->operation.work = capped_product(cycles, OPERATIONS_PER_CYCLE);
 }
 
@@ -83,11 +41,11 @@ static void emit_fusion(const KernelContext *context, KirBuilder *builder, Fusio
     set_grain(kernel, schedule_block_count(&schedule), schedule.cycles);
     /* Each range of a scatter's windows reads all the indices, so there should be few. */
     if (schedule.split_axis < 0 || schedule.axes.at[schedule.split_axis].is_inner)
-        kernel->grain =
-            max_int(kernel->grain, divide_up(kernel->block_count, context->target->thread_count));
+        kernel->launch.grain =
+            max_int(kernel->launch.grain, divide_up(kernel->launch.count, context->target->thread_count));
 
-    Array **arrays = buffer_arrays(builder, kernel->buffer_count);
-    bool is_shared = kernel->grain < kernel->block_count;
+    Array **arrays = launch_arrays(builder, &kernel->launch);
+    bool is_shared = kernel->launch.grain < kernel->launch.count;
     nest_emit(builder, &schedule, arrays, arrays + fusion.body->parameters.count,
               is_shared ? kir_range_begin(builder) : NULL,
               is_shared ? kir_range_end(builder) : NULL);
@@ -110,7 +68,7 @@ static Array *strip_array(ChainEmitter *chain, Shape shape)
     KirBuilder *builder = chain->builder;
     int64_t size = shape_byte_size(shape) / chain->rows.count * chain->rows.strip;
     KirValue *start = kir_binary_integer(
-        builder, KIR_ADD, kir_buffer(builder, chain->kernel->buffer_count), chain->strips_size);
+        builder, KIR_ADD, launch_own_scratch(builder, &chain->kernel->launch), chain->strips_size);
     chain->strips_size += round_up(size, MEMORY_ALIGNMENT);
     Array *array = ARENA_NEW(kir_arena(builder), Array);
     array->address = kir_binary(builder, KIR_SUB, start,
@@ -122,7 +80,7 @@ static void name_arrays(ChainEmitter *chain, const Fusion *fusion)
 {
     Arena *arena = kir_arena(chain->builder);
     const HloComputation *body = fusion->body;
-    Array **buffers = buffer_arrays(chain->builder, chain->kernel->buffer_count);
+    Array **buffers = launch_arrays(chain->builder, &chain->kernel->launch);
     for (int i = 0; i < body->instructions.count; i++) {
         const HloInstruction *instruction = body->instructions.at[i];
         if (instruction->op == HLO_PARAMETER)
@@ -203,8 +161,8 @@ static void emit_chain(const KernelContext *context, KirBuilder *builder, Fusion
     kir_end(builder);
 
     set_grain(kernel, divide_up(chain.rows.count, chain.rows.strip), cycles);
-    kernel->worker_size = table_size(kernel) + chain.strips_size;
-    kernel->operation.scratch_size = kernel->worker_size * context->target->thread_count;
+    kernel->launch.own_size = chain.strips_size;
+    kernel->operation.scratch_size = launch_reserve(&kernel->launch, context->target->thread_count);
 }
 
 Status fusion_kernel_create(const KernelContext *context, const HloComputation *body,
@@ -212,7 +170,7 @@ Status fusion_kernel_create(const KernelContext *context, const HloComputation *
 {
     FusionKernel *kernel = ARENA_NEW(context->arena, FusionKernel);
     kernel->operation.run = run_kernel;
-    kernel->buffer_count = body->parameters.count + shape_leaf_count(body->root->shape);
+    kernel->launch.buffer_count = body->parameters.count + shape_leaf_count(body->root->shape);
     Fusion fusion = fusion_describe(body);
     fusion_offer_operands(context->arena, &fusion, &kernel->operation);
     *out_operation = &kernel->operation;
@@ -221,7 +179,7 @@ Status fusion_kernel_create(const KernelContext *context, const HloComputation *
     KirBuilder *builder = code_module_builder(context->code, arena,
                                               text_format(arena, "%s.%d", body->name, body->id));
     (fusion.kind == FUSION_CHAIN ? emit_chain : emit_fusion)(context, builder, fusion, kernel);
-    Status status = code_module_add(context->code, kir_function(builder), &kernel->kernel);
+    Status status = code_module_add(context->code, kir_function(builder), &kernel->launch.kernel);
     arena_destroy(arena);
     return status;
 }

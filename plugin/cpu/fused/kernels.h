@@ -11,7 +11,9 @@ typedef struct {
     CodeModule *code;
 } KernelContext;
 
-/* For any fusion but a dot. */
+/* For a fusion whose hero is a product, and for any other. */
+Status product_kernel_create(const KernelContext *context, const HloComputation *body,
+                             const Operation **out_operation);
 Status fusion_kernel_create(const KernelContext *context, const HloComputation *body,
                             const Operation **out_operation);
 

@@ -108,7 +108,7 @@ static Schedule plain_schedule(Fusion fusion)
 Schedule schedule_choose(Arena *arena, const CpuTarget *target, Fusion fusion, Rows rows)
 {
     Schedule schedule = plain_schedule(fusion);
-    schedule.vector = scheduler_widest_vector(target, fusion.body);
+    schedule.vector = schedule_widest_vector(target, fusion.body);
     Scheduler scheduler = {&schedule, target, axes_of_dimensions(arena, &fusion, rows.count),
                            rows,      -1,     .copies = 1};
     axes_survey(arena, &fusion, &scheduler.domain);

@@ -57,6 +57,9 @@ typedef struct {
     int64_t count, strip;
 } Rows;
 
+/* The type of an index, with as many lanes as the widest of the ops allows. */
+KirType schedule_widest_vector(const CpuTarget *target, const HloComputation *body);
+
 Schedule schedule_choose(Arena *arena, const CpuTarget *target, Fusion fusion, Rows rows);
 /* No loops and no vectors: a copy of the body for each element. */
 Schedule schedule_unrolled(Arena *arena, Fusion fusion);

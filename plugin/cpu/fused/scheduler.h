@@ -59,7 +59,6 @@ static inline int64_t vector_count(const LoopAxis *axis, int lanes)
 /* scheduler_lanes.c */
 
 /* As many lanes as the widest value that differs between them leaves room for. */
-KirType scheduler_widest_vector(const CpuTarget *target, const HloComputation *body);
 /* Also estimates the schedule's cycles. */
 void scheduler_choose_vector_axis(Scheduler *scheduler);
 /* The axis along which a read that strides across `vector` is contiguous, if the two can form

@@ -35,7 +35,7 @@ static int widest_scalar(const HloInstruction *instruction)
     return folds && reducer_of(instruction).type == TYPE_F64 ? 8 : width;
 }
 
-KirType scheduler_widest_vector(const CpuTarget *target, const HloComputation *body)
+KirType schedule_widest_vector(const CpuTarget *target, const HloComputation *body)
 {
     KirScalar index = KIR_I32;
     int width = 4;

@@ -1,397 +1,423 @@
-/* Each method is costed both ways round, and the cheapest wins.
+/* The first half of planning a product. Every method is costed with every arithmetic and every
+ * way to deal out the axes, and the cheapest wins.
  *
  * The costs are in cycles of a core that starts two multiply-adds and two loads in each, and need
- * only rank the choices. They are estimates: no fit to timings is on record. To fit one, make
- * consider() pass over all methods but one, time the dots and convolutions of bench/routines.py
- * with each method in turn, and move the number until the quickest is the one that is chosen. A
- * method fixes the order of a sum, so a change here can change the last bits of results. */
-#include "cpu/product/method.h"
-
+ * only rank the choices. To fit one, make consider() pass over all methods but one, time the dots
+ * and convolutions of bench/routines.py with each method in turn, and move the number until the
+ * quickest is the one that is chosen. A method fixes the order of a sum, so a change here can change
+ * the last bits of results. */
 #include <math.h>
 #include <stdlib.h>
 
-#include "cpu/product/pack.h"
+#include "base/integer.h"
+#include "cpu/product/plan.h"
 
 /* The core. */
 enum {
     STARTS_PER_CYCLE = 2, /* of multiply-adds, and also of loads */
     MULTIPLY_ADD_LATENCY = 4,
     DECODED_PER_CYCLE = 8,
-    INNER_LOADS_PER_CYCLE = 4, /* as the decoder takes those of an inner product */
-    STEP_OVERHEAD_LOADS = 2,   /* what a step's counting and addressing are worth */
-    WIDENING_INSTRUCTIONS = 2, /* for a vector of bf16 */
+    STEP_OVERHEAD = 2,     /* instructions that count and address */
+    CONVERSION = 2,        /* instructions that widen a vector */
+    MOST_ROWS = 12,        /* that may share a set of the first-level cache */
+    WIDEST_TALL_TILE = 4,  /* in vectors. Wider ones read the second-level cache too fast. */
+    NARROWEST_VECTOR = 16, /* bytes */
 };
 
 /* The cycles that it takes to start and to finish each of these. */
-enum {
-    MATRIX_CYCLES = 60,
-    STRIP_CYCLES = 10,
-    TILE_CYCLES = 15,
-    PARTIAL_TILE_CYCLES = 30,
-    INNER_RUN_CYCLES = 4,
-    INNER_ROW_CYCLES = 12, /* to add up the lanes of its accumulators */
-};
+enum { TILE_CYCLES = 10, RUN_CYCLES = 4, INNER_ROW_CYCLES = 12, LINE_CYCLES = 3 };
 
-/* The cycles of a copy, which goes by vectors if it can, and else by single elements. */
-enum {
-    COPY_CYCLES = 100,
-    COPIED_VECTOR_CYCLES = 2,
-    COPIED_LINE_CYCLES = 4,
-    TRANSPOSED_VECTOR_CYCLES = 6,
-    TRANSPOSED_LINE_CYCLES = 5,
-};
-static const double copied_element_cycles = 1.5;
+/* The cycles that it takes to move a vector, or an element that has no neighbours. */
+enum { COPIED_VECTOR_CYCLES = 2, TRANSPOSED_VECTOR_CYCLES = 4, LONE_ELEMENT_CYCLES = 2 };
 
-static bool sums_in_f32(ElementType type)
+/* Columns that share one packing of the left side. */
+enum { USUAL_BLOCK_COLUMNS = 256 };
+
+typedef struct {
+    const CpuTarget *target;
+    ProductPlan plan, best;
+    bool is_taken[MAX_CONTRACTION_AXES];
+} MethodSearch;
+
+/* Layouts */
+
+static bool is_even(const ProductPlan *plan, ArrayRole array, LevelName name)
 {
-    return type == TYPE_F32 || type == TYPE_BF16 || type == TYPE_F16;
-}
-
-static bool sums_in_s32(ElementType type)
-{
-    return type_is_integer(type) && type_bits(type) >= 8 && type_bits(type) <= 32;
-}
-
-static bool fits_s16(ElementType type)
-{
-    return type == TYPE_S8 || type == TYPE_U8 || type == TYPE_S16;
-}
-
-ElementType product_sum_type(ElementType lhs, ElementType rhs, ElementType result)
-{
-    if (sums_in_f32(lhs) && sums_in_f32(rhs) && sums_in_f32(result))
-        return TYPE_F32;
-    if (sums_in_s32(lhs) && sums_in_s32(rhs) && sums_in_s32(result))
-        return TYPE_S32;
-    if (result == TYPE_F64 && (lhs == TYPE_F64 || lhs == TYPE_F32) &&
-        (rhs == TYPE_F64 || rhs == TYPE_F32))
-        return TYPE_F64;
-    return type_is_complex(result) && lhs == result && rhs == result ? result : TYPE_COUNT;
-}
-
-static void choose_arithmetic(Product *product, const CpuTarget *target, const ElementType *types)
-{
-    ElementType lhs = types[ARRAY_LHS], rhs = types[ARRAY_RHS];
-    ElementType sum = product_sum_type(lhs, rhs, types[ARRAY_RESULT]), factor = sum;
-    product->parts = type_is_complex(sum) ? 2 : 1;
-    product->arithmetic = sum == TYPE_S32                   ? ARITHMETIC_S32
-                          : type_real_part(sum) == TYPE_F64 ? ARITHMETIC_F64
-                                                            : ARITHMETIC_F32;
-    bool is_bf16 = lhs == TYPE_BF16 && rhs == TYPE_BF16;
-    Arithmetic pairs = is_bf16 ? ARITHMETIC_BF16_PAIRS : ARITHMETIC_S16_PAIRS;
-    const Microkernels *kernels = is_bf16 ? target->bf16_pairs : target->s16_pairs;
-    if (kernels && (is_bf16 || (fits_s16(lhs) && fits_s16(rhs)))) {
-        product->kernels = kernels;
-        product->arithmetic = pairs;
-        factor = is_bf16 ? TYPE_BF16 : TYPE_S16;
-    }
-    product->movers[ARRAY_LHS] = mover_create(product->kernels, lhs, factor);
-    product->movers[ARRAY_RHS] = mover_create(product->kernels, rhs, factor);
-    product->movers[ARRAY_RESULT] = mover_create(product->kernels, sum, types[ARRAY_RESULT]);
-}
-
-static AxisKind axis_of(const Dimension *dimension)
-{
-    return !dimension->strides[ARRAY_RESULT] ? AXIS_DEPTH
-           : !dimension->strides[ARRAY_RHS]  ? AXIS_ROW
-           : !dimension->strides[ARRAY_LHS]  ? AXIS_COLUMN
-                                             : AXIS_BATCH;
-}
-
-static ProductAxis gather_axis(Arena *arena, const ProductSpec *spec, AxisKind kind)
-{
-    Dimension *dimensions = ARENA_ARRAY(arena, Dimension, spec->count + 1);
-    int count = 0;
-    for (int i = 0; i < spec->count; i++)
-        if (axis_of(&spec->dimensions[i]) == kind)
-            dimensions[count++] = spec->dimensions[i];
-    return axis_arrange(dimensions, count);
-}
-
-static ProductAxis swap_strides(Arena *arena, ProductAxis axis)
-{
-    Dimension *dimensions = ARENA_COPY(arena, axis.at, axis.count);
-    for (int i = 0; i < axis.count; i++) {
-        dimensions[i].strides[ARRAY_LHS] = axis.at[i].strides[ARRAY_RHS];
-        dimensions[i].strides[ARRAY_RHS] = axis.at[i].strides[ARRAY_LHS];
-    }
-    axis.at = dimensions;
-    return axis;
-}
-
-static Product swap_operands(Arena *arena, const Product *product)
-{
-    Product swapped = *product;
-    swapped.swapped = true;
-    swapped.batch = swap_strides(arena, product->batch);
-    swapped.rows = swap_strides(arena, product->columns);
-    swapped.columns = swap_strides(arena, product->rows);
-    swapped.depth = swap_strides(arena, product->depth);
-    swapped.movers[ARRAY_LHS] = product->movers[ARRAY_RHS];
-    swapped.movers[ARRAY_RHS] = product->movers[ARRAY_LHS];
-    return swapped;
-}
-
-/* Removes from `axis` a dimension that is contiguous in the lhs, if there is one. */
-static const Dimension *take_lanes(Arena *arena, ProductAxis *axis, int size)
-{
-    for (int i = 0; i < axis->count; i++) {
-        const Dimension *lanes = &axis->at[i];
-        if (lanes->strides[ARRAY_LHS] != size)
-            continue;
-        Dimension *others = ARENA_COPY(arena, axis->at, axis->count);
-        others[i].size = 1;
-        *axis = axis_arrange(others, axis->count);
-        return lanes;
-    }
-    return NULL;
-}
-
-/* Makes the columns of a dimension along which the lhs is contiguous: the features of a depthwise
- * convolution, or the width of an image. The old columns join the batch. */
-static bool lay_lanes_along_lhs(Arena *arena, Product *product)
-{
-    const Mover *mover = &product->movers[ARRAY_LHS];
-    if (product->arithmetic > ARITHMETIC_F64 || product->parts == 2 ||
-        product->update == UPDATE_SUBTRACT || mover->conversion != CONVERT_NOTHING)
-        return false;
-    const Dimension *lanes = take_lanes(arena, &product->batch, mover->from_size);
-    if (!lanes && product->rows.count > 1)
-        lanes = take_lanes(arena, &product->rows, mover->from_size);
-    if (!lanes)
-        return false;
-    ProductAxis batch = product->batch, columns = product->columns;
-    Dimension *joined = ARENA_ARRAY(arena, Dimension, batch.count + columns.count);
-    for (int i = 0; i < batch.count + columns.count; i++)
-        joined[i] = i < batch.count ? batch.at[i] : columns.at[i - batch.count];
-    product->batch = axis_arrange(joined, batch.count + columns.count);
-    product->columns = (ProductAxis){lanes->size, 1, lanes};
+    const Level *level = &plan->levels[name];
+    for (int i = 0; i < level->count; i++)
+        if (plan->product->axes.at[level->axes[i]].is_uneven[array])
+            return false;
     return true;
 }
 
-static int stored_size(const Product *product, ArrayRole array)
+static bool is_contiguous(const ProductPlan *plan, Side side, LevelName name)
 {
-    const Mover *mover = &product->movers[array];
-    return array == ARRAY_RESULT ? mover->to_size : mover->from_size;
+    return plan->levels[name].size == 1 || plan_stride(plan, side, name) == 1;
 }
 
-static bool is_contiguous(const Product *product, const ProductAxis *axis, ArrayRole array)
+/* Whether addresses and strides are enough to find a side's elements. */
+static bool is_strided(const ProductPlan *plan, Side side)
 {
-    return axis->size == 1 || (axis_stride(axis, array) == stored_size(product, array) &&
-                               axis_run(axis, array) == axis->size);
+    ArrayRole array = plan->operands[side];
+    const ProductOperand *operand = plan_operand(plan, side);
+    ElementType type = plan->product->fusion.hero->operands[array]->shape.type;
+    return operand->is_view && (type == operand->stored || type == plan->arithmetic.word) &&
+           is_even(plan, array, LEVEL_ROWS) && is_even(plan, array, LEVEL_COLUMNS) &&
+           is_even(plan, array, LEVEL_DEPTH);
 }
 
-double product_move_cycles(const Product *product, ArrayRole array)
+bool plan_has_whole_words(const ProductPlan *plan, Side side)
 {
-    /* The copy is contiguous `along` one axis. */
-    const ProductAxis *along = &product->columns, *across = &product->depth;
-    if (array == ARRAY_RESULT)
-        across = &product->rows;
-    else if (array == ARRAY_LHS)
-        along = &product->depth, across = &product->rows;
-    else if (product->tiling.method == METHOD_INNER)
-        along = &product->depth, across = &product->columns;
+    return is_strided(plan, side) && plan_operand(plan, side)->stored == plan->factors[side] &&
+           is_contiguous(plan, side, LEVEL_DEPTH) &&
+           plan->levels[LEVEL_DEPTH].size % plan->arithmetic.terms == 0;
+}
 
-    int size = stored_size(product, array);
-    double length = (double)axis_run(along, array), count = (double)axis_run(across, array);
-    double vectors = fmax(size, sizeof(float)) / product->kernels->vector_bytes;
-    double cycles = copied_element_cycles;
-    if (axis_stride(along, array) == size)
-        cycles = fmin(cycles, COPIED_VECTOR_CYCLES * vectors + COPIED_LINE_CYCLES / length);
-    else if (axis_stride(across, array) == size && size <= (int)sizeof(double))
-        cycles = fmin(cycles, TRANSPOSED_VECTOR_CYCLES * vectors + TRANSPOSED_LINE_CYCLES / length +
-                                  TRANSPOSED_LINE_CYCLES / count);
-    return cycles + COPY_CYCLES / (length * count);
+static bool converts(const ProductPlan *plan, Side side)
+{
+    return plan_operand(plan, side)->stored != plan->factors[side];
+}
+
+/* Steps that are far apart defeat the prefetcher and crowd into a few sets of the cache. */
+static bool is_scattered(const ProductPlan *plan, Side side, int64_t near)
+{
+    enum { CACHED_BYTES = 16 << 10 };
+    int64_t step = llabs(plan_byte_stride(plan, side, LEVEL_DEPTH));
+    return step > near && step * plan->levels[LEVEL_DEPTH].size > CACHED_BYTES;
+}
+
+static Packing choose_left_packing(const ProductPlan *plan)
+{
+    enum { NEAR_BYTES = 256 };
+    bool along_rows =
+        is_contiguous(plan, LEFT, LEVEL_ROWS) && !is_contiguous(plan, LEFT, LEVEL_DEPTH);
+    bool is_legible = plan->arithmetic.terms > 1
+                          ? plan_has_whole_words(plan, LEFT) && !plan->offsets_left
+                          : is_strided(plan, LEFT) && !converts(plan, LEFT);
+    bool is_worth_it = along_rows && is_scattered(plan, LEFT, NEAR_BYTES) &&
+                       plan->levels[LEVEL_COLUMNS].size > 2 * plan_panel_columns(plan);
+    return is_legible && !is_worth_it ? PACK_NOTHING : along_rows ? PACK_PANELS : PACK_LINES;
+}
+
+static Packing choose_right_packing(const ProductPlan *plan)
+{
+    if (!is_contiguous(plan, RIGHT, LEVEL_COLUMNS))
+        return is_contiguous(plan, RIGHT, LEVEL_DEPTH) ? PACK_TRANSPOSED : PACK_PANELS;
+    ElementType word = plan->arithmetic.word;
+    int64_t rows = plan_row_count(plan);
+    bool is_costly = converts(plan, RIGHT) || type_is_complex(word);
+    bool is_worth_it =
+        (is_costly && rows > 2 * plan->rows) ||
+        (rows >= MANY_ROWS &&
+         is_scattered(plan, RIGHT, plan_panel_columns(plan) * type_size(word)));
+    return is_strided(plan, RIGHT) && plan->arithmetic.terms == 1 && !is_worth_it ? PACK_NOTHING
+                                                                                  : PACK_PANELS;
+}
+
+/* Returns whether the method can do with them. */
+static bool choose_packings(ProductPlan *plan)
+{
+    if (plan->method == METHOD_OUTER) {
+        plan->packings[LEFT] = choose_left_packing(plan);
+        plan->packings[RIGHT] = choose_right_packing(plan);
+        return true;
+    }
+    for (Side side = LEFT; side < SIDE_COUNT; side++) {
+        int64_t across = plan_stride(plan, side, LEVEL_COLUMNS);
+        if (plan->method == METHOD_LANEWISE && (!is_strided(plan, side) || across < 0 || across > 1))
+            return false;
+        bool is_legible = plan->arithmetic.terms > 1 ? plan_has_whole_words(plan, side)
+                                                     : is_strided(plan, side) &&
+                                                           is_contiguous(plan, side, LEVEL_DEPTH);
+        plan->packings[side] =
+            plan->method == METHOD_LANEWISE || is_legible ? PACK_NOTHING : PACK_LINES;
+    }
+    return true;
+}
+
+/* Costs */
+
+double plan_packing_cycles(const ProductPlan *plan, Side side)
+{
+    Packing packing = plan->packings[side];
+    if (packing == PACK_NOTHING)
+        return 0;
+    LevelName along = packing == PACK_PANELS ? plan_side_level(side) : LEVEL_DEPTH;
+    double lanes = fmin(plan->lanes, plan->product->widest.lanes);
+    double work = (double)plan_operand(plan, side)->cost / STARTS_PER_CYCLE;
+    if (along == LEVEL_DEPTH && plan_has_whole_words(plan, side))
+        lanes = plan->lanes * plan->arithmetic.terms;
+    double cycles = is_contiguous(plan, side, along) ? (COPIED_VECTOR_CYCLES + work) / lanes
+                                                     : LONE_ELEMENT_CYCLES + work / lanes;
+    if (packing == PACK_TRANSPOSED)
+        cycles += TRANSPOSED_VECTOR_CYCLES / (double)(plan->lanes * plan->arithmetic.terms);
+    return cycles + LINE_CYCLES / (double)plan->levels[along].size;
 }
 
 /* One step of a tile waits for its multiplies, its loads, the decoder or its previous step. */
-static double step_cycles(const Product *product, int64_t rows, int64_t vectors)
+static double step_cycles(const ProductPlan *plan, int64_t vectors)
 {
-    double multiplies = (double)(rows * vectors);
-    double loads = product->tiling.method == METHOD_LANEWISE ? multiplies : (double)rows;
-    loads += (double)vectors + STEP_OVERHEAD_LOADS;
-    if (product->tiling.method == METHOD_WIDENING)
-        multiplies += WIDENING_INSTRUCTIONS * (double)vectors;
-    return fmax(fmax(multiplies, loads) / STARTS_PER_CYCLE, MULTIPLY_ADD_LATENCY) +
-           loads / DECODED_PER_CYCLE;
+    double parts = type_is_complex(plan->arithmetic.sum) ? 2 : 1;
+    double sums = (double)(plan->rows * vectors), multiplies = sums * parts * parts;
+    double counts[] = {plan->method == METHOD_LANEWISE ? sums : plan->rows, (double)vectors};
+    for (Side side = LEFT; side < SIDE_COUNT; side++)
+        if (plan->packings[side] == PACK_NOTHING && converts(plan, side))
+            multiplies += CONVERSION * counts[side];
+    double loads = parts * (counts[LEFT] + counts[RIGHT]);
+    return fmax(fmax(multiplies, loads) / STARTS_PER_CYCLE, MULTIPLY_ADD_LATENCY * parts) +
+           (loads + counts[RIGHT] + STEP_OVERHEAD) / DECODED_PER_CYCLE;
 }
 
-static double strip_cycles(const Product *product, int64_t rows, int64_t vectors, int64_t needed)
+static double tile_cycles(const ProductPlan *plan, int64_t vectors)
 {
-    double depth = (double)product_depth_words(product, product->depth.size);
-    int64_t panels = needed / vectors, rest = needed % vectors;
-    double panel =
-        depth * step_cycles(product, rows, vectors) + (double)(rows * vectors) + TILE_CYCLES;
-    double last = rest ? depth * step_cycles(product, rows, rest) + PARTIAL_TILE_CYCLES : 0;
-    return (double)panels * panel + last + STRIP_CYCLES;
+    bool is_inner = plan->method == METHOD_INNER;
+    int64_t steps = divide_up(plan->levels[LEVEL_DEPTH].size,
+                              (int64_t)plan->arithmetic.terms * (is_inner ? plan->lanes : 1));
+    double run = (double)steps * step_cycles(plan, vectors) + RUN_CYCLES;
+    return (double)plan->levels[LEVEL_DEPTH_RUNS].size * run + TILE_CYCLES +
+           (double)(plan->rows * (is_inner ? INNER_ROW_CYCLES : vectors));
 }
 
-/* For each width, only the tallest kernel is worth trying. */
-static double choose_tile(Product *product, Method method)
+static double total_cycles(const ProductPlan *plan)
 {
-    int lanes = product->kernels->vector_bytes / product_sum_size(product);
-    int64_t needed = divide_up(product->columns.size, lanes);
-    double best = INFINITY;
-    for (int vectors = 1; vectors <= min_int(needed, MAX_PANEL_VECTORS); vectors++) {
-        Tiling tiling = tiling_create(product->kernels, product->arithmetic, method, vectors);
-        if (!tiling.rows)
-            break;
-        int64_t whole = product->rows.size / tiling.rows, rest = product->rows.size % tiling.rows;
-        double cycles = (double)whole * strip_cycles(product, tiling.rows, vectors, needed) +
-                        (rest ? strip_cycles(product, rest, vectors, needed) : 0);
-        if (cycles <= best)
-            best = cycles, product->tiling = tiling;
+    const Level *level = &plan->levels[LEVEL_COLUMNS];
+    int64_t columns = level->size, width = plan_panel_columns(plan);
+    int64_t panels = columns / width, rest = divide_up(columns % width * plan->vectors, width);
+    double strip = (double)panels * tile_cycles(plan, plan->vectors) +
+                   (rest ? tile_cycles(plan, rest) : 0);
+    double strips = (double)(plan->levels[LEVEL_ROW_RUNS].size *
+                             divide_up(plan->levels[LEVEL_ROWS].size, plan->rows));
+    double packing =
+        (double)columns * plan_packing_cycles(plan, RIGHT) +
+        strips * plan->rows * (double)divide_up(columns, USUAL_BLOCK_COLUMNS) *
+            plan_packing_cycles(plan, LEFT);
+    double cycles = strips * strip + packing * (double)plan_depth(plan);
+    if (level->count && plan->product->axes.at[level->axes[0]].strides[ARRAY_RESULT] != 1)
+        cycles += LONE_ELEMENT_CYCLES * (double)plan_row_count(plan) * (double)columns;
+    return cycles * (double)plan->levels[LEVEL_BATCH].size;
+}
+
+/* The search, from the inside out */
+
+static void consider(MethodSearch *search)
+{
+    ProductPlan *plan = &search->plan;
+    if (!choose_packings(plan))
+        return;
+    plan->cycles = total_cycles(plan);
+    if (plan->cycles < search->best.cycles)
+        search->best = *plan;
+}
+
+/* A tile's registers hold its sums, a step's right words, one left word, and perhaps a product. */
+static int most_rows(const MethodSearch *search, int vectors)
+{
+    Arithmetic arithmetic = search->plan.arithmetic;
+    bool has_product = type_is_integer(arithmetic.sum) && arithmetic.op != KIR_DOT_BYTES;
+    int registers = search->target->vector_registers / (type_is_complex(arithmetic.sum) ? 2 : 1);
+    return (int)min_int((registers - vectors - 1 - has_product) / vectors, MOST_ROWS);
+}
+
+static void try_tiles(MethodSearch *search)
+{
+    ProductPlan *plan = &search->plan;
+    int size = type_size(type_real_part(plan->arithmetic.sum));
+    bool is_inner = plan->method == METHOD_INNER;
+    int64_t rows = plan->levels[LEVEL_ROWS].size, columns = plan->levels[LEVEL_COLUMNS].size;
+    plan->lanes = search->target->vector_bytes / size;
+    while (!is_inner && plan->lanes >= 2 * columns && plan->lanes * size > NARROWEST_VECTOR)
+        plan->lanes /= 2;
+    int64_t most = is_inner ? min_int(columns, plan->lanes) : divide_up(columns, plan->lanes);
+    most = min_int(most, rows > 2 || is_inner ? WIDEST_TALL_TILE : MOST_TILE_VECTORS);
+    for (plan->vectors = 1; plan->vectors <= most; plan->vectors++) {
+        int tallest = most_rows(search, plan->vectors);
+        for (int height = tallest; height > 0 && height >= tallest - 2; height--) {
+            int previous = height == tallest ? 0 : plan->rows;
+            plan->rows = (int)divide_up(rows, divide_up(rows, height));
+            if (plan->rows != previous)
+                consider(search);
+        }
     }
-    product->panel_columns = product->tiling.vectors * lanes;
-    return best;
 }
 
-static double choose_inner_tile(Product *product)
+static AxisKind kind_of_axis(const ProductPlan *plan, int a)
 {
-    product->tiling = tiling_create(product->kernels, product->arithmetic, METHOD_INNER, 1);
-    product->panel_columns = INNER_COLUMNS;
-
-    int64_t run = pack_run_length(product), bytes = run * product->movers[ARRAY_LHS].to_size;
-    double steps = (double)divide_up(bytes, product->kernels->vector_bytes);
-    double rows = (double)min_int(product->rows.size, product->tiling.rows);
-    double step = fmax(rows * INNER_COLUMNS / STARTS_PER_CYCLE, MULTIPLY_ADD_LATENCY) +
-                  (rows + INNER_COLUMNS) / INNER_LOADS_PER_CYCLE;
-    double tile = (double)product->depth.size / (double)run * (steps * step + INNER_RUN_CYCLES) +
-                  INNER_ROW_CYCLES * rows + TILE_CYCLES;
-    return (double)divide_up(product->rows.size, product->tiling.rows) *
-           ((double)divide_up(product->columns.size, INNER_COLUMNS) * tile + STRIP_CYCLES);
+    AxisKind kind = plan->product->axes.at[a].loop.kind;
+    bool is_exchanged = plan->operands[LEFT] == ARRAY_RHS && kind != AXIS_BATCH && kind != AXIS_DEPTH;
+    return !is_exchanged ? kind : kind == AXIS_ROW ? AXIS_COLUMN : AXIS_ROW;
 }
 
-static void find_needed_copies(Product *product)
+static void add_axis(const ProductPlan *plan, Level *level, int a)
 {
-    const ProductAxis *depth = &product->depth, *columns = &product->columns;
-    bool pairs = arithmetic_terms(product->arithmetic) > 1, *packs = product->packs;
-    for (int array = 0; array < ARRAY_COUNT; array++)
-        packs[array] = product->movers[array].conversion != CONVERT_NOTHING;
-    packs[ARRAY_RESULT] |= !is_contiguous(product, columns, ARRAY_RESULT);
-    if (product->tiling.method == METHOD_WIDENING) {
-        packs[ARRAY_RHS] = false;
+    level->size *= plan->product->axes.at[a].loop.size;
+    level->axes[level->count++] = (uint8_t)a;
+}
+
+/* Whether axis `a` carries on where a level ends. The result need keep only whole vectors together.
+ */
+static bool continues(const ProductPlan *plan, LevelName name, int a)
+{
+    const Level *level = &plan->levels[name];
+    const ProductAxis *first = &plan->product->axes.at[level->axes[0]];
+    const ProductAxis *next = &plan->product->axes.at[a];
+    bool result_matters = name == LEVEL_COLUMNS && level->size % KIR_MAX_LANES != 0;
+    for (int array = 0; array < (result_matters ? ARRAY_COUNT : ARRAY_RESULT); array++)
+        if (next->strides[array] != first->strides[array] * level->size)
+            return false;
+    return next->loop.kind == first->loop.kind;
+}
+
+/* Makes a level of axis `seed` and all that continue it. With a negative seed, it has none. */
+static void take_run(MethodSearch *search, LevelName name, int seed)
+{
+    ProductPlan *plan = &search->plan;
+    plan->levels[name] = (Level){.size = 1};
+    for (int a = seed; a >= 0;) {
+        add_axis(plan, &plan->levels[name], a);
+        search->is_taken[a] = true;
+        for (a = plan->product->axes.count - 1; a >= 0; a--)
+            if (!search->is_taken[a] && continues(plan, name, a))
+                break;
+    }
+}
+
+static void give_back_run(MethodSearch *search, LevelName name)
+{
+    const Level *level = &search->plan.levels[name];
+    for (int i = 0; i < level->count; i++)
+        search->is_taken[level->axes[i]] = false;
+}
+
+/* The axes that no run has taken stay in the order of their array's memory. */
+static void deal_other_axes(MethodSearch *search)
+{
+    ProductPlan *plan = &search->plan;
+    const ProductAxis *axes = plan->product->axes.at;
+    plan->levels[LEVEL_BATCH] = plan->levels[LEVEL_ROW_RUNS] = plan->levels[LEVEL_DEPTH_RUNS] =
+        (Level){.size = 1};
+    for (int a = 0; a < plan->product->axes.count; a++) {
+        if (search->is_taken[a])
+            continue;
+        AxisKind kind = kind_of_axis(plan, a);
+        Level *level = &plan->levels[kind == AXIS_DEPTH ? LEVEL_DEPTH_RUNS
+                                     : kind == AXIS_ROW ? LEVEL_ROW_RUNS
+                                                        : LEVEL_BATCH];
+        ArrayRole array = kind == AXIS_DEPTH ? plan->operands[RIGHT] : ARRAY_RESULT;
+        add_axis(plan, level, a);
+        for (uint8_t *at = level->axes + level->count - 1;
+             at > level->axes && llabs(axes[at[-1]].strides[array]) > llabs(axes[a].strides[array]);
+             at--)
+            at[0] = at[-1], at[-1] = (uint8_t)a;
+    }
+}
+
+static bool may_begin(const MethodSearch *search, LevelName name, int a)
+{
+    const ProductPlan *plan = &search->plan;
+    AxisKind kind = kind_of_axis(plan, a);
+    if (search->is_taken[a])
+        return false;
+    if (name != LEVEL_COLUMNS)
+        return kind == (name == LEVEL_ROWS ? AXIS_ROW : AXIS_DEPTH);
+    if (plan->method != METHOD_LANEWISE)
+        return kind == AXIS_COLUMN;
+    return kind != AXIS_DEPTH && plan->product->axes.at[a].strides[plan->operands[LEFT]] == 1;
+}
+
+/* Tries each run for the columns, within that each for the rows, and then each for the depth. */
+static void try_runs(MethodSearch *search, int stage)
+{
+    static const LevelName stages[] = {LEVEL_COLUMNS, LEVEL_ROWS, LEVEL_DEPTH};
+    enum { MOST_TRIED = 4 };
+    if (stage == COUNT_OF(stages)) {
+        deal_other_axes(search);
+        try_tiles(search);
         return;
     }
-    if (product->tiling.method != METHOD_INNER) {
-        packs[ARRAY_LHS] |= pairs;
-        packs[ARRAY_RHS] |=
-            pairs || product->parts == 2 || !is_contiguous(product, columns, ARRAY_RHS);
-        return;
+    LevelName name = stages[stage];
+    bool is_covered[MAX_CONTRACTION_AXES] = {0};
+    int tried = 0;
+    for (int a = search->plan.product->axes.count - 1; a >= 0 && tried < MOST_TRIED; a--) {
+        if (is_covered[a] || !may_begin(search, name, a))
+            continue;
+        take_run(search, name, a);
+        for (int i = 0; i < search->plan.levels[name].count; i++)
+            is_covered[search->plan.levels[name].axes[i]] = true;
+        try_runs(search, stage + 1);
+        give_back_run(search, name);
+        tried++;
     }
-    for (int array = ARRAY_LHS; array <= ARRAY_RHS; array++)
-        packs[array] |= axis_stride(depth, array) != stored_size(product, array) ||
-                        (pairs && depth->at[0].size % 2);
-    packs[ARRAY_RHS] |= axis_run(columns, ARRAY_RHS) < columns->size;
+    if (tried == 0 && (name != LEVEL_COLUMNS || search->plan.method != METHOD_LANEWISE)) {
+        take_run(search, name, -1);
+        try_runs(search, stage + 1);
+    }
 }
 
-/* Steps that are far apart defeat the prefetcher and crowd into a few sets of the cache, so an
- * operand that is read many times is worth a copy even if the kernels could do without. */
-static void add_useful_copies(Product *product)
+/* Arithmetic */
+
+static void try_method(MethodSearch *search, Method method)
 {
-    enum { CACHED_BYTES = 16 * 1024, FAR_STEP_BYTES = 512, QUICK_COPY_CYCLES = 1 };
-    int64_t lhs_step = llabs(axis_stride(&product->depth, ARRAY_LHS));
-    int64_t rhs_step = llabs(axis_stride(&product->depth, ARRAY_RHS));
-    int64_t panel_bytes = product->panel_columns * product_sum_size(product);
-    if (rhs_step > panel_bytes && rhs_step * product->depth.size > CACHED_BYTES &&
-        product->rows.size >= MANY_ROWS &&
-        product_move_cycles(product, ARRAY_RHS) < QUICK_COPY_CYCLES)
-        product->packs[ARRAY_RHS] = true;
-    if (lhs_step >= FAR_STEP_BYTES && lhs_step * product->depth.size > CACHED_BYTES &&
-        product->columns.size > 2 * product->panel_columns &&
-        product_move_cycles(product, ARRAY_LHS) < QUICK_COPY_CYCLES)
-        product->packs[ARRAY_LHS] = true;
+    search->plan.method = method;
+    try_runs(search, 0);
 }
 
-static void consider(Product candidate, Method method, Product *best)
+static bool try_words(MethodSearch *search, Arithmetic arithmetic, ElementType left,
+                      ElementType right)
 {
-    candidate.tiling.method = method;
-    find_needed_copies(&candidate);
-    double cycles =
-        method == METHOD_INNER ? choose_inner_tile(&candidate) : choose_tile(&candidate, method);
-    if (method == METHOD_OUTER)
-        add_useful_copies(&candidate);
-    if (candidate.update == UPDATE_SUBTRACT && candidate.packs[ARRAY_RESULT])
+    const CpuTarget *target = search->target;
+    KirType vector = {element_scalar(arithmetic.sum), target->vector_bytes / 4};
+    if (arithmetic.terms > 1 && !target->has_op(arithmetic.op, vector))
+        return false;
+    ProductPlan *plan = &search->plan;
+    plan->arithmetic = arithmetic;
+    plan->factors[LEFT] = left, plan->factors[RIGHT] = right;
+    plan->offsets_left = arithmetic.op == KIR_DOT_BYTES && left == right;
+    try_method(search, METHOD_OUTER);
+    if (!plan->offsets_left)
+        try_method(search, METHOD_INNER);
+    if (arithmetic.terms == 1)
+        try_method(search, METHOD_LANEWISE);
+    return true;
+}
+
+static bool is_byte(ElementType type)
+{
+    return type == TYPE_S8 || type == TYPE_U8;
+}
+
+static bool fits_short(ElementType type)
+{
+    return type_is_integer(type) && (type_bits(type) <= 8 || type == TYPE_S16);
+}
+
+/* Integers wrap, so their sums may be wider than the result. */
+static void try_arithmetics(MethodSearch *search)
+{
+    const HloInstruction *hero = search->plan.product->fusion.hero;
+    ElementType left = hero->operands[search->plan.operands[LEFT]]->shape.type;
+    ElementType right = hero->operands[search->plan.operands[RIGHT]]->shape.type;
+    ElementType sum = contraction_sum_type(hero);
+    if (type_is_integer(sum))
+        sum = type_bits(sum) > 32 ? TYPE_S64 : TYPE_S32;
+
+    try_words(search, arithmetic_in(sum), sum, sum);
+    if (sum == TYPE_F32 && left == TYPE_BF16 && right == TYPE_BF16)
+        try_words(search, (Arithmetic){sum, sum, 2, KIR_DOT_BFLOATS}, left, right);
+    if (sum != TYPE_S32 || !fits_short(left) || !fits_short(right))
         return;
-
-    double rows = (double)candidate.rows.size, columns = (double)candidate.columns.size;
-    double depth = (double)candidate.depth.size;
-    double elements[ARRAY_COUNT] = {rows * depth, depth * columns, rows * columns};
-    for (int array = 0; array < ARRAY_COUNT; array++)
-        if (candidate.packs[array])
-            cycles += elements[array] * product_move_cycles(&candidate, array);
-    candidate.cycles = (cycles + MATRIX_CYCLES) * (double)candidate.batch.size;
-    if (candidate.cycles < best->cycles)
-        *best = candidate;
+    bool has_bytes = is_byte(left) && is_byte(right) && (left == TYPE_S8 || right == TYPE_S8);
+    if (!has_bytes ||
+        !try_words(search, (Arithmetic){sum, sum, 4, KIR_DOT_BYTES, right == TYPE_U8}, left, right))
+        try_words(search, (Arithmetic){sum, sum, 2, KIR_DOT_SHORTS}, TYPE_S16, TYPE_S16);
 }
 
-static void consider_widening(Product product, const ElementType *types, Product *best)
+ProductPlan plan_choose_method(const CpuTarget *target, const Product *product)
 {
-    ElementType lhs = types[product.swapped ? ARRAY_RHS : ARRAY_LHS];
-    ElementType rhs = types[product.swapped ? ARRAY_LHS : ARRAY_RHS];
-    if (rhs != TYPE_BF16 || !is_contiguous(&product, &product.columns, ARRAY_RHS))
-        return;
-    product.arithmetic = ARITHMETIC_F32;
-    product.movers[ARRAY_LHS] = mover_create(product.kernels, lhs, TYPE_F32);
-    consider(product, METHOD_WIDENING, best);
-}
-
-/* Without an instruction for pairs of bf16, a single row is still better off splitting them in
- * registers than converting a copy. */
-static void consider_split_pairs(const CpuTarget *target, Product product, const ElementType *types,
-                                 Product *best)
-{
-    if (types[ARRAY_LHS] != TYPE_BF16 || types[ARRAY_RHS] != TYPE_BF16 ||
-        product.arithmetic != ARITHMETIC_F32 || product.rows.size > 1)
-        return;
-    product.kernels = target->split_bf16_pairs;
-    product.arithmetic = ARITHMETIC_BF16_PAIRS;
-    product.movers[ARRAY_LHS] = product.movers[ARRAY_RHS] =
-        mover_create(product.kernels, TYPE_BF16, TYPE_BF16);
-    consider(product, METHOD_INNER, best);
-}
-
-static void consider_quads(const CpuTarget *target, Product product, const ElementType *types,
-                           Product *best)
-{
-    ElementType lhs = types[product.swapped ? ARRAY_RHS : ARRAY_LHS];
-    ElementType rhs = types[product.swapped ? ARRAY_LHS : ARRAY_RHS];
-    if (!target->byte_quads || (lhs != TYPE_S8 && lhs != TYPE_U8) || rhs != TYPE_S8)
-        return;
-    product.kernels = target->byte_quads;
-    product.arithmetic = ARITHMETIC_BYTE_QUADS;
-    product.offsets_lhs = lhs == TYPE_S8;
-    product.movers[ARRAY_LHS] = product.movers[ARRAY_RHS] = mover_create(product.kernels, rhs, rhs);
-    consider(product, METHOD_OUTER, best);
-}
-
-static void consider_methods(Arena *arena, const CpuTarget *target, Product product,
-                             const ElementType *types, Product *best)
-{
-    consider(product, METHOD_OUTER, best);
-    consider_widening(product, types, best);
-    consider_split_pairs(target, product, types, best);
-    consider_quads(target, product, types, best);
-    if (product.parts == 1)
-        consider(product, METHOD_INNER, best);
-    if (lay_lanes_along_lhs(arena, &product))
-        consider(product, METHOD_LANEWISE, best);
-}
-
-Product product_choose_method(Arena *arena, const CpuTarget *target, const ProductSpec *spec)
-{
-    Product product = {.kernels = target->microkernels,
-                       .update = spec->update,
-                       .conjugates_rhs = spec->conjugates_rhs,
-                       .batch = gather_axis(arena, spec, AXIS_BATCH),
-                       .rows = gather_axis(arena, spec, AXIS_ROW),
-                       .columns = gather_axis(arena, spec, AXIS_COLUMN),
-                       .depth = gather_axis(arena, spec, AXIS_DEPTH)};
-    choose_arithmetic(&product, target, spec->types);
-
-    Product best = {.cycles = INFINITY};
-    consider_methods(arena, target, product, spec->types, &best);
-    if (!spec->conjugates_rhs)
-        consider_methods(arena, target, swap_operands(arena, &product), spec->types, &best);
-    return best;
+    MethodSearch search = {target, {product}, {.cycles = INFINITY}};
+    for (ArrayRole left = ARRAY_LHS; left <= ARRAY_RHS; left++) {
+        search.plan.operands[LEFT] = left;
+        search.plan.operands[RIGHT] = left == ARRAY_LHS ? ARRAY_RHS : ARRAY_LHS;
+        try_arithmetics(&search);
+    }
+    return search.best;
 }

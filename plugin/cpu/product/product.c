@@ -1,258 +1,183 @@
-/* Runs a planned product. A block of the rhs stays in the second-level cache while strips of the
- * lhs, a few rows each, sweep across it. */
 #include "cpu/product/product.h"
 
-#include "cpu/product/lookahead.h"
-#include "cpu/product/pack.h"
+#include "base/integer.h"
+#include "cpu/fused/schedule.h"
+#include "emit/view.h"
 
-typedef struct {
-    const Product *product;
-    char *arrays[ARRAY_COUNT];
-    char *scratch;
-} ProductCall;
+/* Points */
 
-/* A thread's view of one index of the batch. */
-typedef struct {
-    const Product *product;
-    char *arrays[ARRAY_COUNT];
-    char *workspace;
-    Block packed_rhs;     /* what the workspace holds */
-    Lookahead *lookahead; /* or NULL */
-} ProductWorker;
-
-static char *packed(const ProductWorker *worker, ArrayRole array)
+const Point *product_point(const Product *product, Emitter *emitter, ArrayRole array,
+                           const Index *const *indices)
 {
-    return worker->workspace + worker->product->packed_offsets[array];
-}
-
-/* Multiplies `rows` by the block of the rhs that `strips` describes. Unless the sums go to the
- * result itself, they start at the first of the rows. */
-static void sweep_rows(const ProductWorker *worker, Strips *strips, Span rows, Span depth,
-                       char *sums)
-{
-    const Product *product = worker->product;
-    int64_t lhs_rows[PACKED_ROWS], result_rows[PACKED_ROWS];
-    const char *lhs = strips->lhs;
-    strips->lhs_rows = product->lhs_rows ? product->lhs_rows : lhs_rows;
-    strips->result_rows = product->sums_rows ? product->sums_rows : result_rows;
-    strips->result = sums;
-    for (int64_t i = 0; i < rows.count; i += PACKED_ROWS) {
-        Span part = span_part(rows, i, PACKED_ROWS);
-        if (product->packs[ARRAY_LHS])
-            pack_lines(product, packed(worker, ARRAY_LHS),
-                       &(Block){worker->arrays[ARRAY_LHS], ARRAY_LHS, part, depth});
-        else if (product->lhs_rows)
-            strips->lhs = lhs + part.first * axis_stride(rows.axis, ARRAY_LHS);
-        else
-            axis_offsets(rows.axis, ARRAY_LHS, part.first, part.count, lhs_rows);
-        if (product->sums_rows)
-            strips->result = sums + i * product->sums_rows[1];
-        else
-            axis_offsets(rows.axis, ARRAY_RESULT, part.first, part.count, result_rows);
-        if (worker->lookahead)
-            lookahead_begin_rows(worker->lookahead, i);
-        strips_multiply(&product->tiling, strips, (int)part.count);
+    IndexSpace *space = &emitter->space;
+    const HloInstruction *hero = product->fusion.hero;
+    Shape shape = array == ARRAY_RESULT ? hero->shape : hero->operands[array]->shape;
+    const Index *at[MAX_RANK];
+    for (int d = 0; d < shape.rank; d++)
+        at[d] = index_constant(space, 0);
+    if (array == ARRAY_LHS && hero->op == HLO_CONVOLUTION) {
+        const HloConvolution *numbers = hero->attributes.convolution;
+        for (int d = 0; d < numbers->window.count; d++)
+            at[numbers->input_spatial.at[d]] = index_constant(space, -numbers->window.at[d].pad_low);
     }
-}
-
-static void pack_rhs(ProductWorker *worker, Span columns, Span depth)
-{
-    Block block = {worker->arrays[ARRAY_RHS], ARRAY_RHS, depth, columns};
-    const Block *held = &worker->packed_rhs;
-    if (held->base == block.base && held->rows.first == depth.first &&
-        held->columns.first == columns.first)
-        return;
-    worker->packed_rhs = block;
-    if (worker->product->tiling.method == METHOD_INNER)
-        pack_lines(worker->product, packed(worker, ARRAY_RHS),
-                   &(Block){block.base, ARRAY_RHS, columns, depth});
-    else
-        pack_panels(worker->product, packed(worker, ARRAY_RHS), &block);
-}
-
-/* Says where the factors of one block are, packing those of the rhs. */
-static void locate_factors(ProductWorker *worker, Span columns, Span depth, Strips *strips)
-{
-    const Product *product = worker->product;
-    bool inner = product->tiling.method == METHOD_INNER;
-    /* Runs that are found for this block count from the start of the depth. */
-    int64_t skipped = product->terms.runs ? depth.first : 0;
-    strips->depth = product_depth_words(product, depth.count);
-    strips->columns = columns.count * product->parts;
-    if (product->packs[ARRAY_LHS])
-        strips->lhs = packed(worker, ARRAY_LHS);
-    else
-        strips->lhs = worker->arrays[ARRAY_LHS] + axis_offset(depth.axis, ARRAY_LHS, skipped) +
-                      columns.first * axis_stride(columns.axis, ARRAY_LHS);
-    if (product->packs[ARRAY_RHS]) {
-        pack_rhs(worker, columns, depth);
-        strips->rhs = packed(worker, ARRAY_RHS);
-        strips->rhs_stride =
-            inner ? pack_line_size(product) : pack_panel_size(product, depth.count);
-    } else {
-        strips->rhs = worker->arrays[ARRAY_RHS] + axis_offset(depth.axis, ARRAY_RHS, skipped) +
-                      columns.first * axis_stride(columns.axis, ARRAY_RHS);
-        strips->rhs_stride = product_rhs_stride(product);
-    }
-}
-
-static void sum_blocks(ProductWorker *worker, const Box *box, char *sums)
-{
-    const Product *product = worker->product;
-    Update first = box->depth.first ? UPDATE_STORE : product->update;
-    TermRun runs[MAX_RUNS];
-    for (int64_t k = 0; k < box->depth.count; k += product->block_depth) {
-        Span depth = span_part(box->depth, k, product->block_depth);
-        Strips strips;
-        locate_factors(worker, box->columns, depth, &strips);
-        strips.terms = product->terms.runs ? product->terms : pack_find_terms(product, depth, runs);
-        strips.update = k && first == UPDATE_STORE ? UPDATE_ADD : first;
-        strips.lookahead = worker->lookahead;
-        if (worker->lookahead)
-            lookahead_begin_block(worker->lookahead, &(Box){box->rows, box->columns, depth});
-        sweep_rows(worker, &strips, box->rows, depth, sums);
-    }
-}
-
-/* `slice_sums` is the whole matrix of this slice's sums, if the depth is sliced. */
-static void run_box(ProductWorker *worker, const Box *box, char *slice_sums)
-{
-    const Product *product = worker->product;
-    const Mover *mover = &product->movers[ARRAY_RESULT];
-    bool is_packed = product->packs[ARRAY_RESULT];
-    Block result = {worker->arrays[ARRAY_RESULT], ARRAY_RESULT, box->rows, box->columns};
-    Matrix sums = {slice_sums ? slice_sums : result.base,
-                   product->sums_rows ? product->sums_rows[1] : 0, product_sum_size(product)};
-    sums.base = is_packed ? packed(worker, ARRAY_RESULT)
-                          : matrix_at(sums, box->rows.first, box->columns.first).base;
-    if (product->update == UPDATE_ADD && (is_packed || slice_sums) && !box->depth.first)
-        move_from_block(mover, sums, &result);
-    sum_blocks(worker, box, sums.base);
-    if (is_packed)
-        move_to_block(mover, &result, sums);
-}
-
-static void run_task(ProductWorker *worker, const Box *task, char *slice_sums)
-{
-    const Product *product = worker->product;
-    Lookahead lookahead;
-    if (product->prefetches[ARRAY_LHS] || product->prefetches[ARRAY_RHS]) {
-        lookahead = (Lookahead){product, worker->arrays, task};
-        worker->lookahead = &lookahead;
-    }
-    for (int64_t j = 0; j < task->columns.count; j += product->block_columns) {
-        for (int64_t i = 0; i < task->rows.count; i += product->block_rows) {
-            Box box = {span_part(task->rows, i, product->block_rows),
-                       span_part(task->columns, j, product->block_columns), task->depth};
-            run_box(worker, &box, slice_sums);
+    for (int a = 0; a < product->axes.count; a++) {
+        const ContractionAxis *axis = &product->axes.at[a].loop;
+        int64_t d = axis->dimensions[array], step = axis->steps[array];
+        if (d == NO_DIMENSION)
+            continue;
+        const Index *index = indices[a];
+        if (axis->window && array == ARRAY_LHS) {
+            bool is_tap = axis->kind == AXIS_DEPTH;
+            step = is_tap ? axis->window->window_dilation : axis->window->stride;
+            if (is_tap && axis->window->reversed)
+                index = index_scale(space, index, -1, axis->size - 1);
         }
+        at[d] = index_add(space, at[d], index, step);
     }
-    worker->lookahead = NULL;
+    return emitter_point(emitter, shape, at, NULL);
 }
 
-/* Removes and returns the lowest digit of `*number`. Small products have no time to divide. */
-static int64_t take_digit(int64_t *number, int64_t base)
+/* Every way from the hero to an output goes through the same reshapes and transposes. */
+const Point *product_output_point(const Product *product, Emitter *emitter,
+                                  const HloInstruction *output, const Point *point)
 {
-    if (base == 1 || *number == 0)
-        return 0;
-    int64_t digit = *number % base;
-    *number /= base;
-    return digit;
+    if (output == product->fusion.hero)
+        return point;
+    HloInstruction *const *operand = output->operands;
+    while (!product->follows_sums[(*operand)->id])
+        operand++;
+    point = product_output_point(product, emitter, *operand, point);
+    return view_is(output) ? emitter_point(emitter, output->shape,
+                                           view_target(&emitter->space, output, point->at), NULL)
+                           : point;
 }
 
-static Span part_of(const ProductAxis *axis, int64_t first, int64_t most)
-{
-    return span_part((Span){axis, 0, axis->size}, first, most);
-}
+/* Strides */
 
-static char *sums_of_slice(const ProductCall *call, int64_t batch, int64_t slice)
+/* The index when one counter is at one, and all else that varies is at zero. */
+static int64_t value_after_step(const Index *index, const Atom *counter)
 {
-    const Product *product = call->product;
-    int64_t size = product->rows.size * product->columns.size * product_sum_size(product);
-    return call->scratch + (batch * product->slices + slice) * size;
-}
-
-/* Tasks that differ only in their rows are done as one, to pack the rhs once. */
-static void run_tasks(void *context, int64_t begin, int64_t end, int thread)
-{
-    const ProductCall *call = context;
-    const Product *product = call->product;
-    int64_t workspace = product->workspace_count == product->task_count ? begin : thread;
-    ProductWorker worker = {product};
-    worker.workspace = call->scratch + product->sums_size + workspace * product->workspace_size;
-    for (int64_t task = begin, merged; task < end; task += merged) {
-        int64_t batch = task;
-        int64_t row = take_digit(&batch, product->row_tasks);
-        int64_t column = take_digit(&batch, product->column_tasks);
-        int64_t slice = take_digit(&batch, product->slices);
-        merged = min_int(end - task, product->row_tasks - row);
-        for (int array = 0; array < ARRAY_COUNT; array++)
-            worker.arrays[array] = call->arrays[array] + axis_offset(&product->batch, array, batch);
-        Box box = {
-            part_of(&product->rows, row * product->task_rows, merged * product->task_rows),
-            part_of(&product->columns, column * product->task_columns, product->task_columns),
-            part_of(&product->depth, slice * product->slice_depth, product->slice_depth)};
-        run_task(&worker, &box, product->slices > 1 ? sums_of_slice(call, batch, slice) : NULL);
+    int64_t value = index->constant;
+    for (int i = 0; i < index->term_count; i++) {
+        const Atom *atom = index->terms[i].atom;
+        int64_t part = atom == counter;
+        if (atom->dividend) {
+            part = value_after_step(atom->dividend, counter);
+            part = atom->kind == ATOM_QUOTIENT ? part / atom->divisor : part % atom->divisor;
+        }
+        value += part * index->terms[i].factor;
     }
+    return value;
 }
 
-/* The items are whole matrices. They are too small to hide the cost of cutting them up. */
-static void run_plain_tasks(void *context, int64_t begin, int64_t end, int thread)
+static void find_strides(Product *product, ArrayRole array, const Index *offset,
+                         const Index *const *counters)
 {
-    (void)thread;
-    const ProductCall *call = context;
-    const Product *product = call->product;
-    Strips strips = product->whole;
-    for (int64_t batch = begin; batch < end; batch++) {
-        strips.lhs = call->arrays[ARRAY_LHS] + axis_offset(&product->batch, ARRAY_LHS, batch);
-        strips.rhs = call->arrays[ARRAY_RHS] + axis_offset(&product->batch, ARRAY_RHS, batch);
-        strips.result =
-            call->arrays[ARRAY_RESULT] + axis_offset(&product->batch, ARRAY_RESULT, batch);
-        strips_multiply(&product->tiling, &strips, (int)product->rows.size);
+    uint64_t uneven = 0;
+    for (int i = 0; i < offset->term_count; i++)
+        if (offset->terms[i].atom->kind != ATOM_COUNTER)
+            uneven |= offset->terms[i].atom->axes;
+    int64_t start = value_after_step(offset, NULL);
+    for (int a = 0; a < product->axes.count; a++) {
+        ProductAxis *axis = &product->axes.at[a];
+        axis->strides[array] = value_after_step(offset, counters[a]->terms[0].atom) - start;
+        axis->is_uneven[array] = uneven & counters[a]->axes;
     }
 }
 
-/* Adds the slices pairwise. The items are the rows of the whole batch. */
-static void add_slices(void *context, int64_t begin, int64_t end, int thread)
+/* Operands */
+
+static bool is_view(const HloInstruction *array, bool may_convert)
 {
-    (void)thread;
-    const ProductCall *call = context;
-    const Product *product = call->product;
-    int64_t size = product_sum_size(product), row_size = product->columns.size * size;
-    int64_t slice_size = product->rows.size * row_size;
-    while (begin < end) {
-        int64_t batch = begin / product->rows.size;
-        Span rows = part_of(&product->rows, begin % product->rows.size, end - begin);
-        char *sums = sums_of_slice(call, batch, 0) + rows.first * row_size;
-        for (int64_t apart = 1; apart < product->slices; apart *= 2)
-            product->kernels->add[product->arithmetic](
-                &(Lines){sums, sums + apart * slice_size, 2 * apart * slice_size,
-                         2 * apart * slice_size, divide_up(product->slices - apart, 2 * apart),
-                         rows.count * product->columns.size * product->parts});
-        Block result = {call->arrays[ARRAY_RESULT] +
-                            axis_offset(&product->batch, ARRAY_RESULT, batch),
-                        ARRAY_RESULT, rows, part_of(&product->columns, 0, INT64_MAX)};
-        move_to_block(&product->movers[ARRAY_RESULT], &result, (Matrix){sums, row_size, size});
-        begin += rows.count;
-    }
+    HloOp op = array->op;
+    if (op == HLO_CONVERT)
+        return may_convert && is_view(array->operands[0], false);
+    if (view_is(array) || op == HLO_DYNAMIC_SLICE || op == HLO_GATHER)
+        return is_view(array->operands[0], may_convert);
+    return op == HLO_PARAMETER;
 }
 
-void product_run(const Product *product, const void *lhs, const void *rhs, void *result,
-                 void *scratch, ThreadPool *pool)
+static double bytes_read(const Product *product, Access access, const Index *const *counters)
 {
-    enum { BYTES_WORTH_A_THREAD = 64 * 1024 };
-    ProductCall call = {product, {(char *)lhs, (char *)rhs, result}, scratch};
-    if (product->swapped)
-        call.arrays[ARRAY_LHS] = (char *)rhs, call.arrays[ARRAY_RHS] = (char *)lhs;
-    RangeTask *run = product->whole.columns ? run_plain_tasks : run_tasks;
-    if (product->task_count == 1) {
-        run(&call, 0, 1, 0);
-        return;
+    Shape shape = product->fusion.body->parameters.at[access.parameter]->shape;
+    double bytes = type_size(shape.type);
+    for (int a = 0; a < product->axes.count; a++)
+        if (access.offset->axes & counters[a]->axes)
+            bytes *= (double)product->axes.at[a].loop.size;
+    return bytes;
+}
+
+/* A view reads its elements last, after the indices that it needs. */
+static void survey_operand(Product *product, Emitter *emitter, ArrayRole array,
+                           const Index *const *counters)
+{
+    const HloInstruction *operand = product->fusion.hero->operands[array];
+    Survey survey = {0};
+    *emitter = (Emitter){emitter->space, .survey = &survey};
+    emit_element(emitter, operand, product_point(product, emitter, array, counters));
+
+    ProductOperand *facts = &product->operands[array];
+    *facts = (ProductOperand){-1, operand->shape.type, is_view(operand, true), survey.cost};
+    double most = 0;
+    for (int i = survey.accesses.count - 1; i >= 0 && !(facts->is_view && most > 0); i--) {
+        Access access = survey.accesses.at[i];
+        if (access.parameter < 0 || bytes_read(product, access, counters) <= most)
+            continue;
+        most = bytes_read(product, access, counters);
+        facts->parameter = access.parameter;
+        facts->stored = product->fusion.body->parameters.at[access.parameter]->shape.type;
+        find_strides(product, array, access.offset, counters);
     }
-    thread_pool_run(pool, product->task_count, product->grain, run, &call);
-    if (product->slices > 1) {
-        int64_t rows = product->batch.size * product->rows.size;
-        thread_pool_run(pool, rows, divide_up(rows * BYTES_WORTH_A_THREAD, product->sums_size),
-                        add_slices, &call);
+    emitter->survey = NULL;
+}
+
+static void survey_outputs(Product *product, Emitter *emitter, const Index *const *counters)
+{
+    const Fusion *fusion = &product->fusion;
+    Survey survey = {0};
+    Element *given = ARENA_ARRAY(emitter->space.arena, Element, fusion->body->instructions.count);
+    *emitter = (Emitter){emitter->space, .survey = &survey, .given = given};
+    given[fusion->hero->id] = emit_unknown(emitter, fusion->hero->shape.type);
+    const Point *sum = product_point(product, emitter, ARRAY_RESULT, counters);
+    for (int i = 0; i < fusion->output_count; i++) {
+        const HloInstruction *output = fusion->outputs[i];
+        const Point *point = product_output_point(product, emitter, output, sum);
+        emit_element(emitter, output, point);
+        find_strides(product, ARRAY_RESULT,
+                     index_flatten(&emitter->space, output->shape, point->at), counters);
     }
+    product->store_cost = survey.cost + survey.accesses.count;
+    emitter->survey = NULL;
+}
+
+static bool *find_followers(Arena *arena, const Fusion *fusion)
+{
+    HloInstructions instructions = fusion->body->instructions;
+    bool *follows = ARENA_ARRAY(arena, bool, instructions.count);
+    follows[fusion->hero->id] = true;
+    for (int i = fusion->hero->id + 1; i < instructions.count; i++)
+        for (int k = 0; k < instructions.at[i]->operand_count; k++)
+            follows[i] |= follows[instructions.at[i]->operands[k]->id];
+    return follows;
+}
+
+Product product_describe(Arena *arena, const CpuTarget *target, Fusion fusion)
+{
+    Product product = {fusion, .follows_sums = find_followers(arena, &fusion),
+                       .widest = schedule_widest_vector(target, fusion.body)};
+    Contraction contraction;
+    contraction_describe(fusion.hero, &contraction);
+    Emitter emitter = {{arena, kir_builder_create(arena, "survey"), {KIR_I32, 1}}};
+    const Index **counters = ARENA_ARRAY(arena, const Index *, contraction.count);
+    for (int i = 0; i < contraction.count; i++) {
+        int a = product.axes.count;
+        if (contraction.axes[i].size == 1)
+            continue;
+        counters[a] = index_counter(&emitter.space, NULL, contraction.axes[i].size, a % 64);
+        VECTOR_PUSH(arena, &product.axes, (ProductAxis){contraction.axes[i]});
+    }
+    survey_operand(&product, &emitter, ARRAY_LHS, counters);
+    survey_operand(&product, &emitter, ARRAY_RHS, counters);
+    survey_outputs(&product, &emitter, counters);
+    return product;
 }

@@ -7,7 +7,7 @@
 
 #include "base/integer.h"
 #include "base/memory.h"
-#include "cpu/product/product.h"
+#include "cpu/old/product.h"
 #include "cpu/routine.h"
 #include "cpu/routines/substitution.h"
 
@@ -108,7 +108,7 @@ static void factor_matrix(Factoring *factoring, ThreadPool *pool)
         Matrix diagonal = matrix_at(factoring->factor, column, column);
         const char *left = matrix_at(factoring->factor, column, 0).base;
         if (step)
-            product_run(cholesky->updates[step], left, left, diagonal.base, factoring->scratch,
+            old_run(cholesky->updates[step], left, left, diagonal.base, factoring->scratch,
                         pool);
         if (!substitution_factor(&cholesky->diagonal, diagonal, min_int(order - column, block),
                                  factoring->scratch)) {
@@ -168,7 +168,7 @@ static const Product *plan_update(Arena *arena, const CpuTarget *target, Element
         {min_int(rows, cholesky->block), {0, row_size, size}},
         {column, {size, size, 0}},
     };
-    return product_plan(arena, target,
+    return old_plan(arena, target,
                         &(ProductSpec){{type, type, type},
                                        COUNT_OF(dimensions),
                                        dimensions,

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/arena.h"
-#include "cpu/product/move.h"
-#include "cpu/product/strips.h"
+#include "cpu/old/move.h"
+#include "cpu/old/strips.h"
 
 typedef struct {
     Mover mover;

@@ -26,17 +26,20 @@ static Isa widest_isa(void)
 static bool avx2_has(KirOp op, KirType type)
 {
     return op == KIR_MIN || op == KIR_MAX || op == KIR_ROTATE ||
+           (op == KIR_DOT_SHORTS && type.lanes > 1) ||
            (op == KIR_MUL_HIGH && (type.lanes == 1 || type.scalar == KIR_I32));
 }
 
+/* Only on AMD's processors is the product of bf16 pairs faster than two multiply-adds. */
 static bool avx512_has(KirOp op, KirType type)
 {
-    return op == KIR_SCALE || avx2_has(op, type);
-}
-
-static bool avx512_bf16_has(KirOp op, KirType type)
-{
-    return (op == KIR_TO_BFLOAT && type.lanes > 1) || avx512_has(op, type);
+    switch (op) {
+    case KIR_SCALE: return true;
+    case KIR_TO_BFLOAT: return type.lanes > 1 && __builtin_cpu_supports("avx512bf16");
+    case KIR_DOT_BFLOATS: return avx512_has(KIR_TO_BFLOAT, type) && __builtin_cpu_is("amd");
+    case KIR_DOT_BYTES: return type.lanes > 1 && __builtin_cpu_supports("avx512vnni");
+    default: return avx2_has(op, type);
+    }
 }
 
 /* The targets */
@@ -67,7 +70,7 @@ static CpuTarget avx512_target(void)
         .isa = ISA_AVX512,
         .name = "avx512",
         .machine = &x86_avx512,
-        .has_op = has_bfloat ? avx512_bf16_has : avx512_has,
+        .has_op = avx512_has,
         .microkernels = &microkernels_avx512,
         .s16_pairs = has_vnni ? &microkernels_avx512 : &microkernels_avx2,
         .byte_quads = has_vnni ? &microkernels_avx512 : NULL,
@@ -91,6 +94,7 @@ Status cpu_target_detect(Isa isa, int thread_count, CpuTarget *out_target)
     isa = isa == ISA_NATIVE ? widest : isa;
     *out_target = isa == ISA_AVX512 ? avx512_target() : avx2_target();
     out_target->vector_bytes = out_target->machine->vector_bytes;
+    out_target->vector_registers = __builtin_popcountll(out_target->machine->banks[VECTOR_BANK]);
     out_target->thread_count = thread_count > 1 ? thread_count : 1;
     return STATUS_OK;
 }

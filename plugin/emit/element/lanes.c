@@ -45,6 +45,48 @@ Element lanes_exchange(KirBuilder *builder, Element element, int lanes, int dist
     return lanes_shuffle(builder, element, element, lanes, from);
 }
 
+/* Interleaves the low (0) or the high (1) halves of each block of `a` and `b`. */
+static Element zip_in_blocks(KirBuilder *builder, Element a, Element b, int lanes, int block,
+                             int half)
+{
+    int64_t from[KIR_MAX_LANES];
+    for (int lane = 0; lane < lanes; lane++)
+        from[lane] = lane % 2 * lanes + lane - lane % block + (half * block + lane % block) / 2;
+    return lanes_shuffle(builder, a, b, lanes, from);
+}
+
+static Element unzip_blocks(KirBuilder *builder, Element a, Element b, int lanes, int block,
+                            int parity)
+{
+    int64_t from[KIR_MAX_LANES];
+    for (int lane = 0; lane < lanes; lane++)
+        from[lane] = (lane / block * 2 + parity) * block + lane % block;
+    return lanes_shuffle(builder, a, b, lanes, from);
+}
+
+/* Processors shuffle fastest within blocks of 16 bytes, or by whole blocks. So this transposes the
+ * squares within blocks, and then the square of blocks. */
+void lanes_transpose(KirBuilder *builder, Element *vectors, int lanes)
+{
+    int block = 16 / kir_scalar_size(vectors->parts[0]->type.scalar), blocks = lanes / block;
+    Element old[KIR_MAX_LANES];
+    for (int done = 1; done < block; done *= 2) {
+        memcpy(old, vectors, lanes * sizeof *old);
+        for (int i = 0; i < lanes; i++) {
+            const Element *pair = &old[i - i % block + i % block / 2];
+            vectors[i] = zip_in_blocks(builder, pair[0], pair[block / 2], lanes, block, i % 2);
+        }
+    }
+    for (int done = 1; done < blocks; done *= 2) {
+        memcpy(old, vectors, lanes * sizeof *old);
+        for (int i = 0; i < lanes; i++) {
+            int turn = i / block * 2;
+            const Element *pair = &old[turn % blocks * block + i % block];
+            vectors[i] = unzip_blocks(builder, pair[0], pair[block], lanes, block, turn / blocks);
+        }
+    }
+}
+
 KirValue *lanes_below(KirBuilder *builder, int lanes, int count)
 {
     int64_t bits[KIR_MAX_LANES];

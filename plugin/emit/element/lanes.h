@@ -11,6 +11,8 @@ Element lanes_shuffle(KirBuilder *builder, Element a, Element b, int lanes, cons
 Element lanes_unzip(KirBuilder *builder, Element a, Element b, int lanes, int parity);
 /* Each lane's number is xored with `distance`. */
 Element lanes_exchange(KirBuilder *builder, Element element, int lanes, int distance);
+/* Lane j of vector i becomes lane i of vector j. */
+void lanes_transpose(KirBuilder *builder, Element *vectors, int lanes);
 /* True in the first `count` lanes. */
 KirValue *lanes_below(KirBuilder *builder, int lanes, int count);
 

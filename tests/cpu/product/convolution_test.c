@@ -1,4 +1,4 @@
-/* The convolution routine against the evaluator. */
+/* Convolutions against the evaluator. */
 #include "base/integer.h"
 #include "cpu/routines/routine_check.h"
 
@@ -57,7 +57,7 @@ static void check_convolution(Random *random, const Geometry *geometry)
     int64_t count = shape_element_count(test.instruction->shape);
     test.tolerance = (Tolerance){count < 20 ? MATCH_ELEMENTS : MATCH_SUMS, 20};
     if (count)
-        case_check(&test, routine_convolution);
+        case_check_compiled(&test);
 }
 
 /* Usually one. */

@@ -1,6 +1,7 @@
-/* The dot routine against the evaluator, over types, shapes and strides. */
+/* Dots against the evaluator, over types, shapes and strides. */
 #include "base/integer.h"
 #include "cpu/routines/routine_check.h"
+#include "hlo/build/phrases.h"
 #include "support/differential.h"
 
 typedef struct {
@@ -15,8 +16,12 @@ static const Types all_types[] = {
     {TYPE_F32, TYPE_F16, TYPE_BF16},   {TYPE_F32, TYPE_F64, TYPE_F64},
     {TYPE_U8, TYPE_S8, TYPE_S32},      {TYPE_S16, TYPE_S16, TYPE_S16},
     {TYPE_S32, TYPE_S32, TYPE_S32},    {TYPE_U16, TYPE_U32, TYPE_U8},
-    {TYPE_S8, TYPE_U16, TYPE_U32},
+    {TYPE_S8, TYPE_U16, TYPE_U32}, {TYPE_S64, TYPE_S64, TYPE_S64}, {TYPE_S8, TYPE_S8, TYPE_F32},
+ {TYPE_F64, TYPE_F64, TYPE_F32}, {TYPE_C64, TYPE_C64, TYPE_C128}, {TYPE_U8, TYPE_U8, TYPE_S32},
+ {TYPE_S4, TYPE_S8, TYPE_S32}, {TYPE_F8E4M3FN, TYPE_BF16, TYPE_F32},
 };
+
+enum { SMALLEST_PRODUCT = 4097 }; /* multiplications; a smaller dot becomes a reduction */
 
 static Values values_for(ElementType type)
 {
@@ -39,7 +44,7 @@ static void check_matrices(Random *random, Types types, Sizes sizes, int transpo
     HloInstruction *b = case_operand(&test, (Shape){types.rhs, 3, {rhs}}, values_for(types.rhs));
     HloDot dot = {INT_LIST(0), INT_LIST(0), INT_LIST(left), INT_LIST(right)};
     test.instruction = hlo_dot(&test.builder, a, b, dot, types.result);
-    case_check(&test, NULL);
+    case_check_compiled(&test);
 }
 
 Test(dot, handles_every_remainder_of_a_tile)
@@ -48,7 +53,7 @@ Test(dot, handles_every_remainder_of_a_tile)
     for (int rows = 1; rows <= 19; rows++)
         for (int columns = rows % 5 + 1; columns <= 135; columns += 15)
             check_matrices(&random, all_types[columns % 2],
-                           (Sizes){1, rows, random_between(&random, 1, 40), columns},
+                           (Sizes){1, rows, SMALLEST_PRODUCT / (rows * columns) + random_between(&random, 1, 40), columns},
                            (int)random_between(&random, 0, 3));
 }
 
@@ -141,21 +146,38 @@ static void shuffle(Random *random, int *items, int count)
     }
 }
 
-/* Any order of the dimensions, with gaps, and with repeats if `may_repeat`. */
-static const int64_t *random_strides(RoutineCase *test, Shape shape, bool may_repeat)
+static HloInstruction *random_transpose(RoutineCase *test, HloInstruction *array, int *order)
+{
+    int64_t permutation[MAX_RANK];
+    for (int d = 0; d < array->shape.rank; d++)
+        permutation[order[d]] = d;
+    return hlo_transpose(&test->builder, array, (IntList){array->shape.rank, permutation});
+}
+
+/* A view of a parameter with any order of the dimensions, with gaps, repeats and reversals. */
+static HloInstruction *random_view(RoutineCase *test, Shape shape)
 {
     if (random_between(test->random, 0, 2) == 0)
-        return NULL;
-    int order[MAX_RANK] = {0};
+        return case_operand(test, shape, values_for(shape.type));
+    int order[MAX_RANK] = {0}, rank = 0;
     shuffle(test->random, order, shape.rank);
-    int64_t *strides = ARENA_ARRAY(test->arena, int64_t, shape.rank + 1);
-    for (int64_t i = 0, stride = 1; i < shape.rank; i++) {
-        int64_t choice = random_between(test->random, 0, 11);
-        stride += choice == 0;
-        if (choice != 1 || !may_repeat)
-            strides[order[i]] = stride, stride *= shape.dims[order[i]];
+    int64_t stored[MAX_RANK], kept[MAX_RANK], dims[MAX_RANK], reversed = -1;
+    HloSliceDimension taken[MAX_RANK];
+    for (int d = 0; d < shape.rank; d++) {
+        int64_t choice = random_between(test->random, 0, 11), size = dims[d] = shape.dims[order[d]];
+        reversed = choice == 3 ? d : reversed;
+        if (choice == 2)
+            continue;
+        stored[rank] = choice == 0 ? size + 1 : choice == 1 ? 2 * size : size;
+        taken[rank] = (HloSliceDimension){choice == 0, stored[rank], 1 + (choice == 1)};
+        kept[rank++] = d;
     }
-    return strides;
+    HloBuilder *builder = &test->builder;
+    HloInstruction *view =
+        case_operand(test, (Shape){shape.type, rank, {stored}}, values_for(shape.type));
+    view = hlo_broadcast(builder, hlo_slice(builder, view, taken), (IntList){shape.rank, dims},
+                         (IntList){rank, kept});
+    return random_transpose(test, reversed < 0 ? view : build_reverse(builder, view, INT_LIST(reversed)), order);
 }
 
 static void check_random_dot(Random *random, int64_t budget)
@@ -167,7 +189,7 @@ static void check_random_dot(Random *random, int64_t budget)
     for (int i = 0; i < KINDS; i++) {
         counts[order[i]] = (int)random_between(random, 0, 2);
         for (int j = 0; j < counts[order[i]]; j++) {
-            int64_t most = (int64_t)2 << random_between(random, 0, 7);
+            int64_t most = (int64_t)4 << random_between(random, 0, 7);
             budget /= sizes[order[i]][j] = random_between(random, 1, min_int(most, budget));
         }
     }
@@ -186,26 +208,27 @@ static void check_random_dot(Random *random, int64_t budget)
             }
         }
         ElementType type = side ? types.rhs : types.lhs;
-        operands[side] = case_operand(&test, (Shape){type, rank, {dims[side]}}, values_for(type));
-        test.strides[side] = random_strides(&test, operands[side]->shape, true);
+        operands[side] = random_view(&test, (Shape){type, rank, {dims[side]}});
     }
     HloDot dot = {{counts[BATCH], lists[0][BATCH]},
                   {counts[BATCH], lists[1][BATCH]},
                   {counts[DEPTH], lists[0][DEPTH]},
                   {counts[DEPTH], lists[1][DEPTH]}};
-    test.instruction = hlo_dot(&test.builder, operands[0], operands[1], dot, types.result);
-    test.strides[2] = random_strides(&test, test.instruction->shape, false);
+    HloInstruction *sums = hlo_dot(&test.builder, operands[0], operands[1], dot, types.result);
+    int result_order[MAX_RANK] = {0};
+    shuffle(random, result_order, sums->shape.rank);
+    test.instruction = random_between(random, 0, 1) ? sums : random_transpose(&test, sums, result_order);
     /* A small result may be all cancellation. */
     test.tolerance = (Tolerance){
         shape_element_count(test.instruction->shape) < 20 ? MATCH_ELEMENTS : MATCH_SUMS, 20};
-    case_check(&test, NULL);
+    case_check_compiled(&test);
 }
 
 Test(dot, takes_any_dimensions_strides_and_types)
 {
     Random random = {3};
     for (int i = 0; i < 400 * test_effort(); i++)
-        check_random_dot(&random, i % 20 ? 20000 : 300000 * min_int(test_effort(), 10));
+        check_random_dot(&random, i % 20 ? 100000 : 300000 * min_int(test_effort(), 10));
 }
 
 Test(dot, sums_a_million_terms_without_drift)
@@ -218,15 +241,6 @@ Test(dot, sums_a_million_terms_without_drift)
         HloInstruction *b = case_operand(&test, (Shape){TYPE_F32, 2, {dims}}, VALUES_POSITIVE);
         HloDot dot = {.lhs_contracting = INT_LIST(0), .rhs_contracting = INT_LIST(0)};
         test.instruction = hlo_dot(&test.builder, a, b, dot, TYPE_F32);
-        case_check(&test, NULL);
+        case_check_compiled(&test);
     }
-}
-
-Test(dot, refuses_types_that_it_has_no_kernel_for)
-{
-    cr_assert_not(routine_multiplies(TYPE_S64, TYPE_S64, TYPE_S64));
-    cr_assert_not(routine_multiplies(TYPE_PRED, TYPE_PRED, TYPE_PRED));
-    cr_assert_not(routine_multiplies(TYPE_S8, TYPE_S8, TYPE_F32));
-    cr_assert_not(routine_multiplies(TYPE_F64, TYPE_F64, TYPE_F32));
-    cr_assert_not(routine_multiplies(TYPE_C64, TYPE_C64, TYPE_C128));
 }

@@ -8,9 +8,8 @@
 #include "base/memory.h"
 #include "eval/eval.h"
 #include "hlo/print/printer.h"
+#include "support/differential.h"
 #include "support/guarded.h"
-
-enum { RESULT = 2 };
 
 int test_effort(void)
 {
@@ -34,36 +33,6 @@ HloInstruction *case_operand(RoutineCase *test, Shape shape, Values values)
     return parameter;
 }
 
-/* Copies between a dense array and a strided one. */
-static void move_strided(Literal dense, char *strided, const int64_t *strides, bool into_strided)
-{
-    Shape shape = dense.shape;
-    int64_t size = type_size(shape.type), index[MAX_RANK] = {0}, offset = 0;
-    int64_t count = shape_element_count(shape);
-    if (!strides)
-        size *= count, count = 1, shape.rank = 0;
-    for (char *element = dense.data; count--; element += size) {
-        if (into_strided)
-            memcpy(strided + offset * size, element, size);
-        else
-            memcpy(element, strided + offset * size, size);
-        for (int d = shape.rank - 1; d >= 0; d--) {
-            offset += strides[d];
-            if (++index[d] < shape.dims[d])
-                break;
-            offset -= strides[d] * index[d], index[d] = 0;
-        }
-    }
-}
-
-static int64_t extent(Shape shape, const int64_t *strides)
-{
-    int64_t last = 0;
-    for (int d = 0; strides && d < shape.rank; d++)
-        last += (shape.dims[d] - 1) * strides[d];
-    return strides ? (last + 1) * type_size(shape.type) : shape_byte_size(shape);
-}
-
 static Guarded *allocate(Arena *arena, int64_t size, int alignment, GuardSide side)
 {
     Guarded *block;
@@ -71,43 +40,25 @@ static Guarded *allocate(Arena *arena, int64_t size, int alignment, GuardSide si
     return block;
 }
 
-static const Routine *plan(const RoutineCase *test, RoutinePlanner *planner,
-                           const RoutineContext *context)
-{
-    const Routine *routine;
-    if (planner) {
-        ASSERT_OK(planner(context, test->instruction, &routine));
-        return routine;
-    }
-    int64_t dense[3][MAX_RANK];
-    const int64_t *strides[3];
-    for (int i = 0; i < 3; i++) {
-        shape_strides(i == RESULT ? test->instruction->shape : test->operands[i].shape, dense[i]);
-        strides[i] = test->strides[i] ? test->strides[i] : dense[i];
-    }
-    ASSERT_OK(routine_dot(context, test->instruction,
-                          (DotStrides){strides[0], strides[1], strides[2]}, &routine));
-    return routine;
-}
-
 static Literal run(const RoutineCase *test, RoutinePlanner *planner, const CpuTarget *target,
                    ThreadPool *pool, GuardSide side)
 {
     Arena *arena = arena_create_child(test->arena);
-    const Routine *routine = plan(test, planner, &(RoutineContext){arena, target});
+    const Routine *routine;
+    ASSERT_OK(planner(&(RoutineContext){arena, target}, test->instruction, &routine));
     void *buffers[4];
     int count = test->instruction->operand_count;
     for (int i = 0; i < count; i++) {
         Shape shape = test->operands[i].shape;
         Guarded *block =
-            allocate(arena, extent(shape, test->strides[i]), type_size(shape.type), side);
-        move_strided(test->operands[i], block->data, test->strides[i], true);
+            allocate(arena, shape_byte_size(shape), type_size(shape.type), side);
+        memcpy(block->data, test->operands[i].data, shape_byte_size(shape));
         ASSERT_OK(guarded_make_read_only(block));
         buffers[i] = block->data;
     }
     Shape shape = test->instruction->shape;
     Guarded *result =
-        allocate(arena, extent(shape, test->strides[RESULT]), type_size(shape.type), side);
+        allocate(arena, shape_byte_size(shape), type_size(shape.type), side);
     Guarded *scratch = allocate(arena, routine->scratch_size, MEMORY_ALIGNMENT, side);
     buffers[count] = result->data, buffers[count + 1] = scratch->data;
 
@@ -116,7 +67,7 @@ static Literal run(const RoutineCase *test, RoutinePlanner *planner, const CpuTa
     float_mode_restore(mode);
 
     Literal actual = literal_create(test->arena, shape);
-    move_strided(actual, result->data, test->strides[RESULT], false);
+    memcpy(actual.data, result->data, shape_byte_size(shape));
     cr_assert(guarded_is_intact(result) && guarded_is_intact(scratch), "a write out of bounds");
     arena_destroy(arena);
     return actual;
@@ -134,14 +85,6 @@ static void expect(const RoutineCase *test, const CpuTarget *target, Status stat
 
 static Literal evaluate(const RoutineCase *test)
 {
-    for (int i = 0; i < test->instruction->operand_count; i++) {
-        if (!test->strides[i])
-            continue;
-        char *strided =
-            arena_allocate(test->arena, extent(test->operands[i].shape, test->strides[i]), 1);
-        move_strided(test->operands[i], strided, test->strides[i], true);
-        move_strided(test->operands[i], strided, test->strides[i], false);
-    }
     Literal expected = literal_create(test->arena, test->instruction->shape);
     ASSERT_OK(eval_instruction(test->instruction, NULL,
                                (void *[]){test->operands[0].data, test->operands[1].data},
@@ -172,5 +115,16 @@ void case_check(RoutineCase *test, RoutinePlanner *planner)
         expect(test, &target, compare_literals(alone, together, (Tolerance){MATCH_BITS}));
     }
     thread_pool_destroy(pool);
+    arena_destroy(test->arena);
+}
+
+void case_check_compiled(RoutineCase *test)
+{
+    ASSERT_OK(hlo_builder_finish(&test->builder, (HloInstruction *)test->instruction));
+    Text text = {test->arena};
+    hlo_print_computation(&text, test->builder.computation, (HloPrintOptions){0});
+    Status status = differential_compiled(&(Trial){
+        .text = text_string(&text), .arguments = test->operands, .tolerance = test->tolerance});
+    cr_assert_not(status_failed(status), "%s\n%s", status_message(status), text_string(&text));
     arena_destroy(test->arena);
 }

@@ -12,9 +12,6 @@ typedef struct {
     const HloInstruction *instruction;
     Literal operands[2];
     Tolerance tolerance;
-    /* For a dot: the strides of its three arrays, or NULL for row-major. Elements that share an
-     * address are made equal. */
-    const int64_t *strides[3];
 } RoutineCase;
 
 RoutineCase case_start(Random *random);
@@ -22,8 +19,10 @@ RoutineCase case_start(Random *random);
 HloInstruction *case_operand(RoutineCase *test, Shape shape, Values values);
 
 /* Runs the case between guard pages, for each instruction set that this machine has and on several
- * numbers of threads, which must agree bit for bit. Then frees it. A dot has no `planner`. */
+ * numbers of threads, which must agree bit for bit. Then frees it. */
 void case_check(RoutineCase *test, RoutinePlanner *planner);
+/* The same through the whole compiler, for any instructions. */
+void case_check_compiled(RoutineCase *test);
 
 /* How many times more random cases to try than by default: XLA_EXEC_TEST_EFFORT, or 1. */
 int test_effort(void);

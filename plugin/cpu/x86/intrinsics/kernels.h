@@ -1,7 +1,7 @@
 /* The routines' templates, as this folder compiles them for each instruction set. */
 #pragma once
 
-#include "cpu/product/kernels/microkernels.h"
+#include "cpu/old/kernels/microkernels.h"
 #include "cpu/routines/fft/step.h"
 #include "cpu/routines/sort/order.h"
 

@@ -121,4 +121,4 @@ INLINE Vector multiply_add_terms(Arithmetic arithmetic, Vector a, Vector b, Vect
 /* clang-format on */
 #define MICROKERNELS microkernels_avx512
 
-#include "cpu/product/kernels/microkernels_template.h"
+#include "cpu/old/kernels/microkernels_template.h"

@@ -31,6 +31,8 @@ static const Opcodes opcodes[KIR_OP_COUNT] = {
     [KIR_FMA] = {{FLOATS(VFMADD231)}, SINGLES(VFMADD231), FUSED},
     [KIR_FMS] = {{FLOATS(VFMSUB231)}, SINGLES(VFMSUB231), FUSED},
     [KIR_FNMA] = {{FLOATS(VFNMADD231)}, SINGLES(VFNMADD231), FUSED},
+    [KIR_DOT_BFLOATS] = {{[KIR_F32] = X86(VDPBF16PS)}},
+    [KIR_DOT_BYTES] = {{[KIR_I32] = X86(VPDPBUSD)}},
     [KIR_SQRT] = {{FLOATS(VSQRT)}, SINGLES(VSQRT)},
     [KIR_SCALE] = {{FLOATS(VSCALEF)}, SINGLES(VSCALEF)},
 };
@@ -95,6 +97,6 @@ Operand x86_lanewise_fused(Selector *selector, KirOp op, KirType type, Operand a
                            Operand addend)
 {
     Operand result = machine_update(selector->program, pick(&opcodes[op], type), addend, a, b);
-    machine_set_flags(selector->program, FUSED);
+    machine_set_flags(selector->program, opcodes[op].flags);
     return result;
 }

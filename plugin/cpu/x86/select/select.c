@@ -76,7 +76,7 @@ static int select_at(Selector *selector, const KirBlock *block, int index)
     if (value->op == KIR_STORE)
         return select_stores(selector, block, index);
     if (value->op == KIR_PREFETCH)
-        machine_store(selector->program, X86(PREFETCHT0),
+        machine_store(selector->program, value->bits > 1 ? X86(PREFETCHT1) : X86(PREFETCHT0),
                       x86_address_of(selector, value->operands[0]), 1, NO_OPERAND, NO_OPERAND);
     else
         select_value(selector, value);

@@ -2,7 +2,7 @@
  * them before each tile, so the wait for memory passes behind the arithmetic. */
 #pragma once
 
-#include "cpu/product/product.h"
+#include "cpu/old/product.h"
 
 typedef struct {
     const char *line;

@@ -3,7 +3,7 @@
 
 #include "base/integer.h"
 #include "base/memory.h"
-#include "cpu/product/product.h"
+#include "cpu/old/product.h"
 
 /* How many rows of the lhs are packed at once: whole strips, and whole squares to transpose. */
 enum { PACKED_ROWS = 48 };
@@ -32,10 +32,10 @@ static inline int64_t pack_panel_size(const Product *product, int64_t depth)
 }
 
 /* Makes each row of `block`, whose columns are the depth, a line. */
-void pack_lines(const Product *product, char *to, const Block *block);
+void old_pack_lines(const Product *product, char *to, const Block *block);
 /* Cuts `block`, whose rows are the depth, into panels. A complex row is followed by itself times
  * i, so that real kernels multiply it by the two parts of a left factor. */
-void pack_panels(const Product *product, char *to, const Block *block);
+void old_pack_panels(const Product *product, char *to, const Block *block);
 
 /* How many indices of the depth, from each multiple of that number, are one run of terms. */
 int64_t pack_run_length(const Product *product);

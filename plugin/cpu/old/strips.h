@@ -1,7 +1,7 @@
 /* Fits blocks of any height and width to the kernels that exist. */
 #pragma once
 
-#include "cpu/product/kernels/microkernels.h"
+#include "cpu/old/kernels/microkernels.h"
 
 /* The kernel that does most of a block. */
 typedef struct {

@@ -1,4 +1,4 @@
-#include "cpu/product/move.h"
+#include "cpu/old/move.h"
 
 #include <stdlib.h>
 #include <string.h>

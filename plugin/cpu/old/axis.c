@@ -1,4 +1,4 @@
-#include "cpu/product/axis.h"
+#include "cpu/old/axis.h"
 
 #include <stdbool.h>
 #include <stdlib.h>

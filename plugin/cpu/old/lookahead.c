@@ -1,6 +1,6 @@
-#include "cpu/product/lookahead.h"
+#include "cpu/old/lookahead.h"
 
-#include "cpu/product/pack.h"
+#include "cpu/old/pack.h"
 
 enum {
     CACHE_LINE = 64,

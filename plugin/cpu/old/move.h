@@ -1,8 +1,8 @@
 /* Copies a rectangle of elements between any two layouts, converting their type on the way. */
 #pragma once
 
-#include "cpu/product/axis.h"
-#include "cpu/product/kernels/microkernels.h"
+#include "cpu/old/axis.h"
+#include "cpu/old/kernels/microkernels.h"
 #include "hlo/types.h"
 
 typedef struct {

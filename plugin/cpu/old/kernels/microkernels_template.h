@@ -18,10 +18,10 @@ INLINE void store(char *to, Vector value)
     store_part(to, value, VECTOR_BYTES);
 }
 
-#include "cpu/product/kernels/arithmetic_template.h"
+#include "cpu/old/kernels/arithmetic_template.h"
 
-#include "cpu/product/kernels/lines_template.h"
-#include "cpu/product/kernels/outer_template.h"
+#include "cpu/old/kernels/lines_template.h"
+#include "cpu/old/kernels/outer_template.h"
 
 /* clang-format off */
 #define LANEWISE_SIZES(X, M, A)                                                 \

@@ -1,4 +1,4 @@
-#include "cpu/product/strips.h"
+#include "cpu/old/strips.h"
 
 static StripKernel *kernel_of_size(const Tiling *tiling, int rows, int vectors)
 {

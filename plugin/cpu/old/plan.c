@@ -7,8 +7,8 @@
  * threads. */
 #include <math.h>
 
-#include "cpu/product/method.h"
-#include "cpu/product/pack.h"
+#include "cpu/old/method.h"
+#include "cpu/old/pack.h"
 
 enum { KIB = 1024 };
 
@@ -202,7 +202,7 @@ static double finishing_time(const Product *product, int threads)
     for (int array = ARRAY_LHS; array <= ARRAY_RHS; array++) {
         double cycles = fetch_cycles * product->movers[array].from_size;
         if (product->packs[array])
-            cycles += product_move_cycles(product, array);
+            cycles += old_move_cycles(product, array);
         else if (array == ARRAY_RHS && !streams_rhs(product))
             cycles /= rounds; /* it is still in the cache from the previous task */
         task += reads[array] * (double)product->depth.size * cycles;
@@ -307,10 +307,10 @@ static void describe_whole(Product *product)
                               .update = product->update};
 }
 
-const Product *product_plan(Arena *arena, const CpuTarget *target, const ProductSpec *spec)
+const Product *old_plan(Arena *arena, const CpuTarget *target, const ProductSpec *spec)
 {
     Product *product = ARENA_NEW(arena, Product);
-    *product = product_choose_method(arena, target, spec);
+    *product = old_choose_method(arena, target, spec);
     double bytes = operand_bytes(product, ARRAY_RHS, product->columns.size * product->batch.size);
     if (bytes > LARGEST_CACHED_RHS)
         product->cycles += bytes * fetch_cycles;

@@ -1,0 +1,187 @@
+/* The second half of planning a product: blocks for the caches, and tasks for the threads.
+ *
+ * The numbers suit a core with 32 KiB or more of first-level cache, and 16 KiB of second-level cache
+ * for each byte of its vectors. To fit one, vary it alone while timing the dots of
+ * bench/routines.py: on one core for a block's size, and on all for a task's. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/integer.h"
+#include "cpu/product/plan.h"
+#include "cpu/product/tune.h"
+
+enum { KIB = 1024 };
+
+/* Blocks */
+enum {
+    LINE_VECTORS = 32,          /* a row's terms in one block, which are summed one after another */
+    INNER_LINE_BYTES = 8 * KIB, /* the same for an inner product of several rows */
+    MOST_INNER_STEPS = 512,
+    STREAMED_WORDS = 32, /* the lines of a right side that are open at once, if it is not packed */
+    RIGHT_BLOCK_VECTORS = 6 * KIB,
+    LARGEST_CACHED = 128 * KIB, /* a larger right side is taken to come from beyond the core */
+    MOST_SUMS_BYTES = 1024 * KIB,
+    GROUP_ROWS = 48,
+};
+
+/* Slices of the depth */
+enum {
+    MOST_SLICES = 256,
+    LARGEST_SLICED_RESULT = 128 * KIB,
+    SLICE_DEPTH_PER_SIDE = 64, /* a slice is so many times as deep as the result's shorter side, */
+    AMPLE_SLICE_DEPTH = 1024,  /* or this deep */
+    MANY_INNER_COLUMNS = 64,
+};
+
+/* Tasks */
+enum { TASK_START_CYCLES = 500, MOST_TASKS_PER_THREAD = 8 };
+
+/* The part of a task's time for which the other threads wait for the last one. */
+static const double straggling = 0.15;
+
+/* What it costs to bring a byte from the last-level cache. */
+static const double fetch_cycles = 0.12;
+
+static Parts parts_of_size(int64_t total, int64_t size)
+{
+    return (Parts){total, min_int(size, total), divide_up(total, size)};
+}
+
+/* The fewest equal parts that are at most `most`, and multiples of `unit`. */
+static Parts even_parts(int64_t total, int64_t most, int64_t unit)
+{
+    most = max_int(most / unit, 1) * unit;
+    return parts_of_size(total, round_up(divide_up(total, divide_up(total, most)), unit));
+}
+
+static double right_bytes(const ProductPlan *plan)
+{
+    return (double)plan->levels[LEVEL_COLUMNS].size * (double)plan_depth(plan) *
+           type_size(plan_operand(plan, RIGHT)->stored);
+}
+
+/* The depth */
+
+/* Whether the right side is read where it lies, from one long line of its memory to the next. */
+static bool streams_lines(const ProductPlan *plan)
+{
+    return plan->method == METHOD_OUTER && plan->packings[RIGHT] == PACK_NOTHING &&
+           plan_row_count(plan) < MANY_ROWS && right_bytes(plan) > LARGEST_CACHED &&
+           plan->panels.count > 2;
+}
+
+static int64_t most_block_words(const CpuTarget *target, const ProductPlan *plan)
+{
+    int size = type_size(plan->arithmetic.word);
+    if (plan->method == METHOD_INNER)
+        return plan_row_count(plan) == 1 ? MOST_INNER_STEPS * plan->lanes : INNER_LINE_BYTES / size;
+    return streams_lines(plan) ? TUNE(STREAMED_WORDS) : TUNE(LINE_VECTORS) * target->vector_bytes / size;
+}
+
+static void cut_depth(const CpuTarget *target, ProductPlan *plan)
+{
+    int64_t most = most_block_words(target, plan);
+    int64_t words = divide_up(plan->levels[LEVEL_DEPTH].size, plan->arithmetic.terms);
+    plan->pieces = even_parts(words, most, KIR_MAX_LANES);
+    plan->blocks = even_parts(plan->levels[LEVEL_DEPTH_RUNS].size * plan->pieces.count,
+                              plan->pieces.count > 1 ? 1 : most / words, 1);
+}
+
+/* A small result with a long sum has work for several threads only along the depth. */
+static void slice_depth(ProductPlan *plan)
+{
+    int64_t rows = plan_row_count(plan), columns = plan->levels[LEVEL_COLUMNS].size;
+    int64_t batch = plan->levels[LEVEL_BATCH].size, slices = 1;
+    int64_t size = batch * plan->levels[LEVEL_ROW_RUNS].size * plan->strips.count *
+                   plan->panels.count * plan_tile_size(plan);
+    int64_t least_depth = min_int(AMPLE_SLICE_DEPTH, SLICE_DEPTH_PER_SIDE * min_int(rows, columns));
+    double most = fmin(plan->cycles / (double)batch / CYCLES_WORTH_A_TASK, MOST_SLICES);
+    while (size <= LARGEST_SLICED_RESULT && 2 * slices * size <= MOST_SUMS_BYTES &&
+           2 * slices * least_depth <= plan_depth(plan) && 2 * (double)slices <= most)
+        slices *= 2;
+    /* Each column of an inner product is a stream of its own. */
+    if (plan->method == METHOD_INNER && columns >= MANY_INNER_COLUMNS)
+        slices = 1;
+    plan->slices = parts_of_size(plan->blocks.count, divide_up(plan->blocks.count, slices));
+}
+
+/* Tasks */
+
+static void cut_tasks(const CpuTarget *target, ProductPlan *plan, int64_t row_tasks,
+                      int64_t column_tasks)
+{
+    int64_t panel_size = plan->blocks.size * plan->pieces.size * plan_panel_columns(plan) *
+                         type_size(plan->arithmetic.word);
+    int64_t strips = plan->levels[LEVEL_ROW_RUNS].size * plan->strips.count;
+    int64_t most = TUNE(RIGHT_BLOCK_VECTORS) * target->vector_bytes / panel_size;
+    if (strips == 1 && plan->packings[RIGHT] == PACK_NOTHING) /* nothing is read twice */
+        most = MOST_SUMS_BYTES / plan_tile_size(plan) / 8;
+    int64_t parts = round_up(divide_up(plan->panels.count, max_int(most, 1)), column_tasks);
+    plan->column_tasks = parts_of_size(plan->panels.count, divide_up(plan->panels.count, parts));
+
+    most = plan->slices.size == 1
+               ? strips
+               : MOST_SUMS_BYTES / (plan->column_tasks.size * plan_tile_size(plan));
+    parts = round_up(divide_up(strips, max_int(most, 1)), row_tasks);
+    plan->row_tasks = parts_of_size(strips, divide_up(strips, parts));
+}
+
+/* Cutting the rows makes more tasks read the right side, and cutting the columns the left. */
+static double finishing_time(const ProductPlan *plan, int threads)
+{
+    const Parts *parts[] = {&plan->row_tasks, &plan->column_tasks};
+    double rounds = (double)divide_up(plan_task_count(plan), threads);
+    double task = plan->cycles / (double)plan->levels[LEVEL_BATCH].size, reading = 0;
+    for (Side side = LEFT; side < SIDE_COUNT; side++) {
+        task *= (double)parts[side]->size / (double)parts[side]->total;
+        double lines = (double)(parts[side]->size *
+                                (side == LEFT ? plan->rows : plan_panel_columns(plan)));
+        double cycles = fetch_cycles * type_size(plan_operand(plan, side)->stored);
+        if (side == RIGHT && plan->packings[side] == PACK_NOTHING &&
+            right_bytes(plan) <= LARGEST_CACHED)
+            cycles /= rounds; /* it is still in the cache from the previous task */
+        reading += lines * (double)plan_depth(plan) * (cycles + plan_packing_cycles(plan, side));
+    }
+    return ((task + reading) / (double)plan->slices.count + TASK_START_CYCLES) *
+           (rounds + straggling);
+}
+
+static void choose_tasks(const CpuTarget *target, ProductPlan *plan)
+{
+    int threads = target->thread_count;
+    int64_t best_rows = 1, best_columns = 1;
+    int64_t given = plan->levels[LEVEL_BATCH].size * plan->slices.count;
+    if (threads > 1 && plan->cycles >= 2 * CYCLES_WORTH_A_TASK) {
+        double best = INFINITY, most = plan->cycles / CYCLES_WORTH_A_TASK;
+        int64_t wanted = (double)threads < most ? threads : (int64_t)most;
+        for (; wanted <= MOST_TASKS_PER_THREAD * threads && (double)wanted <= most; wanted *= 2) {
+            int64_t parts = divide_up(wanted, given);
+            for (int64_t power = 1; power < 2 * parts; power *= 2) {
+                int64_t columns = min_int(power, parts), rows = parts / columns;
+                cut_tasks(target, plan, rows, columns);
+                double time = finishing_time(plan, threads);
+                if (time < best)
+                    best = time, best_rows = rows, best_columns = columns;
+            }
+        }
+    }
+    cut_tasks(target, plan, best_rows, best_columns);
+}
+
+void plan_choose_blocks(const CpuTarget *target, ProductPlan *plan)
+{
+    plan->strips = parts_of_size(plan->levels[LEVEL_ROWS].size, plan->rows);
+    plan->groups = parts_of_size(plan->strips.count,
+                                 plan->packings[LEFT] == PACK_PANELS ? TUNE(GROUP_ROWS) / plan->rows : 1);
+    plan->panels = parts_of_size(plan->levels[LEVEL_COLUMNS].size, plan_panel_columns(plan));
+    double bytes = right_bytes(plan) * (double)plan->levels[LEVEL_BATCH].size;
+    if (bytes > LARGEST_CACHED)
+        plan->cycles += bytes * fetch_cycles;
+
+    cut_depth(target, plan);
+    slice_depth(plan);
+    choose_tasks(target, plan);
+    plan->fetches_blocks = plan->method == METHOD_OUTER && bytes > LARGEST_CACHED &&
+                           plan_operand(plan, RIGHT)->parameter >= 0 &&
+                           plan_task_count(plan) * plan->slices.size > 1 && TUNE2(FETCH, 1);
+}

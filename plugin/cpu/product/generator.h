@@ -1,0 +1,122 @@
+/* What the files that write a product's kernel share. The loops are those of plan.h. */
+#pragma once
+
+#include "cpu/product/plan.h"
+
+/* An index for each level. Those that are NULL stand at zero. */
+typedef struct {
+    const Index *at[LEVEL_COUNT];
+} Position;
+
+/* What a task does at a time. */
+typedef struct {
+    const Index *batch, *slice, *row_task, *column_task, *block;
+} ProductBlock;
+
+/* One piece of one run of the depth, and its place among its block's. */
+typedef struct {
+    const Index *run, *piece, *slot;
+} Segment;
+
+/* Where things are in a thread's workspace, in bytes. */
+typedef struct {
+    int64_t packed[SIDE_COUNT], staging, sums, size;
+    int64_t line_size;  /* of PACK_LINES */
+    int64_t panel_size; /* of the right side */
+} Workspace;
+
+typedef struct {
+    const ProductPlan *plan;
+    Emitter emitter;
+    KirBuilder *builder;
+    Array *const *results;
+    Workspace workspace;
+    KirValue *own, *shared; /* the addresses of the workspace and of the slices' sums */
+    VECTOR(bool) open;      /* for each open loop or test, whether it needed a block */
+} Generator;
+
+/* Loops and places: generator.c */
+
+/* Indices from `first`, up to `limit`. All are below `bound`. */
+typedef struct {
+    const Index *first;
+    KirValue *limit;
+    int64_t bound;
+} IndexRange;
+
+IndexRange generator_range(Generator *generator, int64_t count);
+/* Those of [0, total) that are in part `part` of `size`. There may be none. */
+IndexRange generator_part(Generator *generator, const Index *part, int64_t size, int64_t total);
+
+/* Each opens a block, which generator_end() closes. */
+const Index *generator_for(Generator *generator, IndexRange range);
+/* The same for a part, which is never empty. */
+const Index *generator_for_part(Generator *generator, const Index *part, Parts parts);
+Segment generator_for_segments(Generator *generator, const Index *block);
+void generator_if(Generator *generator, KirValue *condition);
+void generator_if_last(Generator *generator, const Index *part, Parts parts);
+void generator_end(Generator *generator);
+
+KirValue *generator_value(Generator *generator, const Index *index);
+/* min(index, most), for an index that is never negative. */
+const Index *generator_at_most(Generator *generator, const Index *index, int64_t most);
+/* How far `index` is into its part. */
+const Index *generator_within(Generator *generator, const Index *index, const Index *part,
+                              Parts parts);
+/* `count` consecutive indices, in the lanes. */
+const Index *generator_lanes(Generator *generator, const Index *first, int count);
+/* address + index * stride */
+KirValue *generator_step(Generator *generator, KirValue *address, const Index *index,
+                         int64_t stride);
+
+const Point *generator_point(Generator *generator, ArrayRole array, Position position);
+Element generator_factor(Generator *generator, Side side, Position position);
+/* Where that factor is stored, or the largest thing that it is computed from. */
+KirValue *generator_address(Generator *generator, Side side, Position position);
+
+/* Packing: pack.c */
+
+Workspace pack_lay_out(const ProductPlan *plan);
+void pack_right(Generator *generator, ProductBlock block);
+/* `first_row` and `position` are those of a group. */
+void pack_left(Generator *generator, const Index *block, Position position);
+/* A side's packed words, from a row of the group or from a panel of the task. */
+Factors pack_find(Generator *generator, Side side, const Index *first);
+/* What the sums start from, with ProductPlan.offsets_left. */
+Words pack_find_start(Generator *generator, const Index *panel);
+
+/* Fetching the next block: fetch.c */
+
+/* The right side of a block is lines of memory. Before each few steps, a tile fetches a patch of
+ * them: a few cache lines from each of a few lines. */
+typedef struct {
+    ProductBlock block;
+    LevelName line_level; /* from one line to the next */
+    Parts lines, cache_lines;
+    int64_t steps;    /* between two patches, or 0 if nothing is fetched */
+    KirValue *cursor; /* a variable that counts them */
+} Fetcher;
+
+Fetcher fetch_begin(Generator *generator, ProductBlock next);
+void fetch_patch(Generator *generator, const Fetcher *fetcher);
+
+/* Finishing a tile: store.c */
+
+/* Where a tile is, and how much of it is wanted. */
+typedef struct {
+    Position position;         /* of its first row and column */
+    const Index *strip, *panel; /* among all */
+    KirValue *repeated;        /* how many of its first rows belong to the previous strip */
+    int columns;
+} TileSite;
+
+/* Adds the tile to those of earlier blocks. After the last, computes and stores the outputs. */
+void store_tile(Generator *generator, ProductBlock block, TileSite site, const Tile *tile);
+/* The same from the sums of all the slices. */
+void store_slices(Generator *generator, ProductBlock block, TileSite site);
+
+/* The whole: nest.c */
+
+/* Each covers the kernel's range of tasks. The second has one for each that begins a slice. */
+void nest_emit_product(Generator *generator);
+void nest_emit_slices(Generator *generator);

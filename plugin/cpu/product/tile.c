@@ -1,0 +1,166 @@
+#include "cpu/product/tile.h"
+
+#include "kir/notation.h"
+
+enum { CACHE_LINE = 64 };
+
+static ElementPlace place_at(Words words, int64_t distance, int lanes, int count)
+{
+    return (ElementPlace){with_bits(KIR_ADD, words.address, distance), count ? lanes : 1,
+                          count ? count : 1, 1, .invariant = words.is_invariant};
+}
+
+Element words_load(Words words, int64_t distance, int lanes, int count)
+{
+    KirBuilder *builder = builder_of(words.address);
+    if (!words.imaginary)
+        return element_load(builder, words.type, place_at(words, distance, lanes, count));
+    Element element = {words.type};
+    for (int i = 0; i < 2; i++, distance += words.imaginary)
+        element.parts[i] = element_load(builder, type_real_part(words.type),
+                                        place_at(words, distance, lanes, count))
+                               .parts[0];
+    return element;
+}
+
+void words_store(Words words, int64_t distance, Element element, int lanes, int count)
+{
+    KirBuilder *builder = builder_of(words.address);
+    if (!words.imaginary) {
+        element_store(builder, element, place_at(words, distance, lanes, count));
+        return;
+    }
+    for (int i = 0; i < 2; i++, distance += words.imaginary)
+        element_store(builder, (Element){type_real_part(element.type), {element.parts[i]}},
+                      place_at(words, distance, lanes, count));
+}
+
+static int64_t vector_size(const Tile *tile, ElementType type)
+{
+    return (int64_t)tile->lanes * type_size(type_real_part(type));
+}
+
+void tile_open(Tile *tile, const Words *start)
+{
+    static const int64_t zero[2];
+    KirBuilder *builder = tile->builder;
+    ElementType type = tile->arithmetic.sum;
+    tile->sums = ARENA_ARRAY(kir_arena(builder), ElementVariable, tile->rows * tile->vectors);
+    for (int v = 0; v < tile->vectors; v++) {
+        Element first =
+            start ? words_load(*start, v * vector_size(tile, type), tile->lanes, tile->lanes)
+                  : element_constant(builder, type, zero);
+        for (int r = 0; r < tile->rows; r++)
+            tile->sums[r * tile->vectors + v] = lanes_variable(builder, first, tile->lanes);
+    }
+}
+
+Element tile_read(const Tile *tile, int row, int vector)
+{
+    return lanes_read(tile->builder, tile->sums[row * tile->vectors + vector]);
+}
+
+void tile_write(const Tile *tile, int row, int vector, Element sums)
+{
+    lanes_write(tile->builder, tile->sums[row * tile->vectors + vector], sums);
+}
+
+/* Steps */
+
+static Element add_product(Arithmetic arithmetic, Element sum, Element left, Element right)
+{
+    KirValue *const *a = left.parts, *const *b = right.parts, **total = sum.parts;
+    if (arithmetic.terms > 1) {
+        KirValue *words[] = {a[0], b[0]};
+        total[0] = kir_ternary(builder_of(a[0]), arithmetic.op, words[arithmetic.exchanges],
+                               words[!arithmetic.exchanges], total[0]);
+    } else if (type_is_complex(sum.type)) {
+        total[0] = subtract_product(multiply_add(a[0], b[0], total[0]), a[1], b[1]);
+        total[1] = multiply_add(a[1], b[0], multiply_add(a[0], b[1], total[1]));
+    } else {
+        total[0] = type_is_float(sum.type) ? multiply_add(a[0], b[0], total[0])
+                                           : add(total[0], multiply(a[0], b[0]));
+    }
+    return sum;
+}
+
+/* `depth` is how many lanes hold terms, if those lie along the lanes and do not fill them. */
+static Element load_word(const Tile *tile, const Factors *factors, int row, int vector, int depth)
+{
+    static const int64_t zero[2];
+    KirBuilder *builder = tile->builder;
+    int64_t distance = row * factors->row_stride + vector * factors->vector_stride;
+    int count = depth ? depth : vector == tile->vectors - 1 ? tile->last_count : tile->lanes;
+    if (factors->ahead && vector * factors->vector_stride % CACHE_LINE < factors->vector_stride)
+        kir_prefetch(builder,
+                     with_bits(KIR_ADD, factors->words.address, distance + factors->ahead));
+    Element word =
+        words_load(factors->words, distance, tile->lanes, factors->fills_lanes ? count : 0);
+    word = lanes_splat(builder, element_convert(builder, word, tile->arithmetic.word), tile->lanes);
+    return depth ? element_select(builder, lanes_below(builder, tile->lanes, depth), word,
+                                  element_constant(builder, word.type, zero))
+                 : word;
+}
+
+static void add_step(Tile *tile, const Factors *left, const Factors *right, int depth)
+{
+    Element rights[MOST_TILE_VECTORS], word = {0};
+    for (int v = 0; v < tile->vectors; v++)
+        rights[v] = load_word(tile, right, 0, v, depth);
+    for (int r = 0; r < tile->rows; r++) {
+        for (int v = 0; v < tile->vectors; v++) {
+            if (v == 0 || left->vector_stride)
+                word = load_word(tile, left, r, v, depth);
+            tile_write(tile, r, v,
+                       add_product(tile->arithmetic, tile_read(tile, r, v), word, rights[v]));
+        }
+    }
+}
+
+static void advance(Factors *factors, KirValue *turn, int64_t steps)
+{
+    KirValue *distance = with_bits(KIR_MUL, turn, steps * factors->step_stride);
+    factors->words.address = add(factors->words.address, distance);
+}
+
+void tile_add_steps(Tile *tile, Factors left, Factors right, KirValue *count, int unroll)
+{
+    KirValue *turns = with_bits(KIR_UDIV, count, unroll);
+    int64_t known;
+    bool loops = !kir_is_constant(turns, &known) || known != 1;
+    if (loops) {
+        KirValue *turn = kir_for(tile->builder, integer(count, 0), turns, 1);
+        advance(&left, turn, unroll);
+        advance(&right, turn, unroll);
+    }
+    for (int i = 0; i < unroll; i++) {
+        add_step(tile, &left, &right, 0);
+        advance(&left, integer(count, 1), 1);
+        advance(&right, integer(count, 1), 1);
+    }
+    if (loops)
+        kir_end(tile->builder);
+}
+
+void tile_add_part(Tile *tile, Factors left, Factors right, int count)
+{
+    add_step(tile, &left, &right, count);
+}
+
+/* Each round halves the lanes that a total is spread over, and puts two vectors' totals in one. */
+Element tile_add_lanes(const Tile *tile, int row)
+{
+    Element totals[MOST_TILE_VECTORS] = {0};
+    int count = tile->vectors;
+    for (int v = 0; v < count; v++)
+        totals[v] = tile_read(tile, row, v);
+    for (int spread = tile->lanes; spread > 1; spread /= 2, count = (count + 1) / 2) {
+        for (int v = 0; v < count; v += 2) {
+            Element a = totals[v], b = totals[v + (v + 1 < count)];
+            totals[v / 2] =
+                element_binary(HLO_ADD, lanes_unzip(tile->builder, a, b, tile->lanes, 0),
+                               lanes_unzip(tile->builder, a, b, tile->lanes, 1));
+        }
+    }
+    return totals[0];
+}
