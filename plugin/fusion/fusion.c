@@ -1,6 +1,8 @@
 /* The facts about ops that fusing and scheduling share. */
 #include "fusion/fusion.h"
 
+#include <string.h>
+
 enum {
     LONGEST_UNROLLED_ROW = 4,    /* a longer row is better read as a vector */
     LONGEST_UNROLLED_COLUMN = 9, /* which covers a 3 by 3 pool */
@@ -93,6 +95,29 @@ bool fusion_terms_are_streamed(const HloInstruction *terms)
 bool fusion_streams(const Fusion *fusion)
 {
     return fusion->kind == FUSION_REDUCE && fusion_terms_are_streamed(fusion->hero->operands[0]);
+}
+
+static bool is_zero(const HloInstruction *scalar)
+{
+    static const int64_t zero[2];
+    return scalar->op == HLO_CONSTANT &&
+           memcmp(scalar->attributes.literal.data, zero, type_size(scalar->shape.type)) == 0;
+}
+
+bool fusion_pads_window(const HloInstruction *product)
+{
+    enum { FEWEST_FEATURES = 8 };
+    const HloInstruction *pad = product->operands[0];
+    if (product->op != HLO_CONVOLUTION || pad->op != HLO_PAD || !is_zero(pad->operands[1]))
+        return false;
+    IntList spatial = product->attributes.convolution->input_spatial;
+    int last = pad->shape.rank - 1;
+    for (int d = 0; d <= last; d++) {
+        HloPadDimension padding = pad->attributes.padding[d];
+        if (padding.interior || ((padding.low || padding.high) && int_list_find(spatial, d) < 0))
+            return false;
+    }
+    return int_list_find(spatial, last) < 0 && pad->shape.dims[last] >= FEWEST_FEATURES;
 }
 
 /* Which of the first 64 parameters are read only at the position that is being written. */

@@ -39,6 +39,9 @@ bool fusion_keeps_position(HloOp op);
 bool fusion_terms_are_streamed(const HloInstruction *terms);
 /* Whether the fusion's hero sums such a product. */
 bool fusion_streams(const Fusion *fusion);
+/* Whether it is a convolution whose input is padded with zeros, and has long features innermost.
+ * Its loops can leave that padding out, so the padded input is not worth storing. */
+bool fusion_pads_window(const HloInstruction *product);
 /* Tells the fusion's operation which operands its results may replace. */
 void fusion_offer_operands(Arena *arena, const Fusion *fusion, Operation *operation);
 

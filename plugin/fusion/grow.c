@@ -43,12 +43,12 @@ typedef struct {
 
 typedef struct {
     VECTOR(Use) uses;
-    int user_count;
-    bool is_pinned;  /* something needs it in memory */
-    bool is_updated; /* it is the target of an update in place */
-    bool ends_a_dot; /* it is a library's dot, or the transpose that the dot stores */
-    bool follows_product; /* it could be computed as a product stores its sums */
-    int products;    /* how many there are up to here */
+    int user_count, window_count; /* the second counts those for which it pads a window */
+    bool is_pinned;               /* something needs it in memory */
+    bool is_updated;              /* it is the target of an update in place */
+    bool ends_a_dot;              /* it is a library's dot, or the transpose that the dot stores */
+    bool follows_product;         /* it could be computed as a product stores its sums */
+    int products;                 /* how many there are up to here */
     /* For each element, of computing it from the nearest arrays that are likely to be stored. */
     int64_t cost;
     double bytes_read;
@@ -155,6 +155,8 @@ static void trace_products(Grower *grower, const HloInstruction *instruction)
     ArrayFacts *node = &grower->nodes[instruction->id];
     node->follows_product = fusion_kind_of(instruction) == FUSION_DOT;
     node->products = (instruction->id > 0 ? node[-1].products : 0) + node->follows_product;
+    if (node->follows_product && fusion_pads_window(instruction))
+        grower->nodes[instruction->operands[0]->id].window_count++;
     bool passes = fusion_keeps_position(instruction->op) || instruction->op == HLO_TRANSPOSE;
     for (int k = 0; passes && k < instruction->operand_count; k++)
         node->follows_product |= grower->nodes[instruction->operands[k]->id].follows_product;
@@ -342,6 +344,13 @@ static void read_from_memory(Grower *grower, Group *group, const HloInstruction 
     VECTOR_PUSH(grower->grouping->arena, &group->inputs, (GroupInput){array, false});
 }
 
+/* A pad that is also read in other ways may be stored, and a group cannot both read and compute it.
+ */
+static bool is_made_for_windows(const Grower *grower, const HloInstruction *pad)
+{
+    return grower->nodes[pad->id].window_count == grower->nodes[pad->id].user_count;
+}
+
 /* A window reads its input many times over, and groups are multiplied where they lie. */
 static void place_product(Grower *grower, HloInstruction *product)
 {
@@ -358,12 +367,19 @@ static void place_product(Grower *grower, HloInstruction *product)
     bool has_groups = contraction_size(&contraction, AXIS_BATCH) > 1;
     for (ArrayRole side = ARRAY_LHS; side <= ARRAY_RHS; side++) {
         Use use = {group, hash_combine((uint64_t)product->id, side), .copies = 1,
-                   .partners = contraction_size(&contraction,
-                                                side == ARRAY_LHS ? AXIS_COLUMN : AXIS_ROW)};
-        if (product->op == HLO_CONVOLUTION && (side == ARRAY_LHS || has_groups))
-            read_from_memory(grower, group, product->operands[side]);
-        else
-            add_use(grower, product->operands[side], use);
+                   .partners =
+                       contraction_size(&contraction, side == ARRAY_LHS ? AXIS_COLUMN : AXIS_ROW)};
+        HloInstruction *operand = product->operands[side];
+        if (side == ARRAY_LHS && fusion_pads_window(product) &&
+            is_made_for_windows(grower, operand)) {
+            VECTOR_PUSH(grower->grouping->arena, &group->members, operand);
+            add_use(grower, operand->operands[1], use);
+            read_from_memory(grower, group, operand->operands[0]);
+        } else if (product->op == HLO_CONVOLUTION && (side == ARRAY_LHS || has_groups)) {
+            read_from_memory(grower, group, operand);
+        } else {
+            add_use(grower, operand, use);
+        }
     }
 }
 

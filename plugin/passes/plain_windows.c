@@ -4,7 +4,8 @@
  * Padding becomes an op. Holes, as in the gradient of a strided layer, would multiply the work. But
  * with a dilation of s, position p meets the input only with the taps of one phase, f + s j. With
  * p - pad_low = s q - f, its sum is over input[q + j] * kernel[f + s j]: a plain convolution for
- * each phase. Phases with as many taps are done together, as more features. */
+ * each phase. Neighbouring positions with the same q and as many taps are done together, as more
+ * features. */
 #include "base/integer.h"
 #include "hlo/build/phrases.h"
 #include "hlo/build/sweep.h"
@@ -33,6 +34,16 @@ static int64_t first_input(HloWindowDimension window, int64_t position)
     return -divide_down(window.pad_low - position, window.base_dilation);
 }
 
+static int64_t phase_of(HloWindowDimension window, int64_t position)
+{
+    return window.base_dilation * first_input(window, position) + window.pad_low - position;
+}
+
+static int64_t tap_count(HloWindowDimension window, int64_t position)
+{
+    return divide_up(max_int(window.size - phase_of(window, position), 0), window.base_dilation);
+}
+
 /* Returns what the input needs, and leaves the window to say only what it skips. */
 static HloPadDimension take_padding(const HloInstruction *convolution, int d,
                                     HloWindowDimension *window)
@@ -41,7 +52,8 @@ static HloPadDimension take_padding(const HloInstruction *convolution, int d,
     int64_t dilation = window->base_dilation;
     HloPadDimension padding = {max_int(window->pad_low, 0), max_int(window->pad_high, 0)};
     if (has_phases(convolution, *window)) {
-        int64_t last = convolution->shape.dims[numbers->output_spatial.at[d]] - 1;
+        int64_t last =
+            round_up(convolution->shape.dims[numbers->output_spatial.at[d]], dilation) - 1;
         int64_t size = convolution->operands[0]->shape.dims[numbers->input_spatial.at[d]];
         padding.low = max_int(-first_input(*window, 0), 0);
         padding.high =
@@ -93,7 +105,8 @@ static HloInstruction *kernel_of_phases(PhaseSplitter *splitter, HloInstruction 
                                         int64_t first, int64_t limit, int64_t taps)
 {
     HloBuilder *builder = splitter->builder;
-    int64_t spatial = splitter->numbers.kernel_spatial.at[d], step = splitter->window[d].base_dilation;
+    int64_t spatial = splitter->numbers.kernel_spatial.at[d],
+            step = splitter->window[d].base_dilation;
     int64_t feature = splitter->numbers.kernel_output, groups = group_count(&splitter->numbers);
     Shape shape = shape_with_size(builder->arena, kernel->shape, spatial, taps);
     shape = shape_with_size(builder->arena, shape, feature, shape.dims[feature] * (limit - first));
@@ -107,7 +120,8 @@ static HloInstruction *kernel_of_phases(PhaseSplitter *splitter, HloInstruction 
     padding[spatial].high = taps * step - kernel->shape.dims[spatial];
     if (padding[spatial].high != 0)
         kernel = hlo_pad(builder, kernel, build_zeros(builder, shape_scalar(shape.type)), padding);
-    kernel = split(builder, kernel, feature, INT_LIST(groups, kernel->shape.dims[feature] / groups));
+    kernel =
+        split(builder, kernel, feature, INT_LIST(groups, kernel->shape.dims[feature] / groups));
     spatial += spatial > feature;
     kernel = split(builder, kernel, spatial, INT_LIST(taps, step));
     kernel = build_slice_along(builder, kernel, spatial + 1, first, limit);
@@ -118,7 +132,7 @@ static HloInstruction *kernel_of_phases(PhaseSplitter *splitter, HloInstruction 
 
 static HloInstruction *convolve(PhaseSplitter *splitter, HloInstruction *kernel, int d);
 
-/* What phases [first, limit) give at `count` values of q, with their features as (group, phase,
+/* Positions [first, limit) of each of `count` periods, with their features as (group, position,
  * feature). The result of all the phases has `shape`. */
 static HloInstruction *convolve_phases(PhaseSplitter *splitter, HloInstruction *kernel, int d,
                                        Shape shape, int64_t first, int64_t limit, int64_t count)
@@ -126,12 +140,13 @@ static HloInstruction *convolve_phases(PhaseSplitter *splitter, HloInstruction *
     HloBuilder *builder = splitter->builder;
     const HloConvolution *numbers = &splitter->numbers;
     HloWindowDimension window = splitter->window[d];
-    int64_t taps = divide_up(max_int(window.size - first, 0), window.base_dilation);
+    int64_t taps = tap_count(window, first);
     int64_t feature = numbers->output_feature, features = shape.dims[feature];
     HloInstruction *sums;
     if (taps > 0) {
-        kernel = kernel_of_phases(splitter, kernel, d, first, limit, taps);
-        int64_t skipped = first_input(window, 0);
+        kernel = kernel_of_phases(splitter, kernel, d, phase_of(window, limit - 1),
+                                  phase_of(window, first) + 1, taps);
+        int64_t skipped = first_input(window, first);
         int64_t size = splitter->input->shape.dims[numbers->input_spatial.at[d]];
         splitter->window[d] =
             (HloWindowDimension){taps, 1, -skipped, skipped + count + taps - 1 - size, 1, 1};
@@ -172,14 +187,16 @@ static HloInstruction *interleave_phases(PhaseSplitter *splitter, HloInstruction
         kernel = build_reverse(builder, kernel, INT_LIST(numbers->kernel_spatial.at[d]));
     Shape shape = shape_within(splitter, kernel, d);
     int64_t spatial = numbers->output_spatial.at[d], feature = numbers->output_feature;
-    int64_t step = window.base_dilation, longer = window.size % step;
-    int64_t count = first_input(window, shape.dims[spatial] - 1) - first_input(window, 0) + 1;
+    int64_t step = window.base_dilation, count = divide_up(shape.dims[spatial], step);
 
     HloInstruction *parts[MOST_SEPARATE_PHASES];
     int part_count = 0;
     bool is_separate = group_count(numbers) > 1 && step <= MOST_SEPARATE_PHASES;
-    for (int64_t limit = step, first; limit > 0; limit = first) {
-        first = is_separate ? limit - 1 : limit > longer ? longer : 0;
+    for (int64_t first = 0, limit = 1; first < step; first = limit++) {
+        while (!is_separate && limit < step &&
+               tap_count(window, limit) == tap_count(window, first) &&
+               first_input(window, limit) == first_input(window, first))
+            limit++;
         parts[part_count++] = convolve_phases(splitter, kernel, d, shape, first, limit, count);
     }
     HloInstruction *all =
@@ -187,8 +204,7 @@ static HloInstruction *interleave_phases(PhaseSplitter *splitter, HloInstruction
     Shape woven = shape_with_size(builder->arena, shape, spatial, count * step);
     all = move_and_merge(builder, all, feature + 1, spatial + (spatial > feature ? 2 : 0),
                          (IntList){woven.rank, woven.dims});
-    int64_t start = step - 1 - window.pad_low - step * first_input(window, 0);
-    return build_slice_along(builder, all, spatial, start, start + shape.dims[spatial]);
+    return build_slice_along(builder, all, spatial, 0, shape.dims[spatial]);
 }
 
 /* The windows before `d` are plain. */
@@ -199,7 +215,8 @@ static HloInstruction *convolve(PhaseSplitter *splitter, HloInstruction *kernel,
         if (splitter->window[d].base_dilation > 1)
             return interleave_phases(splitter, kernel, d);
     numbers.is_product = true;
-    numbers.window.at = ARENA_COPY(splitter->builder->arena, splitter->window, numbers.window.count);
+    numbers.window.at =
+        ARENA_COPY(splitter->builder->arena, splitter->window, numbers.window.count);
     HloInstruction plain = *splitter->whole;
     plain.attributes.convolution = ARENA_COPY(splitter->builder->arena, &numbers, 1);
     return build_like(splitter->builder, &plain, (HloInstruction *[]){splitter->input, kernel});

@@ -1,7 +1,7 @@
 /* The second half of planning a product: blocks for the caches, and tasks for the threads.
  *
- * The numbers suit a core with 32 KiB or more of first-level cache, and 16 KiB of second-level cache
- * for each byte of its vectors. To fit one, vary it alone while timing the dots of
+ * The numbers suit a core with 32 KiB or more of first-level cache, and 16 KiB of second-level
+ * cache for each byte of its vectors. To fit one, vary it alone while timing the dots of
  * bench/routines.py: on one core for a block's size, and on all for a task's. */
 #include <math.h>
 #include <stdlib.h>
@@ -54,20 +54,25 @@ static Parts even_parts(int64_t total, int64_t most, int64_t unit)
     return parts_of_size(total, round_up(divide_up(total, divide_up(total, most)), unit));
 }
 
-static double right_bytes(const ProductPlan *plan)
+static double bytes_of(const ProductPlan *plan, Side side)
 {
-    return (double)plan->levels[LEVEL_COLUMNS].size * (double)plan_depth(plan) *
-           type_size(plan_operand(plan, RIGHT)->stored);
+    int parameter = plan_operand(plan, side)->parameter;
+    if (parameter < 0)
+        return 0;
+    double lines = (double)(side == LEFT ? plan_row_count(plan) : plan->levels[LEVEL_COLUMNS].size);
+    double read = lines * (double)plan->levels[LEVEL_BATCH].size * (double)plan_depth(plan) *
+                  type_size(plan_operand(plan, side)->stored);
+    return fmin(
+        read, (double)shape_byte_size(plan->product->fusion.body->parameters.at[parameter]->shape));
 }
 
 /* The depth */
 
-/* Whether the right side is read where it lies, from one long line of its memory to the next. */
+/* Whether the time goes in reading the right side once, from one long line of it to the next. */
 static bool streams_lines(const ProductPlan *plan)
 {
-    return plan->method == METHOD_OUTER && plan->packings[RIGHT] == PACK_NOTHING &&
-           plan_row_count(plan) < MANY_ROWS && right_bytes(plan) > LARGEST_CACHED &&
-           plan->panels.count > 2;
+    return plan->method == METHOD_OUTER && plan->packings[RIGHT] != PACK_TRANSPOSED &&
+           plan_row_count(plan) < MANY_ROWS && plan->is_large[RIGHT] && plan->panels.count > 2;
 }
 
 static int64_t most_block_words(const CpuTarget *target, const ProductPlan *plan)
@@ -75,7 +80,8 @@ static int64_t most_block_words(const CpuTarget *target, const ProductPlan *plan
     int size = type_size(plan->arithmetic.word);
     if (plan->method == METHOD_INNER)
         return plan_row_count(plan) == 1 ? MOST_INNER_STEPS * plan->lanes : INNER_LINE_BYTES / size;
-    return streams_lines(plan) ? TUNE(STREAMED_WORDS) : TUNE(LINE_VECTORS) * target->vector_bytes / size;
+    return streams_lines(plan) ? TUNE(STREAMED_WORDS)
+                               : TUNE(LINE_VECTORS) * target->vector_bytes / size;
 }
 
 static void cut_depth(const CpuTarget *target, ProductPlan *plan)
@@ -134,11 +140,10 @@ static double finishing_time(const ProductPlan *plan, int threads)
     double task = plan->cycles / (double)plan->levels[LEVEL_BATCH].size, reading = 0;
     for (Side side = LEFT; side < SIDE_COUNT; side++) {
         task *= (double)parts[side]->size / (double)parts[side]->total;
-        double lines = (double)(parts[side]->size *
-                                (side == LEFT ? plan->rows : plan_panel_columns(plan)));
+        double lines =
+            (double)(parts[side]->size * (side == LEFT ? plan->rows : plan_panel_columns(plan)));
         double cycles = fetch_cycles * type_size(plan_operand(plan, side)->stored);
-        if (side == RIGHT && plan->packings[side] == PACK_NOTHING &&
-            right_bytes(plan) <= LARGEST_CACHED)
+        if (side == RIGHT && plan->packings[side] == PACK_NOTHING && !plan->is_large[side])
             cycles /= rounds; /* it is still in the cache from the previous task */
         reading += lines * (double)plan_depth(plan) * (cycles + plan_packing_cycles(plan, side));
     }
@@ -171,17 +176,21 @@ static void choose_tasks(const CpuTarget *target, ProductPlan *plan)
 void plan_choose_blocks(const CpuTarget *target, ProductPlan *plan)
 {
     plan->strips = parts_of_size(plan->levels[LEVEL_ROWS].size, plan->rows);
-    plan->groups = parts_of_size(plan->strips.count,
-                                 plan->packings[LEFT] == PACK_PANELS ? TUNE(GROUP_ROWS) / plan->rows : 1);
+    plan->groups =
+        parts_of_size(plan->strips.count,
+                      plan->packings[LEFT] == PACK_PANELS ? TUNE(GROUP_ROWS) / plan->rows : 1);
     plan->panels = parts_of_size(plan->levels[LEVEL_COLUMNS].size, plan_panel_columns(plan));
-    double bytes = right_bytes(plan) * (double)plan->levels[LEVEL_BATCH].size;
-    if (bytes > LARGEST_CACHED)
-        plan->cycles += bytes * fetch_cycles;
+    for (Side side = LEFT; side < SIDE_COUNT; side++)
+        plan->is_large[side] = bytes_of(plan, side) > LARGEST_CACHED;
+    if (plan->is_large[RIGHT])
+        plan->cycles += bytes_of(plan, RIGHT) * fetch_cycles;
 
     cut_depth(target, plan);
     slice_depth(plan);
     choose_tasks(target, plan);
-    plan->fetches_blocks = plan->method == METHOD_OUTER && bytes > LARGEST_CACHED &&
-                           plan_operand(plan, RIGHT)->parameter >= 0 &&
-                           plan_task_count(plan) * plan->slices.size > 1 && TUNE2(FETCH, 1);
+    if (plan->method == METHOD_OUTER) {
+        plan->fetches[LEFT] = plan->is_large[LEFT] && TUNE2(FL, 1);
+        plan->fetches[RIGHT] =
+            plan->is_large[RIGHT] && plan_task_count(plan) * plan->slices.size > 1 && TUNE2(FR, 1);
+    }
 }

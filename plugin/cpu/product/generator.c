@@ -48,11 +48,17 @@ IndexRange generator_part(Generator *generator, const Index *part, int64_t size,
 {
     IndexSpace *space = &generator->emitter.space;
     const Index *limit = index_scale(space, part, size, size);
-    return (IndexRange){index_scale(space, part, size, 0),
-                        limit->low >= total
-                            ? kir_integer(generator->builder, KIR_I64, total)
-                            : generator_value(generator, generator_at_most(generator, limit, total)),
-                        total};
+    return (IndexRange){
+        index_scale(space, part, size, 0),
+        limit->low >= total
+            ? kir_integer(generator->builder, KIR_I64, total)
+            : generator_value(generator, generator_at_most(generator, limit, total)),
+        total};
+}
+
+KirValue *generator_length(Generator *generator, IndexRange range)
+{
+    return subtract(range.limit, generator_value(generator, range.first));
 }
 
 static void note_block(Generator *generator, bool is_open)
@@ -132,27 +138,25 @@ const Point *generator_point(Generator *generator, ArrayRole array, Position pos
     return product_point(product, &generator->emitter, array, indices);
 }
 
-static Element emit_operand(Generator *generator, Side side, Position position)
-{
-    ArrayRole array = generator->plan->operands[side];
-    return emit_element(&generator->emitter, generator->plan->product->fusion.hero->operands[array],
-                        generator_point(generator, array, position));
-}
-
 Element generator_factor(Generator *generator, Side side, Position position)
 {
-    return element_convert(generator->builder, emit_operand(generator, side, position),
-                           generator->plan->factors[side]);
+    ArrayRole array = generator->plan->operands[side];
+    Element element =
+        emit_element(&generator->emitter, generator->plan->product->fusion.hero->operands[array],
+                     generator_point(generator, array, position));
+    return element_convert(generator->builder, element, generator->plan->factors[side]);
 }
 
 /* It emits the element afresh to see what that reads. Nothing uses the element, so its code goes.
  */
 KirValue *generator_address(Generator *generator, Side side, Position position)
 {
-    const ProductOperand *operand = plan_operand(generator->plan, side);
+    const ProductPlan *plan = generator->plan;
+    const ProductOperand *operand = plan_operand(plan, side);
     const Array *array = generator->emitter.parameters[operand->parameter];
     generator->emitter.known = (Table){0};
-    emit_operand(generator, side, position);
+    product_emit_unpadded(plan->product, &generator->emitter, plan->operands[side],
+                          generator_point(generator, plan->operands[side], position));
     return array->last_read ? generator_step(generator, array->address, array->last_read,
                                              type_size(operand->stored))
                             : array->address;

@@ -25,6 +25,16 @@ typedef struct {
     int64_t panel_size; /* of the right side */
 } Workspace;
 
+/* What a side will read next is lines of memory. Before each chunk of its steps, a tile fetches a
+ * patch of them: a few cache lines from each of a few lines. */
+typedef struct {
+    LevelName line_level; /* from one line to the next */
+    Parts lines, cache_lines;
+    const Index *block;
+    Position position;
+    KirValue *cursor; /* a variable that counts the patches, or NULL if there are none */
+} Fetcher;
+
 typedef struct {
     const ProductPlan *plan;
     Emitter emitter;
@@ -33,6 +43,8 @@ typedef struct {
     Workspace workspace;
     KirValue *own, *shared; /* the addresses of the workspace and of the slices' sums */
     VECTOR(bool) open;      /* for each open loop or test, whether it needed a block */
+    Fetcher fetchers[SIDE_COUNT];
+    int64_t chunk_steps;
 } Generator;
 
 /* Loops and places: generator.c */
@@ -47,6 +59,7 @@ typedef struct {
 IndexRange generator_range(Generator *generator, int64_t count);
 /* Those of [0, total) that are in part `part` of `size`. There may be none. */
 IndexRange generator_part(Generator *generator, const Index *part, int64_t size, int64_t total);
+KirValue *generator_length(Generator *generator, IndexRange range);
 
 /* Each opens a block, which generator_end() closes. */
 const Index *generator_for(Generator *generator, IndexRange range);
@@ -78,38 +91,35 @@ KirValue *generator_address(Generator *generator, Side side, Position position);
 
 Workspace pack_lay_out(const ProductPlan *plan);
 void pack_right(Generator *generator, ProductBlock block);
-/* `first_row` and `position` are those of a group. */
+/* `position` is that of a group's first row. */
 void pack_left(Generator *generator, const Index *block, Position position);
 /* A side's packed words, from a row of the group or from a panel of the task. */
 Factors pack_find(Generator *generator, Side side, const Index *first);
 /* What the sums start from, with ProductPlan.offsets_left. */
 Words pack_find_start(Generator *generator, const Index *panel);
 
-/* Fetching the next block: fetch.c */
+/* Fetching ahead: fetch.c */
 
-/* The right side of a block is lines of memory. Before each few steps, a tile fetches a patch of
- * them: a few cache lines from each of a few lines. */
-typedef struct {
-    ProductBlock block;
-    LevelName line_level; /* from one line to the next */
-    Parts lines, cache_lines;
-    int64_t steps;    /* between two patches, or 0 if nothing is fetched */
-    KirValue *cursor; /* a variable that counts them */
-} Fetcher;
+/* Fills in `fetchers` and `chunk_steps`. */
+void fetch_plan(Generator *generator);
+/* The tiles that follow fetch what a side reads in `block`, from the row or the column at
+ * `position`. They are those of strip `share`, among the strips that share the work. */
+void fetch_aim(Generator *generator, Side side, const Index *block, Position position,
+               const Index *share);
+void fetch_patches(Generator *generator);
 
-Fetcher fetch_begin(Generator *generator, ProductBlock next);
-void fetch_patch(Generator *generator, const Fetcher *fetcher);
-
-/* Finishing a tile: store.c */
+/* A tile's work: terms.c and store.c */
 
 /* Where a tile is, and how much of it is wanted. */
 typedef struct {
-    Position position;         /* of its first row and column */
+    Position position;          /* of its first row and column */
     const Index *strip, *panel; /* among all */
-    KirValue *repeated;        /* how many of its first rows belong to the previous strip */
+    KirValue *repeated;         /* how many of its first rows belong to the previous strip */
+    const Index *packed_at[SIDE_COUNT]; /* its row in the group, and its panel in the task */
     int columns;
 } TileSite;
 
+void terms_add(Generator *generator, const Index *block, TileSite site, Tile *tile);
 /* Adds the tile to those of earlier blocks. After the last, computes and stores the outputs. */
 void store_tile(Generator *generator, ProductBlock block, TileSite site, const Tile *tile);
 /* The same from the sums of all the slices. */

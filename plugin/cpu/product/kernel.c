@@ -64,17 +64,27 @@ static Status plan_and_generate(const KernelContext *context, Arena *arena, Fusi
     ProductPlan plan = plan_choose_method(context->target, &product);
     plan_choose_blocks(context->target, &plan);
     if (TUNE2(SHOW, 0))
-        fprintf(stderr, "%d: method %d left %d terms %d pack %d %d levels %ld %ld*%ld %ld %ld*%ld tile %dx%dx%d piece %ld block %ld*%ld slices %ld tasks %ld(%ld)x%ld(%ld) fetch %d cost %ld\n", fusion.body->id, plan.method, plan.operands[0], plan.arithmetic.terms, plan.packings[0], plan.packings[1], plan.levels[0].size, plan.levels[1].size, plan.levels[2].size, plan.levels[3].size, plan.levels[4].size, plan.levels[5].size, plan.rows, plan.vectors, plan.lanes, plan.pieces.size, plan.blocks.count, plan.blocks.size, plan.slices.count, plan.row_tasks.count, plan.row_tasks.size, plan.column_tasks.count, plan.column_tasks.size, plan.fetches_blocks, product.store_cost);
+        fprintf(stderr,
+                "%d: method %d left %d terms %d pack %d %d levels %ld %ld*%ld %ld %ld*%ld tile "
+                "%dx%dx%d piece %ld block %ld*%ld slices %ld tasks %ld(%ld)x%ld(%ld) fetch %d cost "
+                "%ld\n",
+                fusion.body->id, plan.method, plan.operands[0], plan.arithmetic.terms,
+                plan.packings[0], plan.packings[1], plan.levels[0].size, plan.levels[1].size,
+                plan.levels[2].size, plan.levels[3].size, plan.levels[4].size, plan.levels[5].size,
+                plan.rows, plan.vectors, plan.lanes, plan.pieces.size, plan.blocks.count,
+                plan.blocks.size, plan.slices.count, plan.row_tasks.count, plan.row_tasks.size,
+                plan.column_tasks.count, plan.column_tasks.size,
+                plan.fetches[0] * 10 + plan.fetches[1], product.store_cost);
 
     int64_t count = plan_task_count(&plan), slices = plan.slices.count;
     int64_t sums = plan.levels[LEVEL_BATCH].size * slices * plan.row_tasks.total *
                    plan.panels.count * plan_tile_size(&plan);
-    kernel->tasks = (KernelLaunch){
-        .count = count,
-        .grain = grain_of(count, plan.cycles, CYCLES_WORTH_A_TASK),
-        .buffer_count = fusion.body->parameters.count + fusion.output_count,
-        .shared_size = slices > 1 ? round_up(sums, MEMORY_ALIGNMENT) : 0,
-        .own_size = pack_lay_out(&plan).size};
+    kernel->tasks =
+        (KernelLaunch){.count = count,
+                       .grain = grain_of(count, plan.cycles, CYCLES_WORTH_A_TASK),
+                       .buffer_count = fusion.body->parameters.count + fusion.output_count,
+                       .shared_size = slices > 1 ? round_up(sums, MEMORY_ALIGNMENT) : 0,
+                       .own_size = pack_lay_out(&plan).size};
     kernel->operation.scratch_size = launch_reserve(&kernel->tasks, context->target->thread_count);
     kernel->operation.work = count_operations(&plan);
     TRY(generate(context, arena, &plan, nest_emit_product, &kernel->tasks));

@@ -4,8 +4,8 @@
  * The costs are in cycles of a core that starts two multiply-adds and two loads in each, and need
  * only rank the choices. To fit one, make consider() pass over all methods but one, time the dots
  * and convolutions of bench/routines.py with each method in turn, and move the number until the
- * quickest is the one that is chosen. A method fixes the order of a sum, so a change here can change
- * the last bits of results. */
+ * quickest is the one that is chosen. A method fixes the order of a sum, so a change here can
+ * change the last bits of results. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -22,13 +22,20 @@ enum {
     MOST_ROWS = 12,        /* that may share a set of the first-level cache */
     WIDEST_TALL_TILE = 4,  /* in vectors. Wider ones read the second-level cache too fast. */
     NARROWEST_VECTOR = 16, /* bytes */
+    LONGEST_UNROLLED = 9,  /* steps */
+    MOST_UNROLLED = 96,    /* multiply-adds */
 };
 
 /* The cycles that it takes to start and to finish each of these. */
 enum { TILE_CYCLES = 10, RUN_CYCLES = 4, INNER_ROW_CYCLES = 12, LINE_CYCLES = 3 };
 
 /* The cycles that it takes to move a vector, or an element that has no neighbours. */
-enum { COPIED_VECTOR_CYCLES = 2, TRANSPOSED_VECTOR_CYCLES = 4, LONE_ELEMENT_CYCLES = 2 };
+enum {
+    COPIED_VECTOR_CYCLES = 2,
+    TRANSPOSED_VECTOR_CYCLES = 4,
+    LONE_ELEMENT_CYCLES = 2,
+    LONE_STORE_CYCLES = 4
+};
 
 /* Columns that share one packing of the left side. */
 enum { USUAL_BLOCK_COLUMNS = 256 };
@@ -55,6 +62,25 @@ static bool is_contiguous(const ProductPlan *plan, Side side, LevelName name)
     return plan->levels[name].size == 1 || plan_stride(plan, side, name) == 1;
 }
 
+bool plan_is_unrolled(const ProductPlan *plan)
+{
+    int64_t words = divide_up(plan->levels[LEVEL_DEPTH].size, plan->arithmetic.terms);
+    return plan->method != METHOD_INNER && words <= LONGEST_UNROLLED &&
+           words * plan->rows * plan->vectors <= MOST_UNROLLED;
+}
+
+/* Whether the tile can leave out the padding's terms, as terms.c does. */
+static bool can_skip_padding(const ProductPlan *plan, Side side)
+{
+    int along = plan_padded_dimension(plan, LEVEL_DEPTH);
+    if (side == RIGHT || plan_padded_dimension(plan, LEVEL_COLUMNS) != NO_DIMENSION)
+        return false;
+    if (along == NO_DIMENSION)
+        return plan_stride(plan, side, LEVEL_DEPTH) >= 0;
+    return plan->method != METHOD_INNER && plan_stride(plan, side, LEVEL_DEPTH) > 0 &&
+           (plan_is_unrolled(plan) || along != plan_padded_dimension(plan, LEVEL_ROWS));
+}
+
 /* Whether addresses and strides are enough to find a side's elements. */
 static bool is_strided(const ProductPlan *plan, Side side)
 {
@@ -63,7 +89,7 @@ static bool is_strided(const ProductPlan *plan, Side side)
     ElementType type = plan->product->fusion.hero->operands[array]->shape.type;
     return operand->is_view && (type == operand->stored || type == plan->arithmetic.word) &&
            is_even(plan, array, LEVEL_ROWS) && is_even(plan, array, LEVEL_COLUMNS) &&
-           is_even(plan, array, LEVEL_DEPTH);
+           is_even(plan, array, LEVEL_DEPTH) && (!operand->pad || can_skip_padding(plan, side));
 }
 
 bool plan_has_whole_words(const ProductPlan *plan, Side side)
@@ -106,10 +132,9 @@ static Packing choose_right_packing(const ProductPlan *plan)
     ElementType word = plan->arithmetic.word;
     int64_t rows = plan_row_count(plan);
     bool is_costly = converts(plan, RIGHT) || type_is_complex(word);
-    bool is_worth_it =
-        (is_costly && rows > 2 * plan->rows) ||
-        (rows >= MANY_ROWS &&
-         is_scattered(plan, RIGHT, plan_panel_columns(plan) * type_size(word)));
+    bool is_worth_it = (is_costly && rows > 2 * plan->rows) ||
+                       (rows >= MANY_ROWS &&
+                        is_scattered(plan, RIGHT, plan_panel_columns(plan) * type_size(word)));
     return is_strided(plan, RIGHT) && plan->arithmetic.terms == 1 && !is_worth_it ? PACK_NOTHING
                                                                                   : PACK_PANELS;
 }
@@ -124,11 +149,12 @@ static bool choose_packings(ProductPlan *plan)
     }
     for (Side side = LEFT; side < SIDE_COUNT; side++) {
         int64_t across = plan_stride(plan, side, LEVEL_COLUMNS);
-        if (plan->method == METHOD_LANEWISE && (!is_strided(plan, side) || across < 0 || across > 1))
+        if (plan->method == METHOD_LANEWISE &&
+            (!is_strided(plan, side) || across < 0 || across > 1))
             return false;
-        bool is_legible = plan->arithmetic.terms > 1 ? plan_has_whole_words(plan, side)
-                                                     : is_strided(plan, side) &&
-                                                           is_contiguous(plan, side, LEVEL_DEPTH);
+        bool is_legible = plan->arithmetic.terms > 1
+                              ? plan_has_whole_words(plan, side)
+                              : is_strided(plan, side) && is_contiguous(plan, side, LEVEL_DEPTH);
         plan->packings[side] =
             plan->method == METHOD_LANEWISE || is_legible ? PACK_NOTHING : PACK_LINES;
     }
@@ -154,6 +180,25 @@ double plan_packing_cycles(const ProductPlan *plan, Side side)
     return cycles + LINE_CYCLES / (double)plan->levels[along].size;
 }
 
+/* What a step loses to operands that it reads from all over memory. */
+static double missing_cycles(const ProductPlan *plan)
+{
+    enum { SET_PERIOD = 4096, CROWDED_STEP = 1024, WAYS = 8, CROWDING_CYCLES = 4 };
+    static const double far_row_cycles = 0.02;
+    double cycles = 0;
+    for (Side side = LEFT; side < SIDE_COUNT; side++) {
+        int64_t step = plan_byte_stride(plan, side, LEVEL_DEPTH);
+        if (plan->packings[side] == PACK_NOTHING && step != 0 && step % CROWDED_STEP == 0 &&
+            plan->levels[LEVEL_DEPTH].size > 2 * WAYS && plan_row_count(plan) >= MANY_ROWS)
+            cycles += CROWDING_CYCLES;
+    }
+    int64_t apart = llabs(plan_byte_stride(plan, LEFT, LEVEL_ROWS));
+    if (plan->packings[LEFT] == PACK_NOTHING && apart >= SET_PERIOD)
+        cycles += plan->rows * far_row_cycles +
+                  (apart % SET_PERIOD == 0 && plan->rows > WAYS ? CROWDING_CYCLES : 0);
+    return cycles;
+}
+
 /* One step of a tile waits for its multiplies, its loads, the decoder or its previous step. */
 static double step_cycles(const ProductPlan *plan, int64_t vectors)
 {
@@ -163,9 +208,12 @@ static double step_cycles(const ProductPlan *plan, int64_t vectors)
     for (Side side = LEFT; side < SIDE_COUNT; side++)
         if (plan->packings[side] == PACK_NOTHING && converts(plan, side))
             multiplies += CONVERSION * counts[side];
+    if (plan->arithmetic.is_signed)
+        multiplies += sums + counts[LEFT] + counts[RIGHT];
     double loads = parts * (counts[LEFT] + counts[RIGHT]);
-    return fmax(fmax(multiplies, loads) / STARTS_PER_CYCLE, MULTIPLY_ADD_LATENCY * parts) +
-           (loads + counts[RIGHT] + STEP_OVERHEAD) / DECODED_PER_CYCLE;
+    double cycles = fmax(fmax(multiplies, loads) / STARTS_PER_CYCLE, MULTIPLY_ADD_LATENCY * parts);
+    return cycles + (loads + counts[RIGHT] + STEP_OVERHEAD) / DECODED_PER_CYCLE +
+           missing_cycles(plan);
 }
 
 static double tile_cycles(const ProductPlan *plan, int64_t vectors)
@@ -173,7 +221,8 @@ static double tile_cycles(const ProductPlan *plan, int64_t vectors)
     bool is_inner = plan->method == METHOD_INNER;
     int64_t steps = divide_up(plan->levels[LEVEL_DEPTH].size,
                               (int64_t)plan->arithmetic.terms * (is_inner ? plan->lanes : 1));
-    double run = (double)steps * step_cycles(plan, vectors) + RUN_CYCLES;
+    double run =
+        (double)steps * step_cycles(plan, vectors) + (plan_is_unrolled(plan) ? 1 : 2) * RUN_CYCLES;
     return (double)plan->levels[LEVEL_DEPTH_RUNS].size * run + TILE_CYCLES +
            (double)(plan->rows * (is_inner ? INNER_ROW_CYCLES : vectors));
 }
@@ -183,17 +232,16 @@ static double total_cycles(const ProductPlan *plan)
     const Level *level = &plan->levels[LEVEL_COLUMNS];
     int64_t columns = level->size, width = plan_panel_columns(plan);
     int64_t panels = columns / width, rest = divide_up(columns % width * plan->vectors, width);
-    double strip = (double)panels * tile_cycles(plan, plan->vectors) +
-                   (rest ? tile_cycles(plan, rest) : 0);
+    double strip =
+        (double)panels * tile_cycles(plan, plan->vectors) + (rest ? tile_cycles(plan, rest) : 0);
     double strips = (double)(plan->levels[LEVEL_ROW_RUNS].size *
                              divide_up(plan->levels[LEVEL_ROWS].size, plan->rows));
-    double packing =
-        (double)columns * plan_packing_cycles(plan, RIGHT) +
-        strips * plan->rows * (double)divide_up(columns, USUAL_BLOCK_COLUMNS) *
-            plan_packing_cycles(plan, LEFT);
+    double packing = (double)columns * plan_packing_cycles(plan, RIGHT) +
+                     strips * plan->rows * (double)divide_up(columns, USUAL_BLOCK_COLUMNS) *
+                         plan_packing_cycles(plan, LEFT);
     double cycles = strips * strip + packing * (double)plan_depth(plan);
     if (level->count && plan->product->axes.at[level->axes[0]].strides[ARRAY_RESULT] != 1)
-        cycles += LONE_ELEMENT_CYCLES * (double)plan_row_count(plan) * (double)columns;
+        cycles += LONE_STORE_CYCLES * (double)plan_row_count(plan) * (double)columns;
     return cycles * (double)plan->levels[LEVEL_BATCH].size;
 }
 
@@ -243,7 +291,8 @@ static void try_tiles(MethodSearch *search)
 static AxisKind kind_of_axis(const ProductPlan *plan, int a)
 {
     AxisKind kind = plan->product->axes.at[a].loop.kind;
-    bool is_exchanged = plan->operands[LEFT] == ARRAY_RHS && kind != AXIS_BATCH && kind != AXIS_DEPTH;
+    bool is_exchanged =
+        plan->operands[LEFT] == ARRAY_RHS && kind != AXIS_BATCH && kind != AXIS_DEPTH;
     return !is_exchanged ? kind : kind == AXIS_ROW ? AXIS_COLUMN : AXIS_ROW;
 }
 
@@ -264,7 +313,7 @@ static bool continues(const ProductPlan *plan, LevelName name, int a)
     for (int array = 0; array < (result_matters ? ARRAY_COUNT : ARRAY_RESULT); array++)
         if (next->strides[array] != first->strides[array] * level->size)
             return false;
-    return next->loop.kind == first->loop.kind;
+    return next->loop.kind == first->loop.kind && !first->is_padded && !next->is_padded;
 }
 
 /* Makes a level of axis `seed` and all that continue it. With a negative seed, it has none. */
@@ -373,8 +422,8 @@ static bool try_words(MethodSearch *search, Arithmetic arithmetic, ElementType l
     plan->factors[LEFT] = left, plan->factors[RIGHT] = right;
     plan->offsets_left = arithmetic.op == KIR_DOT_BYTES && left == right;
     try_method(search, METHOD_OUTER);
-    if (!plan->offsets_left)
-        try_method(search, METHOD_INNER);
+    plan->arithmetic.is_signed = plan->offsets_left, plan->offsets_left = false;
+    try_method(search, METHOD_INNER);
     if (arithmetic.terms == 1)
         try_method(search, METHOD_LANEWISE);
     return true;

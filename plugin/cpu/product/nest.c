@@ -1,126 +1,15 @@
 /* The loops of plan.h. */
 #include "base/integer.h"
 #include "cpu/product/generator.h"
-#include "cpu/product/tune.h"
 #include "kir/notation.h"
-
-enum {
-    STEPS_AHEAD = 8,     /* a large tile fetches its right words from the second-level cache */
-    LARGE_TILE = 12,     /* in vectors */
-    MOST_UNROLLED = 96,  /* multiply-adds, in the steps of a whole run */
-    INNER_AHEAD = 1,
-};
 
 typedef struct {
     Generator *generator;
-    ProductBlock block;
+    ProductBlock block, next;
     bool adds_slices;
-    Fetcher fetcher;
-    const Index *row_in_group;
 } ProductNest;
 
-/* Tiles */
-
-static Factors find_in_place(Generator *generator, Side side, Position position)
-{
-    const ProductPlan *plan = generator->plan;
-    bool has_words = plan->arithmetic.terms > 1;
-    int64_t across = plan_byte_stride(plan, side, LEVEL_COLUMNS);
-    return (Factors){
-        {generator_address(generator, side, position),
-         has_words ? plan->arithmetic.word : plan_operand(plan, side)->stored, .is_invariant = true},
-        .row_stride = plan_byte_stride(plan, side, LEVEL_ROWS),
-        .vector_stride = plan->method == METHOD_INNER ? across : across * plan->lanes,
-        .step_stride = plan_byte_stride(plan, side, LEVEL_DEPTH) * plan->arithmetic.terms};
-}
-
-static Factors find_factors(ProductNest *nest, Side side, TileSite site, Segment segment)
-{
-    Generator *generator = nest->generator;
-    const ProductPlan *plan = generator->plan;
-    Factors factors;
-    if (plan->packings[side] == PACK_NOTHING) {
-        site.position.at[LEVEL_DEPTH_RUNS] = segment.run;
-        site.position.at[LEVEL_DEPTH] = index_scale(&generator->emitter.space, segment.piece,
-                                                    plan->pieces.size * plan->arithmetic.terms, 0);
-        factors = find_in_place(generator, side, site.position);
-    } else {
-        factors = pack_find(generator, side,
-                            side == LEFT ? nest->row_in_group
-                                         : generator_within(generator, site.panel,
-                                                            nest->block.column_task,
-                                                            plan->column_tasks));
-        factors.words.address = generator_step(generator, factors.words.address, segment.slot,
-                                               plan->pieces.size * factors.step_stride);
-    }
-    factors.fills_lanes = plan->method == METHOD_INNER || factors.vector_stride != 0;
-    if (plan->method == METHOD_INNER)
-        factors.step_stride *= plan->lanes;
-    return factors;
-}
-
-static Factors after_steps(Generator *generator, Factors factors, const Index *count, int64_t unit)
-{
-    factors.words.address =
-        generator_step(generator, factors.words.address, count, unit * factors.step_stride);
-    return factors;
-}
-
-static KirValue *range_length(Generator *generator, IndexRange range)
-{
-    return subtract(range.limit, generator_value(generator, range.first));
-}
-
-static void add_inner_terms(ProductNest *nest, Tile *tile, Segment segment, Factors left,
-                            Factors right)
-{
-    Generator *generator = nest->generator;
-    IndexSpace *space = &generator->emitter.space;
-    Parts pieces = generator->plan->pieces;
-    int64_t whole = pieces.total / tile->lanes, size = divide_up(pieces.size, tile->lanes);
-    if (generator->plan->packings[RIGHT] == PACK_NOTHING)
-        right.ahead = TUNE2(IA, 0) ? TUNE2(IA, 0) : TUNE(INNER_AHEAD) * generator->plan->vectors * right.vector_stride;
-    if (whole > 0)
-        tile_add_steps(
-            tile, left, right,
-            range_length(generator, generator_part(generator, segment.piece, size, whole)), 1);
-    if (pieces.total % tile->lanes) {
-        const Index *done = index_constant(space, whole - (pieces.count - 1) * size);
-        generator_if_last(generator, segment.piece, pieces);
-        tile_add_part(tile, after_steps(generator, left, done, 1),
-                      after_steps(generator, right, done, 1), (int)(pieces.total % tile->lanes));
-        generator_end(generator);
-    }
-}
-
-static void add_terms(ProductNest *nest, Tile *tile, Segment segment, Factors left, Factors right)
-{
-    Generator *generator = nest->generator;
-    Parts pieces = generator->plan->pieces;
-    int sums = tile->rows * tile->vectors;
-    int unroll = pieces.total * sums <= TUNE(MOST_UNROLLED) && pieces.count == 1 ? (int)pieces.total : 1;
-    if (generator->plan->method == METHOD_OUTER && sums >= LARGE_TILE && unroll == 1)
-        right.ahead = TUNE(STEPS_AHEAD) * right.step_stride;
-    KirValue *count =
-        range_length(generator, generator_part(generator, segment.piece, pieces.size, pieces.total));
-    int64_t steps = nest->fetcher.steps;
-    if (steps == 0 || steps == pieces.size || unroll > 1) {
-        if (steps > 0)
-            fetch_patch(generator, &nest->fetcher);
-        tile_add_steps(tile, left, right, count, unroll);
-        return;
-    }
-    IndexRange chunks = generator_range(generator, divide_up(pieces.size, steps));
-    chunks.limit = with_bits(KIR_UDIV, with_bits(KIR_ADD, count, steps - 1), steps);
-    const Index *chunk = generator_for(generator, chunks);
-    fetch_patch(generator, &nest->fetcher);
-    KirValue *rest = generator_step(generator, count, chunk, -steps);
-    bool is_even = pieces.size % steps == 0 && pieces.total % steps == 0;
-    tile_add_steps(tile, after_steps(generator, left, chunk, steps),
-                   after_steps(generator, right, chunk, steps),
-                   is_even ? integer(count, steps) : with_bits(KIR_MIN, rest, steps), 1);
-    generator_end(generator);
-}
+/* Tiles, panels and strips */
 
 static void emit_tile(ProductNest *nest, TileSite site)
 {
@@ -129,24 +18,15 @@ static void emit_tile(ProductNest *nest, TileSite site)
     bool is_inner = plan->method == METHOD_INNER;
     int vectors = is_inner ? site.columns : (int)divide_up(site.columns, plan->lanes);
     bool is_padded = is_inner || plan->packings[RIGHT] != PACK_NOTHING;
-    Tile tile = {generator->builder, plan->arithmetic, plan->rows, vectors, plan->lanes,
-                 is_padded ? plan->lanes : site.columns - (vectors - 1) * plan->lanes};
-    Words start;
-    if (plan->offsets_left)
-        start = pack_find_start(generator, generator_within(generator, site.panel,
-                                                            nest->block.column_task,
-                                                            plan->column_tasks));
+    Tile tile = {
+        generator->builder, plan->arithmetic,
+        plan->rows,         vectors,
+        plan->lanes,        is_padded ? plan->lanes : site.columns - (vectors - 1) * plan->lanes};
+    Words start = pack_find_start(generator, site.packed_at[RIGHT]);
     tile_open(&tile, plan->offsets_left ? &start : NULL);
-
-    Segment segment = generator_for_segments(generator, nest->block.block);
-    Factors left = find_factors(nest, LEFT, site, segment);
-    Factors right = find_factors(nest, RIGHT, site, segment);
-    (is_inner ? add_inner_terms : add_terms)(nest, &tile, segment, left, right);
-    generator_end(generator);
+    terms_add(generator, nest->block.block, site, &tile);
     store_tile(generator, nest->block, site, &tile);
 }
-
-/* Strips and panels */
 
 /* The last panel has code of its own, if it is narrower. */
 static void emit_panels(ProductNest *nest, TileSite site)
@@ -165,6 +45,7 @@ static void emit_panels(ProductNest *nest, TileSite site)
             site.panel = generator_for(
                 generator, generator_part(generator, task, plan->column_tasks.size, whole));
         site.position.at[LEVEL_COLUMNS] = index_scale(space, site.panel, width, 0);
+        site.packed_at[RIGHT] = generator_within(generator, site.panel, task, plan->column_tasks);
         site.columns = (int)(is_last ? rest : width);
         if (nest->adds_slices)
             store_slices(generator, nest->block, site);
@@ -174,29 +55,77 @@ static void emit_panels(ProductNest *nest, TileSite site)
     }
 }
 
-/* Packs the strip's group, if it is the first of that group or of the task. */
-static void begin_strip(ProductNest *nest, TileSite site, const Index *strip_in_run)
+/* Where `rows` rows begin that are part `part` of a run, and were moved back to fit. */
+static const Index *first_row(Generator *generator, const Index *part, int64_t rows)
+{
+    return generator_at_most(generator, index_scale(&generator->emitter.space, part, rows, 0),
+                             max_int(generator->plan->strips.total - rows, 0));
+}
+
+/* The position of a strip's group, and the strip's number within that. */
+static Position find_group(Generator *generator, const Index *batch, const Index *strip,
+                           const Index **out_number)
+{
+    const ProductPlan *plan = generator->plan;
+    Division run = index_divide(&generator->emitter.space, strip, plan->strips.count);
+    Division group = index_divide(&generator->emitter.space, run.remainder, plan->groups.size);
+    *out_number = group.remainder;
+    return (Position){{[LEVEL_BATCH] = batch,
+                       run.quotient,
+                       first_row(generator, group.quotient, plan->groups.size * plan->rows)}};
+}
+
+static const Index *choose_index(Generator *generator, KirValue *condition, const Index *on_true,
+                                 const Index *on_false, int64_t count)
+{
+    KirValue *value = choose(condition, generator_value(generator, on_true),
+                             generator_value(generator, on_false));
+    return index_opaque(&generator->emitter.space, value, count, 1, 0);
+}
+
+/* The next group is in this block, or else it is the next block's first. */
+static void fetch_next_group(ProductNest *nest, const Index *strip, const Index *number)
 {
     Generator *generator = nest->generator;
     const ProductPlan *plan = generator->plan;
     IndexSpace *space = &generator->emitter.space;
-    const Index *row = site.position.at[LEVEL_ROWS], *first = row;
-    KirValue *is_first = kir_integer(generator->builder, KIR_PRED, true);
-    if (plan->groups.size > 1) {
-        Division group = index_divide(space, strip_in_run, plan->groups.size);
-        int64_t rows = plan->groups.size * plan->rows;
-        first = generator_at_most(generator, index_scale(space, group.quotient, rows, 0),
-                                  max_int(plan->strips.total - rows, 0));
+    ProductBlock block = nest->block, next = nest->next;
+    strip = index_scale(space, index_add(space, strip, number, -1), 1, plan->groups.size);
+    KirValue *stays = compare(
+        KIR_LT, generator_value(generator, strip),
+        generator_part(generator, block.row_task, plan->row_tasks.size, plan->row_tasks.total)
+            .limit);
+    strip = choose_index(generator, stays, strip,
+                         index_scale(space, next.row_task, plan->row_tasks.size, 0),
+                         plan->row_tasks.total);
+    const Index *unused, *batch = choose_index(generator, stays, block.batch, next.batch,
+                                               plan->levels[LEVEL_BATCH].size);
+    fetch_aim(generator, LEFT,
+              choose_index(generator, stays, block.block, next.block, plan->blocks.count),
+              find_group(generator, batch, strip, &unused), number);
+}
+
+/* Packs the strip's group, if it is the first of that group or of the task. */
+static void begin_strip(ProductNest *nest, TileSite *site)
+{
+    Generator *generator = nest->generator;
+    const ProductPlan *plan = generator->plan;
+    const Index *number;
+    Position group = find_group(generator, nest->block.batch, site->strip, &number);
+    site->packed_at[LEFT] = index_constant(&generator->emitter.space, 0);
+    if (plan->groups.size > 1)
+        site->packed_at[LEFT] = index_add(&generator->emitter.space, site->position.at[LEVEL_ROWS],
+                                          group.at[LEVEL_ROWS], -1);
+    if (plan->packings[LEFT] != PACK_NOTHING) {
         const Index *in_task =
-            generator_within(generator, site.strip, nest->block.row_task, plan->row_tasks);
-        is_first = either(has_bits(generator_value(generator, group.remainder), 0),
-                          has_bits(generator_value(generator, in_task), 0));
+            generator_within(generator, site->strip, nest->block.row_task, plan->row_tasks);
+        generator_if(generator, either(has_bits(generator_value(generator, number), 0),
+                                       has_bits(generator_value(generator, in_task), 0)));
+        pack_left(generator, nest->block.block, group);
+        generator_end(generator);
     }
-    nest->row_in_group = index_add(space, row, first, -1);
-    site.position.at[LEVEL_ROWS] = first;
-    generator_if(generator, is_first);
-    pack_left(generator, nest->block.block, site.position);
-    generator_end(generator);
+    if (plan->fetches[LEFT])
+        fetch_next_group(nest, site->strip, number);
 }
 
 static void emit_strips(ProductNest *nest)
@@ -205,14 +134,15 @@ static void emit_strips(ProductNest *nest)
     const ProductPlan *plan = generator->plan;
     IndexSpace *space = &generator->emitter.space;
     const Index *strip = generator_for_part(generator, nest->block.row_task, plan->row_tasks);
-    Division place = index_divide(space, strip, plan->strips.count);
-    const Index *wanted = index_scale(space, place.remainder, plan->rows, 0);
-    const Index *row = generator_at_most(generator, wanted, plan->strips.total - plan->rows);
-    TileSite site = {{{[LEVEL_BATCH] = nest->block.batch, place.quotient, row}},
+    Division run = index_divide(space, strip, plan->strips.count);
+    const Index *row = first_row(generator, run.remainder, plan->rows);
+    const Index *repeated =
+        index_add(space, index_scale(space, row, -1, 0), run.remainder, plan->rows);
+    TileSite site = {{{[LEVEL_BATCH] = nest->block.batch, run.quotient, row}},
                      strip,
-                     .repeated = generator_value(generator, index_add(space, wanted, row, -1))};
-    if (plan->packings[LEFT] != PACK_NOTHING && !nest->adds_slices)
-        begin_strip(nest, site, place.remainder);
+                     .repeated = generator_value(generator, repeated)};
+    if (!nest->adds_slices)
+        begin_strip(nest, &site);
     emit_panels(nest, site);
     generator_end(generator);
 }
@@ -243,12 +173,11 @@ static ProductBlock next_block(Generator *generator, const Index *task, ProductB
     const ProductPlan *plan = generator->plan;
     IndexSpace *space = &generator->emitter.space;
     KirValue *following = with_bits(KIR_ADD, generator_value(generator, block.block), 1);
-    KirValue *goes_on =
-        compare(KIR_LT, following,
-                generator_part(generator, block.slice, plan->slices.size, plan->slices.total).limit);
+    KirValue *goes_on = compare(
+        KIR_LT, following,
+        generator_part(generator, block.slice, plan->slices.size, plan->slices.total).limit);
     KirValue *number = generator_value(generator, task);
-    number = choose(goes_on, number,
-                    with_bits(KIR_MIN, with_bits(KIR_ADD, number, 1), task->high));
+    number = choose(goes_on, number, with_bits(KIR_MIN, with_bits(KIR_ADD, number, 1), task->high));
     ProductBlock next = first_block(generator, index_opaque(space, number, task->high + 1, 1, 0),
                                     plan->slices.count);
     following = choose(goes_on, following, generator_value(generator, next.block));
@@ -273,8 +202,16 @@ void nest_emit_product(Generator *generator)
     ProductNest nest = {generator, first_block(generator, task, plan->slices.count)};
     nest.block.block = generator_for_part(generator, nest.block.slice, plan->slices);
     pack_right(generator, nest.block);
-    if (plan->fetches_blocks)
-        nest.fetcher = fetch_begin(generator, next_block(generator, task, nest.block));
+    fetch_plan(generator);
+    if (plan->fetches[LEFT] || plan->fetches[RIGHT]) {
+        IndexSpace *space = &generator->emitter.space;
+        nest.next = next_block(generator, task, nest.block);
+        const Index *column = index_scale(space, nest.next.column_task,
+                                          plan->column_tasks.size * plan->panels.size, 0);
+        fetch_aim(generator, RIGHT, nest.next.block,
+                  (Position){{[LEVEL_BATCH] = nest.next.batch, [LEVEL_COLUMNS] = column}},
+                  index_constant(space, 0));
+    }
     emit_strips(&nest);
     generator_end(generator);
     generator_end(generator);

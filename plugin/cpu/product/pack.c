@@ -37,9 +37,9 @@ Workspace pack_lay_out(const ProductPlan *plan)
 {
     int64_t words = round_up(plan->blocks.size * plan->pieces.size, plan->lanes);
     int64_t line_size = words * type_size(plan->arithmetic.word);
-    Workspace workspace = {
-        .line_size = (divide_up(line_size, MEMORY_ALIGNMENT) | 1) * MEMORY_ALIGNMENT,
-        .panel_size = (words + 1) * panel_stride(plan, RIGHT)};
+    Workspace workspace = {.line_size =
+                               (divide_up(line_size, MEMORY_ALIGNMENT) | 1) * MEMORY_ALIGNMENT,
+                           .panel_size = (words + 1) * panel_stride(plan, RIGHT)};
     if (plan->method == METHOD_INNER)
         workspace.panel_size = plan->vectors * workspace.line_size;
 
@@ -102,12 +102,18 @@ static Element offset_bytes(const Generator *generator, Side side, Element word)
 
 /* Lines */
 
+static bool copies_words(const ProductPlan *plan, Side side)
+{
+    return plan_has_whole_words(plan, side) && !plan_operand(plan, side)->pad;
+}
+
 /* `count` factors from `position`, or else that many whole words. Zeros fill the last word. */
-static void pack_along_depth(Generator *generator, Side side, Position position, Words to, int count)
+static void pack_along_depth(Generator *generator, Side side, Position position, Words to,
+                             int count)
 {
     const ProductPlan *plan = generator->plan;
     KirBuilder *builder = generator->builder;
-    if (plan_has_whole_words(plan, side)) {
+    if (copies_words(plan, side)) {
         Words from = {generator_address(generator, side, position), to.type};
         Element words = offset_bytes(generator, side, words_load(from, 0, plan->lanes, count));
         words_store(to, 0, words, plan->lanes, count);
@@ -129,8 +135,8 @@ static void pack_line(Generator *generator, Side side, const Index *block, Posit
     const ProductPlan *plan = generator->plan;
     IndexSpace *space = &generator->emitter.space;
     int terms = plan->arithmetic.terms, word_size = type_size(line.type);
-    int unit = plan_has_whole_words(plan, side) ? terms : 1;
-    int width = unit * (plan_has_whole_words(plan, side) ? plan->lanes : space->vector.lanes);
+    int unit = copies_words(plan, side) ? terms : 1;
+    int width = unit * (copies_words(plan, side) ? plan->lanes : space->vector.lanes);
     int64_t depth = plan->levels[LEVEL_DEPTH].size, piece = plan->pieces.size * terms;
 
     Segment segment = generator_for_segments(generator, block);
@@ -138,9 +144,9 @@ static void pack_line(Generator *generator, Side side, const Index *block, Posit
     const Index *skipped = index_add(space, segment.slot, segment.piece, -1);
     KirValue *run = generator_step(generator, line.address, skipped, plan->pieces.size * word_size);
     if (depth >= width) {
-        const Index *vector = generator_for(
-            generator,
-            generator_part(generator, segment.piece, divide_up(piece, width), depth / width));
+        const Index *vector =
+            generator_for(generator, generator_part(generator, segment.piece,
+                                                    divide_up(piece, width), depth / width));
         position.at[LEVEL_DEPTH] = index_scale(space, vector, width, 0);
         line.address = generator_step(generator, run, vector, width * word_size / terms);
         pack_along_depth(generator, side, position, line, width / unit);
@@ -254,8 +260,8 @@ static void pack_panels(Generator *generator, Side side, ProductBlock block, Pos
         if (is_last)
             generator_if_last(generator, segment.piece, plan->pieces);
         else
-            word = generator_for(generator,
-                                 generator_part(generator, segment.piece, plan->pieces.size, whole));
+            word = generator_for(
+                generator, generator_part(generator, segment.piece, plan->pieces.size, whole));
         position.at[LEVEL_DEPTH] = index_scale(space, word, terms, 0);
         pack_word(generator, side, block.column_task, position,
                   index_add(space, word, skipped, plan->pieces.size), is_last ? rest : terms);
@@ -320,8 +326,7 @@ static void pack_starts(Generator *generator, ProductBlock block)
                                          plan->pieces.size * right.step_stride);
     IndexRange words =
         generator_part(generator, segment.piece, plan->pieces.size, plan->pieces.total);
-    tile_add_steps(&tile, (Factors){start}, right,
-                   subtract(words.limit, generator_value(generator, words.first)), 1);
+    tile_add_steps(&tile, (Factors){start}, right, generator_length(generator, words), 1);
     generator_end(generator);
     for (int v = 0; v < plan->vectors; v++)
         words_store(start, v * right.vector_stride,

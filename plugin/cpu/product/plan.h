@@ -75,7 +75,8 @@ typedef struct {
     Parts blocks; /* of all the segments */
     Parts slices; /* of the blocks. If there are several, a second kernel adds up their sums. */
     Parts row_tasks, column_tasks; /* of all the strips, and of the panels */
-    bool fetches_blocks; /* the next block's right side is fetched while this one is multiplied */
+    bool is_large[SIDE_COUNT];     /* it is taken to come from beyond the core's caches */
+    bool fetches[SIDE_COUNT];      /* see fetch.c */
 } ProductPlan;
 
 /* Fills in a plan as far as `cycles`: method.c */
@@ -141,3 +142,20 @@ static inline int64_t plan_task_count(const ProductPlan *plan)
 
 /* Whether a side's words lie in its memory as the tile takes them, along the depth. */
 bool plan_has_whole_words(const ProductPlan *plan, Side side);
+
+/* Whether a run of the depth is so short that its steps need no loop. */
+bool plan_is_unrolled(const ProductPlan *plan);
+
+/* Whether the left side is padded, and read where it lies. */
+static inline bool plan_skips_padding(const ProductPlan *plan)
+{
+    return plan_operand(plan, LEFT)->pad && plan->packings[LEFT] == PACK_NOTHING;
+}
+
+/* The padded dimension of a convolution's input that a run moves along, or NO_DIMENSION. */
+static inline int plan_padded_dimension(const ProductPlan *plan, LevelName name)
+{
+    const Level *level = &plan->levels[name];
+    const ProductAxis *axis = level->count ? &plan->product->axes.at[level->axes[0]] : NULL;
+    return axis && axis->is_padded ? (int)axis->loop.dimensions[ARRAY_LHS] : NO_DIMENSION;
+}

@@ -18,7 +18,8 @@ const Point *product_point(const Product *product, Emitter *emitter, ArrayRole a
     if (array == ARRAY_LHS && hero->op == HLO_CONVOLUTION) {
         const HloConvolution *numbers = hero->attributes.convolution;
         for (int d = 0; d < numbers->window.count; d++)
-            at[numbers->input_spatial.at[d]] = index_constant(space, -numbers->window.at[d].pad_low);
+            at[numbers->input_spatial.at[d]] =
+                index_constant(space, -numbers->window.at[d].pad_low);
     }
     for (int a = 0; a < product->axes.count; a++) {
         const ContractionAxis *axis = &product->axes.at[a].loop;
@@ -35,6 +36,21 @@ const Point *product_point(const Product *product, Emitter *emitter, ArrayRole a
         at[d] = index_add(space, at[d], index, step);
     }
     return emitter_point(emitter, shape, at, NULL);
+}
+
+void product_emit_unpadded(const Product *product, Emitter *emitter, ArrayRole array,
+                           const Point *point)
+{
+    const HloInstruction *operand = product->fusion.hero->operands[array];
+    if (product->operands[array].pad) {
+        const Index *at[MAX_RANK];
+        for (int d = 0; d < point->rank; d++)
+            at[d] =
+                index_scale(&emitter->space, point->at[d], 1, -operand->attributes.padding[d].low);
+        operand = operand->operands[0];
+        point = emitter_point(emitter, operand->shape, at, NULL);
+    }
+    emit_element(emitter, operand, point);
 }
 
 /* Every way from the hero to an output goes through the same reshapes and transposes. */
@@ -114,10 +130,20 @@ static void survey_operand(Product *product, Emitter *emitter, ArrayRole array,
     const HloInstruction *operand = product->fusion.hero->operands[array];
     Survey survey = {0};
     *emitter = (Emitter){emitter->space, .survey = &survey};
-    emit_element(emitter, operand, product_point(product, emitter, array, counters));
-
     ProductOperand *facts = &product->operands[array];
-    *facts = (ProductOperand){-1, operand->shape.type, is_view(operand, true), survey.cost};
+    *facts = (ProductOperand){-1, operand->shape.type, is_view(operand, true)};
+    if (array == ARRAY_LHS && fusion_pads_window(product->fusion.hero) &&
+        is_view(operand->operands[0], true))
+        facts->pad = operand, facts->is_view = true;
+    product_emit_unpadded(product, emitter, array,
+                          product_point(product, emitter, array, counters));
+    facts->cost = survey.cost;
+    for (int a = 0; facts->pad && a < product->axes.count; a++) {
+        int64_t d = product->axes.at[a].loop.dimensions[array];
+        product->axes.at[a].is_padded = d != NO_DIMENSION && (operand->attributes.padding[d].low ||
+                                                              operand->attributes.padding[d].high);
+    }
+
     double most = 0;
     for (int i = survey.accesses.count - 1; i >= 0 && !(facts->is_view && most > 0); i--) {
         Access access = survey.accesses.at[i];

@@ -9,25 +9,27 @@
 
 /* Where an operand is computed from several arrays, the largest speaks for it. */
 typedef struct {
-    int parameter;      /* or -1 if it reads none */
-    ElementType stored; /* that parameter's type */
-    bool is_view;       /* it is that parameter's elements, at most converted */
-    int64_t cost;       /* of computing an element, in simple instructions */
+    int parameter;             /* or -1 if it reads none */
+    ElementType stored;        /* that parameter's type */
+    bool is_view;              /* it is that parameter's elements, at most converted */
+    const HloInstruction *pad; /* or NULL: it is such a view, with zeros around it */
+    int64_t cost;              /* of computing an element, in simple instructions */
 } ProductOperand;
 
 typedef struct {
     ContractionAxis loop;
     int64_t strides[ARRAY_COUNT]; /* of its first step, in elements */
     bool is_uneven[ARRAY_COUNT];  /* its other steps may differ */
+    bool is_padded;               /* it moves along a dimension that the lhs's `pad` extends */
 } ProductAxis;
 
 typedef struct {
     Fusion fusion;
     VECTOR(ProductAxis) axes; /* those longer than one */
     ProductOperand operands[2];
-    int64_t store_cost;  /* of computing the outputs from a sum */
-    bool *follows_sums;  /* by id: it depends on the hero */
-    KirType widest;      /* the vector of indices that all of its ops can work on */
+    int64_t store_cost; /* of computing the outputs from a sum */
+    bool *follows_sums; /* by id: it depends on the hero */
+    KirType widest;     /* the vector of indices that all of its ops can work on */
 } Product;
 
 /* Convolutions must have no padding and no holes: see pass_plain_windows(). */
@@ -37,6 +39,10 @@ Product product_describe(Arena *arena, const CpuTarget *target, Fusion fusion);
  */
 const Point *product_point(const Product *product, Emitter *emitter, ArrayRole array,
                            const Index *const *indices);
+
+/* An operand's element. In its padding, this reads where an element would be. */
+void product_emit_unpadded(const Product *product, Emitter *emitter, ArrayRole array,
+                           const Point *point);
 
 /* Where the hero's element at `point` ends up in `output`. */
 const Point *product_output_point(const Product *product, Emitter *emitter,

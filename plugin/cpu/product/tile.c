@@ -70,7 +70,13 @@ void tile_write(const Tile *tile, int row, int vector, Element sums)
 static Element add_product(Arithmetic arithmetic, Element sum, Element left, Element right)
 {
     KirValue *const *a = left.parts, *const *b = right.parts, **total = sum.parts;
-    if (arithmetic.terms > 1) {
+    if (arithmetic.is_signed) {
+        KirValue *offset = integer(a[0], (int32_t)0x80808080);
+        KirValue *excess =
+            kir_ternary(builder_of(offset), arithmetic.op, offset, b[0], integer(offset, 0));
+        total[0] = kir_ternary(builder_of(offset), arithmetic.op, binary(KIR_XOR, a[0], offset),
+                               b[0], subtract(total[0], excess));
+    } else if (arithmetic.terms > 1) {
         KirValue *words[] = {a[0], b[0]};
         total[0] = kir_ternary(builder_of(a[0]), arithmetic.op, words[arithmetic.exchanges],
                                words[!arithmetic.exchanges], total[0]);
@@ -85,58 +91,69 @@ static Element add_product(Arithmetic arithmetic, Element sum, Element left, Ele
 }
 
 /* `depth` is how many lanes hold terms, if those lie along the lanes and do not fill them. */
-static Element load_word(const Tile *tile, const Factors *factors, int row, int vector, int depth)
+static Element load_word(const Tile *tile, const Factors *factors, int row, int vector,
+                         KirValue *step, int depth)
 {
     static const int64_t zero[2];
     KirBuilder *builder = tile->builder;
+    KirValue *progress = with_bits(KIR_MUL, step, factors->step_stride);
     int64_t distance = row * factors->row_stride + vector * factors->vector_stride;
     int count = depth ? depth : vector == tile->vectors - 1 ? tile->last_count : tile->lanes;
     if (factors->ahead && vector * factors->vector_stride % CACHE_LINE < factors->vector_stride)
-        kir_prefetch(builder,
-                     with_bits(KIR_ADD, factors->words.address, distance + factors->ahead));
-    Element word =
-        words_load(factors->words, distance, tile->lanes, factors->fills_lanes ? count : 0);
+        kir_prefetch(builder, with_bits(KIR_ADD, add(factors->words.address, progress),
+                                        distance + factors->ahead));
+    Words words = factors->words;
+    KirValue *is_wanted = kir_integer(builder, KIR_PRED, true);
+    if (factors->present && factors->present[row] != is_wanted) {
+        is_wanted = factors->present[row];
+        int64_t in_row = vector * factors->vector_stride;
+        KirValue *start = with_bits(KIR_ADD, words.address, distance - in_row);
+        words.address = choose(is_wanted, start, factors->stand_in);
+        distance = in_row;
+    }
+    words.address = add(words.address, progress);
+    if (depth)
+        is_wanted = both(lanes_below(builder, tile->lanes, depth), is_wanted);
+    Element word = words_load(words, distance, tile->lanes, factors->fills_lanes ? count : 0);
     word = lanes_splat(builder, element_convert(builder, word, tile->arithmetic.word), tile->lanes);
-    return depth ? element_select(builder, lanes_below(builder, tile->lanes, depth), word,
-                                  element_constant(builder, word.type, zero))
-                 : word;
+    return element_select(builder, is_wanted, word, element_constant(builder, word.type, zero));
 }
 
-static void add_step(Tile *tile, const Factors *left, const Factors *right, int depth)
+static void add_step(Tile *tile, const Factors *left, const Factors *right, KirValue *step,
+                     int depth)
 {
     Element rights[MOST_TILE_VECTORS], word = {0};
     for (int v = 0; v < tile->vectors; v++)
-        rights[v] = load_word(tile, right, 0, v, depth);
+        rights[v] = load_word(tile, right, 0, v, step, depth);
     for (int r = 0; r < tile->rows; r++) {
         for (int v = 0; v < tile->vectors; v++) {
             if (v == 0 || left->vector_stride)
-                word = load_word(tile, left, r, v, depth);
+                word = load_word(tile, left, r, v, step, depth);
             tile_write(tile, r, v,
                        add_product(tile->arithmetic, tile_read(tile, r, v), word, rights[v]));
         }
     }
 }
 
-static void advance(Factors *factors, KirValue *turn, int64_t steps)
+void factors_advance(Factors *factors, KirValue *count)
 {
-    KirValue *distance = with_bits(KIR_MUL, turn, steps * factors->step_stride);
-    factors->words.address = add(factors->words.address, distance);
+    factors->words.address =
+        add(factors->words.address, with_bits(KIR_MUL, count, factors->step_stride));
 }
 
 void tile_add_steps(Tile *tile, Factors left, Factors right, KirValue *count, int unroll)
 {
-    KirValue *turns = with_bits(KIR_UDIV, count, unroll);
-    int64_t known;
-    bool loops = !kir_is_constant(turns, &known) || known != 1;
-    if (loops) {
-        KirValue *turn = kir_for(tile->builder, integer(count, 0), turns, 1);
-        advance(&left, turn, unroll);
-        advance(&right, turn, unroll);
-    }
+    KirValue *turns = with_bits(KIR_UDIV, count, unroll), *turn = integer(count, 0);
+    bool loops = turns != integer(count, 1);
+    if (loops)
+        turn = kir_for(tile->builder, turn, turns, 1);
+    left.step_stride *= unroll, right.step_stride *= unroll;
     for (int i = 0; i < unroll; i++) {
-        add_step(tile, &left, &right, 0);
-        advance(&left, integer(count, 1), 1);
-        advance(&right, integer(count, 1), 1);
+        add_step(tile, &left, &right, turn, 0);
+        left.words.address = with_bits(KIR_ADD, left.words.address, left.step_stride / unroll);
+        right.words.address = with_bits(KIR_ADD, right.words.address, right.step_stride / unroll);
+        if (left.present)
+            left.present += tile->rows;
     }
     if (loops)
         kir_end(tile->builder);
@@ -144,7 +161,7 @@ void tile_add_steps(Tile *tile, Factors left, Factors right, KirValue *count, in
 
 void tile_add_part(Tile *tile, Factors left, Factors right, int count)
 {
-    add_step(tile, &left, &right, count);
+    add_step(tile, &left, &right, kir_integer(tile->builder, KIR_I64, 0), count);
 }
 
 /* Each round halves the lanes that a total is spread over, and puts two vectors' totals in one. */

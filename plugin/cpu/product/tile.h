@@ -11,6 +11,7 @@ typedef struct {
     int terms; /* in a word */
     KirOp op;
     bool exchanges; /* `op` takes the right word first */
+    bool is_signed; /* the left bytes are, although `op` takes them as unsigned */
 } Arithmetic;
 
 static inline Arithmetic arithmetic_in(ElementType type)
@@ -36,7 +37,14 @@ typedef struct {
     int64_t row_stride, vector_stride, step_stride;
     bool fills_lanes;
     int64_t ahead; /* if not 0, reading a word fetches the one so far beyond it */
+    /* If not NULL, whether each row has a word in each step of a turn. One that has none reads from
+     * `stand_in` onward, and counts as zero. */
+    KirValue *const *present;
+    KirValue *stand_in;
 } Factors;
+
+/* By `count` steps. */
+void factors_advance(Factors *factors, KirValue *count);
 
 enum { MOST_TILE_VECTORS = 8 };
 

@@ -75,8 +75,8 @@ static Geometry random_geometry(Random *random)
     Geometry geometry = {type[0], type[1], .feature_groups = 1, .batch_groups = 1};
     int64_t groups = sometimes(random, 20);
     *(random_between(random, 0, 1) ? &geometry.feature_groups : &geometry.batch_groups) = groups;
-    geometry.batch = random_between(random, 1, 3);
-    geometry.inputs = random_between(random, 1, groups > 1 ? 2 : 9);
+    geometry.batch = random_between(random, 1, random_between(random, 0, 3) ? 3 : 12);
+    geometry.inputs = random_between(random, 1, groups > 1 ? 2 : 18);
     geometry.outputs = groups > 1 ? sometimes(random, 6) : random_between(random, 1, 20);
     int spatial = geometry.spatial_count = (int)random_between(random, 0, MOST_SPATIAL);
     for (int d = 0; d < spatial; d++) {
