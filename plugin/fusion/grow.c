@@ -48,6 +48,7 @@ typedef struct {
     bool is_updated;              /* it is the target of an update in place */
     bool ends_a_dot;              /* it is a library's dot, or the transpose that the dot stores */
     bool follows_product;         /* it could be computed as a product stores its sums */
+    bool is_only_heir;            /* and is no larger, and nothing else needs those */
     int products;                 /* how many there are up to here */
     /* For each element, of computing it from the nearest arrays that are likely to be stored. */
     int64_t cost;
@@ -158,8 +159,17 @@ static void trace_products(Grower *grower, const HloInstruction *instruction)
     if (node->follows_product && fusion_pads_window(instruction))
         grower->nodes[instruction->operands[0]->id].window_count++;
     bool passes = fusion_keeps_position(instruction->op) || instruction->op == HLO_TRANSPOSE;
-    for (int k = 0; passes && k < instruction->operand_count; k++)
-        node->follows_product |= grower->nodes[instruction->operands[k]->id].follows_product;
+    for (int k = 0; passes && k < instruction->operand_count; k++) {
+        const HloInstruction *operand = instruction->operands[k];
+        const ArrayFacts *source = &grower->nodes[operand->id];
+        node->follows_product |= source->follows_product;
+        node->is_only_heir |= grower->target->generates_products &&
+                              instruction->op != HLO_TRANSPOSE &&
+                              shape_is_array(instruction->shape) &&
+                              (source->is_only_heir || fusion_kind_of(operand) == FUSION_DOT) &&
+                              source->user_count == 1 && source->products == node->products &&
+                              type_size(instruction->shape.type) <= type_size(operand->shape.type);
+    }
 }
 
 /* Uses */
@@ -273,6 +283,15 @@ static bool suits_packing(const Grower *grower, const HloInstruction *instructio
             node->bytes_read <= cheap_read_ratio * fmax(stored, sizeof(float)));
 }
 
+static bool has_several_groups(const ArrayFacts *node)
+{
+    for (int i = 1; i < node->uses.count; i++)
+        if (node->uses.at[i].group != node->uses.at[0].group)
+            return true;
+    return false;
+}
+
+/* A product's only heir is better stored in its place than computed several times from it. */
 static bool joins_its_users(const Grower *grower, const HloInstruction *instruction)
 {
     const ArrayFacts *node = &grower->nodes[instruction->id];
@@ -289,7 +308,8 @@ static bool joins_its_users(const Grower *grower, const HloInstruction *instruct
             return false;
         once &= !use.repeats;
     }
-    return once || is_cheap(grower, instruction);
+    return once ||
+           (is_cheap(grower, instruction) && !(node->is_only_heir && has_several_groups(node)));
 }
 
 static void join_users(Grower *grower, HloInstruction *instruction)

@@ -2,6 +2,7 @@
 #include "base/integer.h"
 #include "emit/reducer.h"
 #include "fusion/fusion.h"
+#include "fusion/masks.h"
 #include "fusion/stream.h"
 #include "hlo/analysis/contraction.h"
 #include "hlo/build/sweep.h"
@@ -122,9 +123,12 @@ static Status rewrite_dots(HloComputation *computation, const FusionTarget *targ
     HloInstructions instructions = computation->instructions;
     DotRewriter rewriter = {target, ARENA_ARRAY(scratch, Streaming, instructions.count)};
     const int *uses = hlo_count_uses(scratch, computation);
-    for (int i = 0; i < instructions.count; i++)
-        if (instructions.at[i]->op == HLO_DOT)
-            rewriter.streamings[i] = streaming_of(instructions.at[i], uses, target);
+    for (int i = 0; i < instructions.count; i++) {
+        if (instructions.at[i]->op != HLO_DOT)
+            continue;
+        rewriter.streamings[i] = streaming_of(instructions.at[i], uses, target);
+        masks_mark_dot(instructions.at[i], computation->module->arena);
+    }
     TRY(hlo_rewrite(computation, rewrite_dot, &rewriter, out_changed));
     arena_destroy(scratch);
     return STATUS_OK;

@@ -43,6 +43,7 @@ typedef enum { PRECISION_DEFAULT, PRECISION_HIGH, PRECISION_HIGHEST } HloPrecisi
 typedef struct {
     IntList lhs_batch, rhs_batch, lhs_contracting, rhs_contracting;
     HloPrecision precision;
+    bool is_masked[2]; /* by operand, a guess: see fusion/masks.h */
 } HloDot;
 
 typedef struct {

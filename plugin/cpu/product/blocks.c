@@ -90,7 +90,7 @@ static void cut_depth(const CpuTarget *target, ProductPlan *plan)
     int64_t words = divide_up(plan->levels[LEVEL_DEPTH].size, plan->arithmetic.terms);
     plan->pieces = even_parts(words, most, KIR_MAX_LANES);
     plan->blocks = even_parts(plan->levels[LEVEL_DEPTH_RUNS].size * plan->pieces.count,
-                              plan->pieces.count > 1 ? 1 : most / words, 1);
+                              plan->pieces.count > 1 || plan->skips_terms ? 1 : most / words, 1);
 }
 
 /* A small result with a long sum has work for several threads only along the depth. */

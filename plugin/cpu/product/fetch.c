@@ -41,7 +41,10 @@ static Fetcher measure(const ProductPlan *plan, Side side)
 /* How many tiles there are to share the fetching. */
 static int64_t tile_count(const ProductPlan *plan, Side side)
 {
-    return (side == LEFT ? plan->groups.size : plan->row_tasks.size) * plan->column_tasks.size;
+    int64_t strips = side == LEFT ? plan->groups.size : plan->row_tasks.size;
+    if (side == RIGHT && plan->skips_terms) /* the runs of a ragged dot share out its rows */
+        strips = divide_up(strips, max_int(plan->levels[LEVEL_DEPTH_RUNS].size, 2));
+    return strips * plan->column_tasks.size;
 }
 
 void fetch_plan(Generator *generator)

@@ -116,6 +116,52 @@ void generator_end(Generator *generator)
         kir_end(generator->builder);
 }
 
+/* Panels */
+
+bool generator_next_panels(Generator *generator, const Index *task, PanelLoop *loop)
+{
+    const ProductPlan *plan = generator->plan;
+    int width = (int)plan_panel_columns(plan), rest = (int)(plan->panels.total % width);
+    int64_t whole = plan->panels.total / width;
+    if (loop->panel)
+        generator_end(generator);
+    if (!loop->panel && whole > 0) {
+        IndexRange range = generator_part(generator, task, plan->column_tasks.size, whole);
+        *loop = (PanelLoop){generator_for(generator, range), width};
+        return true;
+    }
+    if (rest == 0 || loop->columns == rest)
+        return false;
+    generator_if_last(generator, task, plan->column_tasks);
+    *loop = (PanelLoop){index_constant(&generator->emitter.space, whole), rest};
+    return true;
+}
+
+void generator_place_panel(Generator *generator, ProductBlock block, PanelLoop loop, TileSite *site)
+{
+    const ProductPlan *plan = generator->plan;
+    site->panel = loop.panel;
+    site->columns = loop.columns;
+    site->position.at[LEVEL_COLUMNS] =
+        index_scale(&generator->emitter.space, loop.panel, plan_panel_columns(plan), 0);
+    site->packed_at[RIGHT] =
+        generator_within(generator, loop.panel, block.column_task, plan->column_tasks);
+}
+
+Tile generator_tile(Generator *generator, TileSite site, int rows)
+{
+    const ProductPlan *plan = generator->plan;
+    bool is_inner = plan->method == METHOD_INNER;
+    int vectors = is_inner ? site.columns : (int)divide_up(site.columns, plan->lanes);
+    bool is_padded = is_inner || plan->packings[RIGHT] != PACK_NOTHING;
+    return (Tile){generator->builder,
+                  plan->arithmetic,
+                  rows,
+                  vectors,
+                  plan->lanes,
+                  is_padded ? plan->lanes : site.columns - (vectors - 1) * plan->lanes};
+}
+
 /* Elements */
 
 const Point *generator_point(Generator *generator, ArrayRole array, Position position)

@@ -18,9 +18,18 @@ typedef struct {
     const Index *run, *piece, *slot;
 } Segment;
 
+/* Where a tile is, and how much of it is wanted. */
+typedef struct {
+    Position position;          /* of its first row and column */
+    const Index *strip, *panel; /* among all */
+    KirValue *repeated;         /* how many of its first rows belong to the previous strip */
+    const Index *packed_at[SIDE_COUNT]; /* its row in the group, and its panel in the task */
+    int columns;
+} TileSite;
+
 /* Where things are in a thread's workspace, in bytes. */
 typedef struct {
-    int64_t packed[SIDE_COUNT], staging, sums, size;
+    int64_t packed[SIDE_COUNT], staging, sums, constant, size;
     int64_t line_size;  /* of PACK_LINES */
     int64_t panel_size; /* of the right side */
 } Workspace;
@@ -45,6 +54,9 @@ typedef struct {
     VECTOR(bool) open;      /* for each open loop or test, whether it needed a block */
     Fetcher fetchers[SIDE_COUNT];
     int64_t chunk_steps;
+    /* With ProductPlan.skips_terms: whether this block's may be, and variables for the first and
+     * the limit of its words that this group needs. */
+    KirValue *may_skip, *live_words[2];
 } Generator;
 
 /* Loops and places: generator.c */
@@ -69,6 +81,21 @@ Segment generator_for_segments(Generator *generator, const Index *block);
 void generator_if(Generator *generator, KirValue *condition);
 void generator_if_last(Generator *generator, const Index *part, Parts parts);
 void generator_end(Generator *generator);
+
+/* A task's whole panels, and then the narrower last one if it has that, each with code of its own:
+ *
+ *     for (PanelLoop loop = {0}; generator_next_panels(generator, task, &loop);) ...
+ */
+typedef struct {
+    const Index *panel;
+    int columns;
+} PanelLoop;
+
+bool generator_next_panels(Generator *generator, const Index *task, PanelLoop *loop);
+void generator_place_panel(Generator *generator, ProductBlock block, PanelLoop loop,
+                           TileSite *site);
+/* Not yet open. */
+Tile generator_tile(Generator *generator, TileSite site, int rows);
 
 KirValue *generator_value(Generator *generator, const Index *index);
 /* min(index, most), for an index that is never negative. */
@@ -110,20 +137,22 @@ void fetch_patches(Generator *generator);
 
 /* A tile's work: terms.c and store.c */
 
-/* Where a tile is, and how much of it is wanted. */
-typedef struct {
-    Position position;          /* of its first row and column */
-    const Index *strip, *panel; /* among all */
-    KirValue *repeated;         /* how many of its first rows belong to the previous strip */
-    const Index *packed_at[SIDE_COUNT]; /* its row in the group, and its panel in the task */
-    int columns;
-} TileSite;
-
 void terms_add(Generator *generator, const Index *block, TileSite site, Tile *tile);
+/* The same for one row whose every word has these bits. */
+void terms_add_constant(Generator *generator, const Index *block, TileSite site, Tile *tile,
+                        int64_t bits);
 /* Adds the tile to those of earlier blocks. After the last, computes and stores the outputs. */
 void store_tile(Generator *generator, ProductBlock block, TileSite site, const Tile *tile);
 /* The same from the sums of all the slices. */
 void store_slices(Generator *generator, ProductBlock block, TileSite site);
+
+/* Skipping dead work: skip.c */
+
+KirValue *skip_is_tile_wanted(Generator *generator, TileSite site);
+/* Called once the right side is packed, and then for each group. */
+void skip_begin_block(Generator *generator, ProductBlock block);
+void skip_find_live_words(Generator *generator, const Index *block, Position position);
+KirValue *skip_has_live_words(Generator *generator);
 
 /* The whole: nest.c */
 

@@ -37,6 +37,9 @@ enum {
     LONE_STORE_CYCLES = 4
 };
 
+/* Of the terms under a mask. */
+static const double live_share = 0.5;
+
 /* Columns that share one packing of the left side. */
 enum { USUAL_BLOCK_COLUMNS = 256 };
 
@@ -161,6 +164,18 @@ static bool choose_packings(ProductPlan *plan)
     return true;
 }
 
+/* It takes a long enough sum to pay for looking. */
+static void choose_skipping(ProductPlan *plan)
+{
+    enum { FEWEST_WORDS = 16 };
+    int64_t least = (int64_t)FEWEST_WORDS * plan->arithmetic.terms;
+    bool is_outer = plan->method == METHOD_OUTER && !type_is_complex(plan->arithmetic.sum);
+    plan->skips_sums = is_outer && plan->product->gate.select && plan_depth(plan) >= least;
+    plan->skips_terms = is_outer && plan_operand(plan, LEFT)->is_masked && !plan->offsets_left &&
+                        plan->levels[LEVEL_DEPTH].size >= 2 * least &&
+                        plan_row_count(plan) >= MANY_ROWS;
+}
+
 /* Costs */
 
 double plan_packing_cycles(const ProductPlan *plan, Side side)
@@ -239,7 +254,8 @@ static double total_cycles(const ProductPlan *plan)
     double packing = (double)columns * plan_packing_cycles(plan, RIGHT) +
                      strips * plan->rows * (double)divide_up(columns, USUAL_BLOCK_COLUMNS) *
                          plan_packing_cycles(plan, LEFT);
-    double cycles = strips * strip + packing * (double)plan_depth(plan);
+    double cycles =
+        strips * strip * (plan->skips_terms ? live_share : 1) + packing * (double)plan_depth(plan);
     if (level->count && plan->product->axes.at[level->axes[0]].strides[ARRAY_RESULT] != 1)
         cycles += LONE_STORE_CYCLES * (double)plan_row_count(plan) * (double)columns;
     return cycles * (double)plan->levels[LEVEL_BATCH].size;
@@ -252,6 +268,7 @@ static void consider(MethodSearch *search)
     ProductPlan *plan = &search->plan;
     if (!choose_packings(plan))
         return;
+    choose_skipping(plan);
     plan->cycles = total_cycles(plan);
     if (plan->cycles < search->best.cycles)
         search->best = *plan;

@@ -15,44 +15,39 @@ static void emit_tile(ProductNest *nest, TileSite site)
 {
     Generator *generator = nest->generator;
     const ProductPlan *plan = generator->plan;
-    bool is_inner = plan->method == METHOD_INNER;
-    int vectors = is_inner ? site.columns : (int)divide_up(site.columns, plan->lanes);
-    bool is_padded = is_inner || plan->packings[RIGHT] != PACK_NOTHING;
-    Tile tile = {
-        generator->builder, plan->arithmetic,
-        plan->rows,         vectors,
-        plan->lanes,        is_padded ? plan->lanes : site.columns - (vectors - 1) * plan->lanes};
+    KirValue *is_wanted = skip_is_tile_wanted(generator, site);
+    Tile tile = generator_tile(generator, site, plan->rows);
     Words start = pack_find_start(generator, site.packed_at[RIGHT]);
     tile_open(&tile, plan->offsets_left ? &start : NULL);
+    generator_if(generator, is_wanted);
     terms_add(generator, nest->block.block, site, &tile);
+    generator_end(generator);
     store_tile(generator, nest->block, site, &tile);
 }
 
-/* The last panel has code of its own, if it is narrower. */
 static void emit_panels(ProductNest *nest, TileSite site)
 {
     Generator *generator = nest->generator;
-    const ProductPlan *plan = generator->plan;
-    IndexSpace *space = &generator->emitter.space;
-    int64_t width = plan_panel_columns(plan);
-    int64_t whole = plan->panels.total / width, rest = plan->panels.total % width;
-    const Index *task = nest->block.column_task;
-    for (int is_last = !whole; is_last <= (rest > 0); is_last++) {
-        site.panel = index_constant(space, whole);
-        if (is_last)
-            generator_if_last(generator, task, plan->column_tasks);
-        else
-            site.panel = generator_for(
-                generator, generator_part(generator, task, plan->column_tasks.size, whole));
-        site.position.at[LEVEL_COLUMNS] = index_scale(space, site.panel, width, 0);
-        site.packed_at[RIGHT] = generator_within(generator, site.panel, task, plan->column_tasks);
-        site.columns = (int)(is_last ? rest : width);
+    for (PanelLoop loop = {0}; generator_next_panels(generator, nest->block.column_task, &loop);) {
+        generator_place_panel(generator, nest->block, loop, &site);
         if (nest->adds_slices)
             store_slices(generator, nest->block, site);
         else
             emit_tile(nest, site);
-        generator_end(generator);
     }
+}
+
+/* A strip with no terms in a block must still start its sums in the first, and end them in the
+ * last. */
+static KirValue *has_work(ProductNest *nest)
+{
+    Generator *generator = nest->generator;
+    Parts slices = generator->plan->slices;
+    IndexRange blocks = generator_part(generator, nest->block.slice, slices.size, slices.total);
+    KirValue *block = generator_value(generator, nest->block.block);
+    return either(skip_has_live_words(generator),
+                  either(compare(KIR_EQ, block, generator_value(generator, blocks.first)),
+                         compare(KIR_EQ, with_bits(KIR_ADD, block, 1), blocks.limit)));
 }
 
 /* Where `rows` rows begin that are part `part` of a run, and were moved back to fit. */
@@ -105,7 +100,7 @@ static void fetch_next_group(ProductNest *nest, const Index *strip, const Index 
               find_group(generator, batch, strip, &unused), number);
 }
 
-/* Packs the strip's group, if it is the first of that group or of the task. */
+/* Searches and packs the strip's group, if it is the first of that group or of the task. */
 static void begin_strip(ProductNest *nest, TileSite *site)
 {
     Generator *generator = nest->generator;
@@ -116,12 +111,16 @@ static void begin_strip(ProductNest *nest, TileSite *site)
     if (plan->groups.size > 1)
         site->packed_at[LEFT] = index_add(&generator->emitter.space, site->position.at[LEVEL_ROWS],
                                           group.at[LEVEL_ROWS], -1);
-    if (plan->packings[LEFT] != PACK_NOTHING) {
+    if (plan->packings[LEFT] != PACK_NOTHING || plan->skips_terms) {
         const Index *in_task =
             generator_within(generator, site->strip, nest->block.row_task, plan->row_tasks);
         generator_if(generator, either(has_bits(generator_value(generator, number), 0),
                                        has_bits(generator_value(generator, in_task), 0)));
+        if (plan->skips_terms)
+            skip_find_live_words(generator, nest->block.block, group);
+        generator_if(generator, skip_has_live_words(generator));
         pack_left(generator, nest->block.block, group);
+        generator_end(generator);
         generator_end(generator);
     }
     if (plan->fetches[LEFT])
@@ -143,7 +142,10 @@ static void emit_strips(ProductNest *nest)
                      .repeated = generator_value(generator, repeated)};
     if (!nest->adds_slices)
         begin_strip(nest, &site);
+    generator_if(generator, nest->adds_slices ? kir_integer(generator->builder, KIR_PRED, true)
+                                              : has_work(nest));
     emit_panels(nest, site);
+    generator_end(generator);
     generator_end(generator);
 }
 
@@ -202,6 +204,8 @@ void nest_emit_product(Generator *generator)
     ProductNest nest = {generator, first_block(generator, task, plan->slices.count)};
     nest.block.block = generator_for_part(generator, nest.block.slice, plan->slices);
     pack_right(generator, nest.block);
+    if (plan->skips_terms)
+        skip_begin_block(generator, nest.block);
     fetch_plan(generator);
     if (plan->fetches[LEFT] || plan->fetches[RIGHT]) {
         IndexSpace *space = &generator->emitter.space;

@@ -55,6 +55,7 @@ Workspace pack_lay_out(const ProductPlan *plan)
                         ? plan->row_tasks.size * plan->column_tasks.size
                         : 1;
     workspace.sums = take_room(&workspace, tiles * plan_tile_size(plan));
+    workspace.constant = take_room(&workspace, type_size(plan->arithmetic.word));
     return workspace;
 }
 
@@ -96,7 +97,7 @@ Words pack_find_start(Generator *generator, const Index *panel)
 static Element offset_bytes(const Generator *generator, Side side, Element word)
 {
     if (side == LEFT && generator->plan->offsets_left)
-        word.parts[0] = with_bits(KIR_XOR, word.parts[0], (int32_t)0x80808080);
+        word.parts[0] = with_bits(KIR_XOR, word.parts[0], BYTE_OFFSETS);
     return word;
 }
 
@@ -220,27 +221,19 @@ static void pack_word(Generator *generator, Side side, const Index *task, Positi
 {
     const ProductPlan *plan = generator->plan;
     IndexSpace *space = &generator->emitter.space;
-    int64_t stride = panel_stride(plan, side), width = plan_panel_columns(plan);
-    int64_t whole = plan->panels.total / width, rest = plan->panels.total % width;
+    int64_t stride = panel_stride(plan, side);
     Words to = pack_find(generator, side, index_constant(space, 0)).words;
     KirValue *line = to.address = generator_step(generator, to.address, slot, stride);
     if (side == LEFT) {
         pack_across(generator, side, position, to, group_rows(plan), terms);
         return;
     }
-    for (int is_last = !whole; is_last <= (rest > 0); is_last++) {
-        const Index *panel = index_constant(space, whole);
-        if (is_last)
-            generator_if_last(generator, task, plan->column_tasks);
-        else
-            panel = generator_for(generator,
-                                  generator_part(generator, task, plan->column_tasks.size, whole));
-        position.at[LEVEL_COLUMNS] = index_scale(space, panel, width, 0);
-        to.address = generator_step(generator, line,
-                                    generator_within(generator, panel, task, plan->column_tasks),
-                                    generator->workspace.panel_size);
-        pack_across(generator, side, position, to, is_last ? rest : width, terms);
-        generator_end(generator);
+    for (PanelLoop loop = {0}; generator_next_panels(generator, task, &loop);) {
+        position.at[LEVEL_COLUMNS] = index_scale(space, loop.panel, plan_panel_columns(plan), 0);
+        to.address = generator_step(
+            generator, line, generator_within(generator, loop.panel, task, plan->column_tasks),
+            generator->workspace.panel_size);
+        pack_across(generator, side, position, to, loop.columns, terms);
     }
 }
 
@@ -311,28 +304,19 @@ static void pack_transposed(Generator *generator, ProductBlock block, Position p
 static void pack_starts(Generator *generator, ProductBlock block)
 {
     const ProductPlan *plan = generator->plan;
-    const Index *panel = generator_for_part(generator, block.column_task, plan->column_tasks);
-    panel = generator_within(generator, panel, block.column_task, plan->column_tasks);
-    Words start = pack_find_start(generator, panel);
-    Element zeros = element_constant(generator->builder, start.type, zero);
-    words_store(start, 0, offset_bytes(generator, LEFT, zeros), 1, 1);
-
-    Tile tile = {generator->builder, plan->arithmetic, 1, plan->vectors, plan->lanes, plan->lanes};
-    tile_open(&tile, NULL);
-    Segment segment = generator_for_segments(generator, block.block);
-    Factors right = pack_find(generator, RIGHT, panel);
-    right.fills_lanes = true;
-    right.words.address = generator_step(generator, right.words.address, segment.slot,
-                                         plan->pieces.size * right.step_stride);
-    IndexRange words =
-        generator_part(generator, segment.piece, plan->pieces.size, plan->pieces.total);
-    tile_add_steps(&tile, (Factors){start}, right, generator_length(generator, words), 1);
-    generator_end(generator);
-    for (int v = 0; v < plan->vectors; v++)
-        words_store(start, v * right.vector_stride,
-                    element_binary(HLO_SUBTRACT, zeros, tile_read(&tile, 0, v)), plan->lanes,
-                    plan->lanes);
-    generator_end(generator);
+    Element zeros = element_constant(generator->builder, plan->arithmetic.sum, zero);
+    for (PanelLoop loop = {0}; generator_next_panels(generator, block.column_task, &loop);) {
+        TileSite site = {0};
+        generator_place_panel(generator, block, loop, &site);
+        Tile tile = generator_tile(generator, site, 1);
+        tile_open(&tile, NULL);
+        terms_add_constant(generator, block.block, site, &tile, BYTE_OFFSETS);
+        for (int v = 0; v < tile.vectors; v++)
+            words_store(pack_find_start(generator, site.packed_at[RIGHT]),
+                        (int64_t)v * tile.lanes * type_size(zeros.type),
+                        element_binary(HLO_SUBTRACT, zeros, tile_read(&tile, 0, v)), tile.lanes,
+                        tile.lanes);
+    }
 }
 
 void pack_right(Generator *generator, ProductBlock block)
@@ -359,7 +343,7 @@ void pack_left(Generator *generator, const Index *block, Position position)
     const ProductPlan *plan = generator->plan;
     if (plan->packings[LEFT] == PACK_PANELS)
         pack_panels(generator, LEFT, (ProductBlock){.block = block}, position);
-    else
+    else if (plan->packings[LEFT] == PACK_LINES)
         pack_lines(generator, LEFT, block, position, generator_range(generator, plan->rows),
                    generator->workspace.packed[LEFT]);
 }

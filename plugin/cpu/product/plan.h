@@ -64,8 +64,9 @@ typedef struct {
     bool offsets_left; /* its bytes are made unsigned by adding 128, and the sums start lower */
     Packing packings[SIDE_COUNT];
     Level levels[LEVEL_COUNT];
-    int rows, vectors, lanes; /* of a tile */
-    double cycles;            /* an estimate for the whole, on one thread */
+    bool skips_sums, skips_terms; /* see skip.c */
+    int rows, vectors, lanes;     /* of a tile */
+    double cycles;                /* an estimate for the whole, on one thread */
 
     /* A run's last strip moves back until it fits, and its repeated rows are not stored. */
     Parts strips; /* of a run of rows */

@@ -3,6 +3,7 @@
 #include "base/integer.h"
 #include "cpu/fused/schedule.h"
 #include "emit/view.h"
+#include "hlo/analysis/match.h"
 
 /* Points */
 
@@ -187,6 +188,42 @@ static bool *find_followers(Arena *arena, const Fusion *fusion)
     return follows;
 }
 
+/* Masks */
+
+static ProductGate gate_of_operand(const HloInstruction *operand)
+{
+    for (int k = 1; operand->op == HLO_SELECT && k <= 2; k++)
+        if (match_number(operand->operands[3 - k], 0))
+            return (ProductGate){operand, k};
+    return (ProductGate){0};
+}
+
+static ProductGate gate_of_sums(Arena *arena, const Product *product)
+{
+    const HloComputation *body = product->fusion.body;
+    const int *uses = hlo_count_uses(arena, body);
+    const HloInstruction *sums = product->fusion.hero;
+    for (int i = sums->id + 1; i < body->instructions.count && uses[sums->id] == 1; i++) {
+        const HloInstruction *user = body->instructions.at[i];
+        if (!product->follows_sums[i])
+            continue;
+        if (user->op == HLO_SELECT && user->operands[0] != sums && match_mask(user->operands[0]))
+            return (ProductGate){user, user->operands[1] == sums ? 1 : 2};
+        sums = user;
+    }
+    return (ProductGate){0};
+}
+
+static void find_masks(Arena *arena, Product *product)
+{
+    const HloInstruction *hero = product->fusion.hero;
+    product->gate = gate_of_sums(arena, product);
+    for (int side = 0; hero->op == HLO_DOT && side < 2; side++) {
+        product->operands[side].is_masked = hero->attributes.dot->is_masked[side];
+        product->operands[side].gate = gate_of_operand(hero->operands[side]);
+    }
+}
+
 Product product_describe(Arena *arena, const CpuTarget *target, Fusion fusion)
 {
     Product product = {fusion, .follows_sums = find_followers(arena, &fusion),
@@ -205,5 +242,6 @@ Product product_describe(Arena *arena, const CpuTarget *target, Fusion fusion)
     survey_operand(&product, &emitter, ARRAY_LHS, counters);
     survey_operand(&product, &emitter, ARRAY_RHS, counters);
     survey_outputs(&product, &emitter, counters);
+    find_masks(arena, &product);
     return product;
 }

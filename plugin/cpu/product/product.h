@@ -7,6 +7,12 @@
 #include "fusion/fusion.h"
 #include "hlo/analysis/contraction.h"
 
+/* A select by a mask, which lets one operand through in some places and not in others. */
+typedef struct {
+    const HloInstruction *select; /* or NULL */
+    int operand;
+} ProductGate;
+
 /* Where an operand is computed from several arrays, the largest speaks for it. */
 typedef struct {
     int parameter;             /* or -1 if it reads none */
@@ -14,6 +20,8 @@ typedef struct {
     bool is_view;              /* it is that parameter's elements, at most converted */
     const HloInstruction *pad; /* or NULL: it is such a view, with zeros around it */
     int64_t cost;              /* of computing an element, in simple instructions */
+    bool is_masked;            /* it is likely to have large regions of zeros */
+    ProductGate gate;          /* if it is one, whose other operand is zero */
 } ProductOperand;
 
 typedef struct {
@@ -28,6 +36,7 @@ typedef struct {
     VECTOR(ProductAxis) axes; /* those longer than one */
     ProductOperand operands[2];
     int64_t store_cost; /* of computing the outputs from a sum */
+    ProductGate gate;   /* one that lies on every way from the sums to the outputs */
     bool *follows_sums; /* by id: it depends on the hero */
     KirType widest;     /* the vector of indices that all of its ops can work on */
 } Product;

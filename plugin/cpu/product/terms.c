@@ -165,7 +165,8 @@ static void add_inner_steps(Generator *generator, Tile *tile, Segment segment, S
 
 static bool trims_steps(const ProductPlan *plan)
 {
-    return plan_skips_padding(plan) && plan_padded_dimension(plan, LEVEL_DEPTH) != NO_DIMENSION;
+    return plan->skips_terms ||
+           (plan_skips_padding(plan) && plan_padded_dimension(plan, LEVEL_DEPTH) != NO_DIMENSION);
 }
 
 static int choose_unrolling(const ProductPlan *plan, const Tile *tile, int64_t chunk)
@@ -207,20 +208,49 @@ static void add_steps(Generator *generator, Tile *tile, Steps steps, int unroll)
     generator_end(generator);
 }
 
-void terms_add(Generator *generator, const Index *block, TileSite site, Tile *tile)
+static Segment for_segments(Generator *generator, const Index *block, TileSite *site)
 {
     const ProductPlan *plan = generator->plan;
     Segment segment = generator_for_segments(generator, block);
-    site.position.at[LEVEL_DEPTH_RUNS] = segment.run;
-    site.position.at[LEVEL_DEPTH] = index_scale(&generator->emitter.space, segment.piece,
-                                                plan->pieces.size * plan->arithmetic.terms, 0);
+    site->position.at[LEVEL_DEPTH_RUNS] = segment.run;
+    site->position.at[LEVEL_DEPTH] = index_scale(&generator->emitter.space, segment.piece,
+                                                 plan->pieces.size * plan->arithmetic.terms, 0);
+    return segment;
+}
+
+static KirValue *count_words(Generator *generator, Segment segment)
+{
+    Parts pieces = generator->plan->pieces;
+    return generator_length(generator,
+                            generator_part(generator, segment.piece, pieces.size, pieces.total));
+}
+
+void terms_add_constant(Generator *generator, const Index *block, TileSite site, Tile *tile,
+                        int64_t bits)
+{
+    Words word = {with_bits(KIR_ADD, generator->own, generator->workspace.constant),
+                  tile->arithmetic.word};
+    words_store(word, 0, element_constant(generator->builder, word.type, &bits), 1, 1);
+    Segment segment = for_segments(generator, block, &site);
+    tile_add_steps(tile, (Factors){word}, find_factors(generator, RIGHT, site, segment),
+                   count_words(generator, segment), 1);
+    generator_end(generator);
+}
+
+void terms_add(Generator *generator, const Index *block, TileSite site, Tile *tile)
+{
+    const ProductPlan *plan = generator->plan;
+    Segment segment = for_segments(generator, block, &site);
     if (plan_skips_padding(plan))
         generator_if(generator, meets_input(generator, site.position));
-    Steps steps = {
-        {find_factors(generator, LEFT, site, segment),
-         find_factors(generator, RIGHT, site, segment)},
-        generator_length(generator, generator_part(generator, segment.piece, plan->pieces.size,
-                                                   plan->pieces.total))};
+    Steps steps = {{find_factors(generator, LEFT, site, segment),
+                    find_factors(generator, RIGHT, site, segment)},
+                   count_words(generator, segment)};
+    if (plan->skips_terms) {
+        steps.count =
+            binary(KIR_MIN, steps.count, kir_read(generator->builder, generator->live_words[1]));
+        steps = skip_steps(steps, kir_read(generator->builder, generator->live_words[0]));
+    }
     int unroll = choose_unrolling(plan, tile, generator->chunk_steps);
     if (plan_skips_padding(plan)) {
         steps.sides[LEFT].stand_in =

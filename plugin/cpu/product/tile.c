@@ -71,7 +71,7 @@ static Element add_product(Arithmetic arithmetic, Element sum, Element left, Ele
 {
     KirValue *const *a = left.parts, *const *b = right.parts, **total = sum.parts;
     if (arithmetic.is_signed) {
-        KirValue *offset = integer(a[0], (int32_t)0x80808080);
+        KirValue *offset = integer(a[0], BYTE_OFFSETS);
         KirValue *excess =
             kir_ternary(builder_of(offset), arithmetic.op, offset, b[0], integer(offset, 0));
         total[0] = kir_ternary(builder_of(offset), arithmetic.op, binary(KIR_XOR, a[0], offset),

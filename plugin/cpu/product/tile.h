@@ -14,6 +14,9 @@ typedef struct {
     bool is_signed; /* the left bytes are, although `op` takes them as unsigned */
 } Arithmetic;
 
+/* Flipping these bits adds 128 to each signed byte of a word, and makes it unsigned. */
+enum { BYTE_OFFSETS = -0x7f7f7f80 };
+
 static inline Arithmetic arithmetic_in(ElementType type)
 {
     return (Arithmetic){type, type, 1};

@@ -111,3 +111,23 @@ bool match_known(const HloInstruction *value)
         value = value->operands[0];
     return value->op == HLO_CONSTANT || value->op == HLO_IOTA;
 }
+
+static bool is_mask(const HloInstruction *value, int patience)
+{
+    HloOp op = value->op;
+    if (op == HLO_BROADCAST)
+        return true;
+    if (patience == 0 || hlo_op_is(op, COSTLY) ||
+        !(match_elementwise(value) || op == HLO_IOTA || op == HLO_RESHAPE || op == HLO_TRANSPOSE))
+        return false;
+    for (int k = 0; k < value->operand_count; k++)
+        if (!is_mask(value->operands[k], patience - 1))
+            return false;
+    return true;
+}
+
+bool match_mask(const HloInstruction *value)
+{
+    enum { DEEPEST_MASK = 5 };
+    return is_mask(value, DEEPEST_MASK);
+}

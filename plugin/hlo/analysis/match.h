@@ -29,6 +29,8 @@ HloOp match_reducer_op(const HloComputation *reducer);
 bool match_control_flow(const HloInstruction *instruction);
 /* A constant or an iota, broadcast or not: free to repeat, and made of nothing else. */
 bool match_known(const HloInstruction *value);
+/* Such as a causal mask: a few cheap ops on broadcasts and iotas, so made from almost nothing. */
+bool match_mask(const HloInstruction *value);
 
 /* The shape of result `index` of an op that gives an array or a tuple of them. */
 static inline Shape match_result_shape(const HloInstruction *instruction, int index)

@@ -2,7 +2,7 @@
 
 #include "hlo/analysis/match.h"
 
-enum { MOST_PIECES = 512, DEEPEST_PIECE = 192, DEEPEST_MASK = 4 };
+enum { MOST_PIECES = 512, DEEPEST_PIECE = 192 };
 
 typedef struct {
     const Web *web;
@@ -15,20 +15,6 @@ typedef struct {
 static bool is_view(const HloInstruction *value)
 {
     return value->op == HLO_BROADCAST || value->op == HLO_RESHAPE || value->op == HLO_TRANSPOSE;
-}
-
-/* Such as a causal mask: as large as the web's arrays, and made from almost nothing. */
-static bool is_mask(const HloInstruction *value, int depth)
-{
-    if (value->op == HLO_BROADCAST)
-        return true;
-    if (depth == DEEPEST_MASK || hlo_op_is(value->op, COSTLY) ||
-        !(match_elementwise(value) || is_view(value)))
-        return false;
-    for (int k = 0; k < value->operand_count; k++)
-        if (!is_mask(value->operands[k], depth + 1))
-            return false;
-    return true;
 }
 
 static bool same_placement(const Web *web, CutPlacement a, CutPlacement b)
@@ -79,7 +65,7 @@ static WebPiece *find_piece(VisitPlanner *planner, HloInstruction *value, CutPla
         return match_elementwise(value) || is_view(value)
                    ? compute_piece(planner, value, placement, depth)
                    : NULL;
-    WebPiece *piece = is_view(value) || is_mask(value, 0)
+    WebPiece *piece = is_view(value) || (match_mask(value) && value->op != HLO_IOTA)
                           ? compute_piece(planner, value, placement, depth)
                           : NULL;
     return piece ? piece : add_piece(planner, (WebPiece){value, placement});
