@@ -107,8 +107,8 @@ static bool is_zero(const HloInstruction *scalar)
 bool fusion_pads_window(const HloInstruction *product)
 {
     enum { FEWEST_FEATURES = 8 };
-    const HloInstruction *pad = product->operands[0];
-    if (product->op != HLO_CONVOLUTION || pad->op != HLO_PAD || !is_zero(pad->operands[1]))
+    const HloInstruction *pad = product->op == HLO_CONVOLUTION ? product->operands[0] : product;
+    if (pad == product || pad->op != HLO_PAD || !is_zero(pad->operands[1]))
         return false;
     IntList spatial = product->attributes.convolution->input_spatial;
     int last = pad->shape.rank - 1;

@@ -151,23 +151,35 @@ static void estimate(Grower *grower, const HloInstruction *instruction)
     }
 }
 
+/* Whether a product could store whole vectors through a transpose. It can lay its lanes along any
+ * of its own dimensions, but not along a part of one. */
+static bool keeps_vectors(const HloInstruction *transpose)
+{
+    const HloInstruction *source = transpose->operands[0];
+    int last = transpose->shape.rank - 1;
+    return fusion_kind_of(source) == FUSION_DOT ||
+           (transpose->attributes.dimensions.at[last] == last &&
+            transpose->shape.dims[last] % KIR_MAX_LANES == 0);
+}
+
 static void trace_products(Grower *grower, const HloInstruction *instruction)
 {
     ArrayFacts *node = &grower->nodes[instruction->id];
+    HloOp op = instruction->op;
     node->follows_product = fusion_kind_of(instruction) == FUSION_DOT;
     node->products = (instruction->id > 0 ? node[-1].products : 0) + node->follows_product;
-    if (node->follows_product && fusion_pads_window(instruction))
+    if (fusion_pads_window(instruction))
         grower->nodes[instruction->operands[0]->id].window_count++;
-    bool passes = fusion_keeps_position(instruction->op) || instruction->op == HLO_TRANSPOSE;
-    for (int k = 0; passes && k < instruction->operand_count; k++) {
+    if (!grower->target->generates_products || op == HLO_TUPLE ||
+        !(fusion_keeps_position(op) || op == HLO_TRANSPOSE))
+        return;
+    for (int k = 0; k < instruction->operand_count; k++) {
         const HloInstruction *operand = instruction->operands[k];
         const ArrayFacts *source = &grower->nodes[operand->id];
         node->follows_product |= source->follows_product;
-        node->is_only_heir |= grower->target->generates_products &&
-                              instruction->op != HLO_TRANSPOSE &&
-                              shape_is_array(instruction->shape) &&
-                              (source->is_only_heir || fusion_kind_of(operand) == FUSION_DOT) &&
-                              source->user_count == 1 && source->products == node->products &&
+        node->is_only_heir |= (source->is_only_heir || fusion_kind_of(operand) == FUSION_DOT) &&
+                              source->user_count == 1 &&
+                              (op != HLO_TRANSPOSE || keeps_vectors(instruction)) &&
                               type_size(instruction->shape.type) <= type_size(operand->shape.type);
     }
 }
@@ -203,17 +215,6 @@ static int64_t copies_made_by(const HloInstruction *user)
         most = max_int(most, count);
     }
     return most;
-}
-
-/* Whether a product could store whole vectors through a transpose. It can lay its lanes along any
- * of its own dimensions, but not along a part of one. */
-static bool keeps_vectors(const HloInstruction *transpose)
-{
-    const HloInstruction *source = transpose->operands[0];
-    int last = transpose->shape.rank - 1;
-    return fusion_kind_of(source) == FUSION_DOT ||
-           (transpose->attributes.dimensions.at[last] == last &&
-            transpose->shape.dims[last] % KIR_MAX_LANES == 0);
 }
 
 /* How a use of `user` reaches through to one of its operands. */
@@ -342,20 +343,25 @@ static void keep(Grower *grower, const HloInstruction *instruction)
 
 /* Products that are generated */
 
-/* The group that alone reads a product, each element once, if the product can become its hero. To
- * move past another product would keep its operands alive for long. */
-static Group *consumer_of(const Grower *grower, const HloInstruction *product)
+/* The group that alone reads a product, each element once, if the product can become its hero. They
+ * run in the product's place if the group needs nothing later, and else in the group's, unless that
+ * would keep the operands alive across another product. */
+static Group *join_consumer(const Grower *grower, HloInstruction *product)
 {
     enum { LARGEST_CONSUMER = 64 };
     const ArrayFacts *node = &grower->nodes[product->id];
     if (node->is_pinned || node->uses.count != 1 || !node->uses.at->permutes)
         return NULL;
     Group *group = node->uses.at->group;
-    return group->kind == FUSION_MAP && shape_is_array(group->last->shape) &&
-                   group->size <= LARGEST_CONSUMER &&
-                   grower->nodes[group->last->id].products == node->products
-               ? group
-               : NULL;
+    bool is_near = grower->nodes[group->last->id].products == node->products;
+    if (group->kind != FUSION_MAP || shape_is_tuple(group->last->shape) ||
+        group->size > LARGEST_CONSUMER || (!is_near && group->inputs.count > 0))
+        return NULL;
+    VECTOR_PUSH(grower->grouping->arena, &group->members, product);
+    group->kind = FUSION_DOT, group->hero = product;
+    if (!is_near)
+        (grower->grouping->owners[product->id] = group)->last = product;
+    return group;
 }
 
 static void read_from_memory(Grower *grower, Group *group, const HloInstruction *array)
@@ -374,11 +380,8 @@ static bool is_made_for_windows(const Grower *grower, const HloInstruction *pad)
 /* A window reads its input many times over, and groups are multiplied where they lie. */
 static void place_product(Grower *grower, HloInstruction *product)
 {
-    Group *group = consumer_of(grower, product);
-    if (group) {
-        VECTOR_PUSH(grower->grouping->arena, &group->members, product);
-        group->kind = FUSION_DOT, group->hero = product;
-    } else {
+    Group *group = join_consumer(grower, product);
+    if (!group) {
         become_input(grower, product);
         group = grouping_add_group(grower->grouping, product);
     }

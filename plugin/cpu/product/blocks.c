@@ -14,11 +14,13 @@ enum { KIB = 1024 };
 
 /* Blocks */
 enum {
-    LINE_VECTORS = 32,          /* a row's terms in one block, which are summed one after another */
+    LINE_VECTORS = 40,          /* a row's terms in one block, which are summed one after another */
     INNER_LINE_BYTES = 8 * KIB, /* the same for an inner product of several rows */
     MOST_INNER_STEPS = 512,
-    STREAMED_WORDS = 32, /* the lines of a right side that are open at once, if it is not packed */
-    RIGHT_BLOCK_VECTORS = 6 * KIB,
+    STREAMED_WORDS = 32, /* the lines of a right side that are open at once, with few rows */
+    SEVERAL_ROWS = 256,
+    SHALLOW_WORDS = 128, /* the same for several rows */
+    RIGHT_BLOCK_VECTORS = 5 * KIB,
     LARGEST_CACHED = 128 * KIB, /* a larger right side is taken to come from beyond the core */
     MOST_SUMS_BYTES = 1024 * KIB,
     GROUP_ROWS = 48,
@@ -68,20 +70,19 @@ static double bytes_of(const ProductPlan *plan, Side side)
 
 /* The depth */
 
-/* Whether the time goes in reading the right side once, from one long line of it to the next. */
-static bool streams_lines(const ProductPlan *plan)
-{
-    return plan->method == METHOD_OUTER && plan->packings[RIGHT] != PACK_TRANSPOSED &&
-           plan_row_count(plan) < MANY_ROWS && plan->is_large[RIGHT] && plan->panels.count > 2;
-}
-
+/* With few rows the time goes in reading the right side, which comes fastest in long lines. So its
+ * blocks are shallow and wide. */
 static int64_t most_block_words(const CpuTarget *target, const ProductPlan *plan)
 {
     int size = type_size(plan->arithmetic.word);
+    int64_t rows = plan_row_count(plan);
     if (plan->method == METHOD_INNER)
-        return plan_row_count(plan) == 1 ? MOST_INNER_STEPS * plan->lanes : INNER_LINE_BYTES / size;
-    return streams_lines(plan) ? TUNE(STREAMED_WORDS)
-                               : TUNE(LINE_VECTORS) * target->vector_bytes / size;
+        return rows == 1 ? MOST_INNER_STEPS * plan->lanes : INNER_LINE_BYTES / size;
+    bool has_long_lines = plan->method == METHOD_OUTER && plan->is_large[RIGHT] &&
+                          plan->packings[RIGHT] != PACK_TRANSPOSED && plan->panels.count > 2;
+    if (has_long_lines && rows <= SEVERAL_ROWS)
+        return rows < MANY_ROWS ? STREAMED_WORDS : SHALLOW_WORDS;
+    return LINE_VECTORS * target->vector_bytes / size;
 }
 
 static void cut_depth(const CpuTarget *target, ProductPlan *plan)
@@ -176,9 +177,11 @@ static void choose_tasks(const CpuTarget *target, ProductPlan *plan)
 void plan_choose_blocks(const CpuTarget *target, ProductPlan *plan)
 {
     plan->strips = parts_of_size(plan->levels[LEVEL_ROWS].size, plan->rows);
+    bool has_groups = plan->packings[LEFT] == PACK_PANELS ||
+                      (plan->skips_terms && plan->packings[LEFT] == PACK_NOTHING &&
+                       plan_stride(plan, LEFT, LEVEL_ROWS) == 1);
     plan->groups =
-        parts_of_size(plan->strips.count,
-                      plan->packings[LEFT] == PACK_PANELS ? TUNE(GROUP_ROWS) / plan->rows : 1);
+        parts_of_size(plan->strips.count, has_groups ? TUNE(GROUP_ROWS) / plan->rows : 1);
     plan->panels = parts_of_size(plan->levels[LEVEL_COLUMNS].size, plan_panel_columns(plan));
     for (Side side = LEFT; side < SIDE_COUNT; side++)
         plan->is_large[side] = bytes_of(plan, side) > LARGEST_CACHED;

@@ -11,6 +11,7 @@
 
 #include "base/integer.h"
 #include "cpu/product/plan.h"
+#include "cpu/product/tune.h"
 
 /* The core. */
 enum {
@@ -21,6 +22,7 @@ enum {
     CONVERSION = 2,        /* instructions that widen a vector */
     MOST_ROWS = 12,        /* that may share a set of the first-level cache */
     WIDEST_TALL_TILE = 4,  /* in vectors. Wider ones read the second-level cache too fast. */
+    SET_PERIOD = 4096,     /* bytes, after which addresses fall in the same set */
     NARROWEST_VECTOR = 16, /* bytes */
     LONGEST_UNROLLED = 9,  /* steps */
     MOST_UNROLLED = 96,    /* multiply-adds */
@@ -124,7 +126,8 @@ static Packing choose_left_packing(const ProductPlan *plan)
                           ? plan_has_whole_words(plan, LEFT) && !plan->offsets_left
                           : is_strided(plan, LEFT) && !converts(plan, LEFT);
     bool is_worth_it = along_rows && is_scattered(plan, LEFT, NEAR_BYTES) &&
-                       plan->levels[LEVEL_COLUMNS].size > 2 * plan_panel_columns(plan);
+                       (plan->levels[LEVEL_COLUMNS].size > 2 * plan_panel_columns(plan) ||
+                        plan_byte_stride(plan, LEFT, LEVEL_DEPTH) % TUNE(SET_PERIOD) == 0);
     return is_legible && !is_worth_it ? PACK_NOTHING : along_rows ? PACK_PANELS : PACK_LINES;
 }
 
@@ -198,7 +201,7 @@ double plan_packing_cycles(const ProductPlan *plan, Side side)
 /* What a step loses to operands that it reads from all over memory. */
 static double missing_cycles(const ProductPlan *plan)
 {
-    enum { SET_PERIOD = 4096, CROWDED_STEP = 1024, WAYS = 8, CROWDING_CYCLES = 4 };
+    enum { CROWDED_STEP = 1024, WAYS = 8, CROWDING_CYCLES = 4 };
     static const double far_row_cycles = 0.02;
     double cycles = 0;
     for (Side side = LEFT; side < SIDE_COUNT; side++) {
@@ -214,12 +217,25 @@ static double missing_cycles(const ProductPlan *plan)
     return cycles;
 }
 
+/* Whether a window's next step finds its words in the registers of the next row. */
+static bool slides(const ProductPlan *plan)
+{
+    int64_t step = plan_stride(plan, LEFT, LEVEL_DEPTH),
+            apart = plan_stride(plan, LEFT, LEVEL_ROWS);
+    return plan->method == METHOD_LANEWISE && plan_is_unrolled(plan) && step > 0 && apart > 0 &&
+           apart % step == 0 && apart / step < plan->levels[LEVEL_DEPTH].size;
+}
+
 /* One step of a tile waits for its multiplies, its loads, the decoder or its previous step. */
 static double step_cycles(const ProductPlan *plan, int64_t vectors)
 {
     double parts = type_is_complex(plan->arithmetic.sum) ? 2 : 1;
     double sums = (double)(plan->rows * vectors), multiplies = sums * parts * parts;
     double counts[] = {plan->method == METHOD_LANEWISE ? sums : plan->rows, (double)vectors};
+    if (slides(plan))
+        counts[LEFT] *=
+            (double)plan_stride(plan, LEFT, LEVEL_ROWS) /
+            (double)(plan_stride(plan, LEFT, LEVEL_DEPTH) * plan->levels[LEVEL_DEPTH].size);
     for (Side side = LEFT; side < SIDE_COUNT; side++)
         if (plan->packings[side] == PACK_NOTHING && converts(plan, side))
             multiplies += CONVERSION * counts[side];
@@ -280,7 +296,8 @@ static int most_rows(const MethodSearch *search, int vectors)
     Arithmetic arithmetic = search->plan.arithmetic;
     bool has_product = type_is_integer(arithmetic.sum) && arithmetic.op != KIR_DOT_BYTES;
     int registers = search->target->vector_registers / (type_is_complex(arithmetic.sum) ? 2 : 1);
-    return (int)min_int((registers - vectors - 1 - has_product) / vectors, MOST_ROWS);
+    return (int)min_int((registers - vectors - 1 - has_product) / vectors,
+                        vectors > 2 ? TUNE2(MR3, 9) : MOST_ROWS);
 }
 
 static void try_tiles(MethodSearch *search)
@@ -296,6 +313,9 @@ static void try_tiles(MethodSearch *search)
     most = min_int(most, rows > 2 || is_inner ? WIDEST_TALL_TILE : MOST_TILE_VECTORS);
     for (plan->vectors = 1; plan->vectors <= most; plan->vectors++) {
         int tallest = most_rows(search, plan->vectors);
+        if (plan->method == METHOD_LANEWISE) /* the left words may stay as well */
+            tallest =
+                (int)min_int(tallest, search->target->vector_registers / plan->vectors / 2 - 1);
         for (int height = tallest; height > 0 && height >= tallest - 2; height--) {
             int previous = height == tallest ? 0 : plan->rows;
             plan->rows = (int)divide_up(rows, divide_up(rows, height));

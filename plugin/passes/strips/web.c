@@ -1,6 +1,7 @@
 #include "passes/strips/web.h"
 
 #include "base/integer.h"
+#include "cpu/product/tune.h"
 #include "hlo/analysis/contraction.h"
 #include "hlo/analysis/reshape_map.h"
 
@@ -188,7 +189,7 @@ static void choose_cuts(Web *web, HloInstructions arrays)
     Contraction seed;
     contraction_describe(web->seed, &seed);
     int64_t size = shape_byte_size(web->seed->shape);
-    int64_t fewest = max_int(FEWEST_ROWS, 2 * contraction_size(&seed, AXIS_DEPTH));
+    int64_t fewest = TUNE2(WR, max_int(FEWEST_ROWS, 2 * contraction_size(&seed, AXIS_DEPTH)));
     int64_t left[AXIS_KIND_COUNT];
     for (int kind = 0; kind < AXIS_KIND_COUNT; kind++)
         left[kind] = contraction_size(&seed, kind);
