@@ -102,6 +102,8 @@ static Outline outline_group(Outliner *outliner, const Group *group)
     for (int i = 0; i < group->members.count; i++) {
         HloInstruction *member = group->members.at[i];
         HloInstruction *copy = copy_member(outliner, &builder, &outline, group, member);
+        if (copy->op == HLO_REDUCE) /* each that a rewrite has built has a reducer of its own */
+            copy->callees[0] = share_body(outliner, copy->callees[0]);
         if (outliner->escapes[member->id] && grouping_owner(grouping, member) == group) {
             VECTOR_PUSH(grouping->arena, &outline.outputs, member);
             VECTOR_PUSH(grouping->arena, &results, copy);

@@ -55,8 +55,9 @@ static bool has_contiguous_depth(const HloInstruction *dot, ArrayRole side)
 }
 
 /* Whether a routine, which could read the weights as they are, would be slower. It has to gather
- * columns, and to sum across its lanes at the end of each row. But beyond two rows it does better
- * with weights that stay in cache, and with a result whose long side comes first. */
+ * columns, to sum across its lanes at the end of each row, and reads rows that are neighbours. But
+ * beyond two rows it does better with weights that stay in cache, and with a result whose long side
+ * comes first. */
 static bool outruns_a_routine(const HloInstruction *dot, ArrayRole side, int64_t few, int64_t depth)
 {
     Shape weights = dot->operands[side]->shape;
@@ -64,6 +65,7 @@ static bool outruns_a_routine(const HloInstruction *dot, ArrayRole side, int64_t
         (few > 2 && (side == ARRAY_LHS || shape_byte_size(weights) <= LARGEST_CACHED)))
         return false;
     return !has_contiguous_depth(dot, side) ||
+           (few == 1 && shape_byte_size(weights) > LARGEST_CACHED) ||
            (depth <= SHORT_DEPTH && weights.type == contraction_sum_type(dot));
 }
 

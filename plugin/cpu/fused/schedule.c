@@ -117,7 +117,7 @@ Schedule schedule_choose(Arena *arena, const CpuTarget *target, Fusion fusion, R
 
     limit_cuts(&scheduler);
     scheduler_choose_vector_axis(&scheduler);
-    if (!scheduler_plan_stream(&scheduler))
+    if (!scheduler_plan_stream(arena, &scheduler))
         scheduler_choose_unrolling(&scheduler);
     schedule.split_axis = choose_split_axis(&scheduler);
     if (fusion.kind == FUSION_SCATTER)

@@ -68,7 +68,7 @@ int scheduler_tile_partner(const Scheduler *scheduler, int vector, int access);
 /* scheduler_stream.c */
 
 /* If the fusion is a streamed product, unrolls it and returns true. */
-bool scheduler_plan_stream(Scheduler *scheduler);
+bool scheduler_plan_stream(Arena *arena, Scheduler *scheduler);
 
 /* scheduler_unroll.c */
 

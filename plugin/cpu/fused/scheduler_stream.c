@@ -1,13 +1,15 @@
 /* The schedule of a product whose weights stream from memory: see fusion/stream.h. Its few rows are
  * unrolled whole, so that each weight is loaded and converted once for all of them. */
 #include "cpu/fused/scheduler.h"
+#include "cpu/product/tune.h"
 
 /* Estimates. To fit them, time one row against a few hundred megabytes of weights. Along the depth,
  * a kernel reads several rows of weights side by side. Across it, it reads a few vectors of each.
  */
 enum {
     ROWS_AT_ONCE = 4,
-    BYTES_AHEAD_ALONG = 4096,
+    BYTES_AHEAD_ALONG = 2048,
+    FEWEST_SPREAD = 64,
     VECTORS_AT_ONCE = 8,
     BYTES_AHEAD_ACROSS = 512,
     BYTES_PER_ACCUMULATOR = 4, /* of a vector's width, which leaves half of the registers free */
@@ -31,7 +33,26 @@ static int find_weights(const Scheduler *scheduler)
     return weights;
 }
 
-bool scheduler_plan_stream(Scheduler *scheduler)
+/* Memory comes fastest as a few streams that each run straight on, which neighbouring rows are not.
+ * So the axis is cut into equal parts, and a row is taken from each. */
+static bool spread_rows(Scheduler *scheduler, Arena *arena, int a, int parts)
+{
+    Domain *domain = &scheduler->domain;
+    LoopAxis *axis = axis_at(scheduler, a);
+    if (parts < 2 || axis->size % parts != 0 || axis->size < FEWEST_SPREAD ||
+        axis->cuts.count > 0 || scheduler->body * scheduler->copies * parts > LARGEST_CODE ||
+        !TUNE2(SP, 1))
+        return false;
+    axis->size /= parts;
+    SurveyedAxis spread = domain->axes.at[a];
+    spread.axis.weight *= axis->size;
+    spread.axis.size = spread.axis.unroll = parts;
+    VECTOR_PUSH(arena, &domain->axes, spread);
+    scheduler->copies *= parts;
+    return true;
+}
+
+bool scheduler_plan_stream(Arena *arena, Scheduler *scheduler)
 {
     Schedule *schedule = scheduler->schedule;
     const Fusion *fusion = &schedule->fusion;
@@ -54,13 +75,13 @@ bool scheduler_plan_stream(Scheduler *scheduler)
         }
     }
     bool along_depth = axis_at(scheduler, vector)->is_inner;
-    int most = (int)min_int(along_depth ? ROWS_AT_ONCE : VECTORS_AT_ONCE,
+    int most = (int)min_int(along_depth ? TUNE2(RO, ROWS_AT_ONCE) : VECTORS_AT_ONCE,
                             accumulators / scheduler->copies);
-    if (column >= 0)
+    if (column >= 0 && !(along_depth && spread_rows(scheduler, arena, column, most)))
         scheduler_unroll(scheduler, along_depth ? column : vector, most, LARGEST_CODE);
 
     schedule->weights = scheduler->domain.survey.accesses.at[weights].parameter;
-    schedule->weights_ahead = (along_depth ? BYTES_AHEAD_ALONG : BYTES_AHEAD_ACROSS) /
+    schedule->weights_ahead = (along_depth ? TUNE2(BA, BYTES_AHEAD_ALONG) : BYTES_AHEAD_ACROSS) /
                               type_size(fusion->body->parameters.at[schedule->weights]->shape.type);
     return true;
 }

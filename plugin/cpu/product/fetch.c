@@ -6,7 +6,6 @@
 #include "kir/notation.h"
 
 enum {
-    CACHE_LINE = 64,
     /* In cache lines. A core has only so many misses in flight, and would stall on any more. */
     USUAL_PATCH = 8,
     LARGEST_PATCH = 16,

@@ -9,7 +9,6 @@ enum {
     STEPS_AHEAD = 8, /* a large tile fetches its right words from the second-level cache */
     LARGE_TILE = 12, /* in vectors */
     FULL_TURN = 32,  /* multiply-adds, that hide a loop's counting */
-    INNER_AHEAD = 1,
 };
 
 /* The steps of one segment. */
@@ -148,8 +147,8 @@ static void add_inner_steps(Generator *generator, Tile *tile, Segment segment, S
     int64_t whole = pieces.total / tile->lanes, size = divide_up(pieces.size, tile->lanes);
     Factors *right = &steps.sides[RIGHT];
     if (plan->packings[RIGHT] == PACK_NOTHING && plan->is_large[RIGHT])
-        right->ahead =
-            TUNE2(IA, 0) ? TUNE2(IA, 0) : TUNE(INNER_AHEAD) * plan->vectors * right->vector_stride;
+        right->fetched = (FetchPattern){tile->vectors, tile->vectors * right->vector_stride,
+                                        right->vector_stride};
     if (whole > 0)
         tile_add_steps(
             tile, steps.sides[LEFT], *right,
@@ -189,7 +188,9 @@ static void add_steps(Generator *generator, Tile *tile, Steps steps, int unroll)
     Factors *right = &steps.sides[RIGHT];
     if (plan->method == METHOD_OUTER && tile->rows * tile->vectors >= LARGE_TILE &&
         !plan_is_unrolled(plan))
-        right->ahead = TUNE(STEPS_AHEAD) * right->step_stride;
+        right->fetched =
+            (FetchPattern){(int)divide_up(tile->vectors * right->vector_stride, CACHE_LINE),
+                           STEPS_AHEAD * right->step_stride, CACHE_LINE};
     if (chunk == plan->pieces.size) {
         fetch_patches(generator);
         tile_add_steps(tile, steps.sides[LEFT], *right, steps.count, unroll);

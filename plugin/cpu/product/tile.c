@@ -2,8 +2,6 @@
 
 #include "kir/notation.h"
 
-enum { CACHE_LINE = 64 };
-
 static ElementPlace place_at(Words words, int64_t distance, int lanes, int count)
 {
     return (ElementPlace){with_bits(KIR_ADD, words.address, distance), count ? lanes : 1,
@@ -99,9 +97,6 @@ static Element load_word(const Tile *tile, const Factors *factors, int row, int 
     KirValue *progress = with_bits(KIR_MUL, step, factors->step_stride);
     int64_t distance = row * factors->row_stride + vector * factors->vector_stride;
     int count = depth ? depth : vector == tile->vectors - 1 ? tile->last_count : tile->lanes;
-    if (factors->ahead && vector * factors->vector_stride % CACHE_LINE < factors->vector_stride)
-        kir_prefetch(builder, with_bits(KIR_ADD, add(factors->words.address, progress),
-                                        distance + factors->ahead));
     Words words = factors->words;
     KirValue *is_wanted = kir_integer(builder, KIR_PRED, true);
     if (factors->present && factors->present[row] != is_wanted) {
@@ -123,6 +118,11 @@ static void add_step(Tile *tile, const Factors *left, const Factors *right, KirV
                      int depth)
 {
     Element rights[MOST_TILE_VECTORS], word = {0};
+    for (int i = 0; i < right->fetched.count; i++)
+        kir_prefetch(tile->builder, with_bits(KIR_ADD,
+                                              add(right->words.address,
+                                                  with_bits(KIR_MUL, step, right->step_stride)),
+                                              right->fetched.first + i * right->fetched.stride));
     for (int v = 0; v < tile->vectors; v++)
         rights[v] = load_word(tile, right, 0, v, step, depth);
     for (int r = 0; r < tile->rows; r++) {

@@ -34,12 +34,20 @@ typedef struct {
 Element words_load(Words words, int64_t distance, int lanes, int count);
 void words_store(Words words, int64_t distance, Element element, int lanes, int count);
 
+/* The cache lines that a step fetches, counting from its first word. */
+typedef struct {
+    int count;
+    int64_t first, stride;
+} FetchPattern;
+
+enum { CACHE_LINE = 64 };
+
 /* The words of one side. Only the left ones may differ from row to row. */
 typedef struct {
     Words words; /* of the first row, vector and step */
     int64_t row_stride, vector_stride, step_stride;
     bool fills_lanes;
-    int64_t ahead; /* if not 0, reading a word fetches the one so far beyond it */
+    FetchPattern fetched; /* for the right side */
     /* If not NULL, whether each row has a word in each step of a turn. One that has none reads from
      * `stand_in` onward, and counts as zero. */
     KirValue *const *present;

@@ -12,6 +12,11 @@
 
 enum { MAX_EXTENTS = 256, TOUCH_GRAIN = 2 << 20 /* a huge page */ };
 
+/* A block that is mapped by itself gets small pages wherever it does not fill a huge one, and a
+ * model's weights then stream at little over half the speed. So once a program has shown that it
+ * will not miss a huge page, its smaller blocks are cut from slabs. */
+enum { SLAB_SIZE = 16 << 20, LARGEST_IN_SLAB = SLAB_SIZE / 2, LEAST_USE_FOR_SLABS = 8 << 20 };
+
 typedef struct {
     char *start;
     int64_t size;
@@ -123,16 +128,34 @@ static void *map_fresh(int64_t size)
     return memory_budget_admit(size) ? os_pages_map((size_t)size) : NULL;
 }
 
+static void add_extent(Extent extent)
+{
+    if (pool.count == MAX_EXTENTS)
+        unmap_extent(find_oldest());
+    pool.extents[pool.count++] = extent;
+    pool.idle_size += extent.size;
+}
+
+/* The rest of a slab is never written, and so is for programs that are far from their limit. */
+static bool suits_a_slab(int64_t size)
+{
+    return size <= LARGEST_IN_SLAB && pool.used_size >= LEAST_USE_FOR_SLABS &&
+           !memory_budget_must_touch(pool.used_size + SLAB_SIZE);
+}
+
 static void *grow(int64_t size)
 {
-    void *block = stretch_largest(size);
+    void *block = suits_a_slab(size) ? NULL : stretch_largest(size);
 
     /* Some slack lets a repeated pattern of sizes settle, however it fragments the pool. */
     int64_t peak = max_int(pool.peak_used_size, pool.used_size + size);
     while (pool.count > 0 && pool.used_size + size + pool.idle_size > peak + peak / 4)
         unmap_extent(find_oldest());
 
-    block = block ? block : map_fresh(size);
+    char *slab = suits_a_slab(size) ? map_fresh(SLAB_SIZE) : NULL;
+    if (slab)
+        add_extent((Extent){slab + size, SLAB_SIZE - size, os_clock_now()});
+    block = slab ? slab : block ? block : map_fresh(size);
     if (block)
         return block;
     unmap_down_to(0);
@@ -177,10 +200,7 @@ void page_pool_give(void *block, int64_t size)
             given.size += other.size;
         }
     }
-    if (pool.count == MAX_EXTENTS)
-        unmap_extent(find_oldest());
-    pool.extents[pool.count++] = given;
-    pool.idle_size += given.size;
+    add_extent(given);
     unlock();
 }
 

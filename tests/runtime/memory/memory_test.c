@@ -69,6 +69,19 @@ Test(container, small_arrays_are_refused_too)
     platform_destroy(platform);
 }
 
+Test(page_pool, small_blocks_lie_together_once_much_is_in_use)
+{
+    char *large = page_pool_take(32 * MIB, NULL);
+    char *first = page_pool_take(MIB, NULL), *second = page_pool_take(MIB / 2, NULL);
+    cr_assert_eq(second, first + MIB);
+    cr_assert_gt(page_pool_idle_size(), 0);
+    page_pool_give(first, MIB);
+    page_pool_give(second, MIB / 2);
+    page_pool_give(large, 32 * MIB);
+    page_pool_trim();
+    cr_assert_eq(page_pool_idle_size(), 0);
+}
+
 Test(page_pool, a_sweep_keeps_only_as_much_as_was_wanted_since_the_last)
 {
     page_pool_give(page_pool_take(64 * MIB, NULL), 64 * MIB);
