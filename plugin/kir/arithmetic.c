@@ -68,7 +68,7 @@ static KirValue *invert_comparison(KirBuilder *builder, const KirValue *comparis
     return kir_compare(builder, opposite[comparison->bits], b, a);
 }
 
-/* The bits of an integer that may be set, as far as its own op tells. */
+/* The bits of an integer that may be set, as far as its last ops tell. */
 static int64_t possible_bits(const KirValue *value)
 {
     int64_t count;
@@ -77,7 +77,10 @@ static int64_t possible_bits(const KirValue *value)
     if (kir_match_constant(value, KIR_SHL, &count))
         return (int64_t)(UINT64_MAX << count);
     if (kir_match_constant(value, KIR_SHR, &count))
-        return (int64_t)(kir_unsigned_bits(value->type.scalar, -1) >> count);
+        return (int64_t)(kir_unsigned_bits(value->type.scalar, possible_bits(value->operands[0])) >>
+                         count);
+    if (kir_match_constant(value, KIR_AND, &count))
+        return count;
     if (value->op == KIR_LOAD && value->access.size < 4 && !value->access.is_signed)
         return (1 << 8 * value->access.size) - 1;
     return kir_normal_bits(value->type.scalar, -1);
@@ -351,6 +354,27 @@ KirValue *kir_select(KirBuilder *builder, KirValue *predicate, KirValue *on_true
 
 /* Casts */
 
+/* If an integer depends only on the bits of `*out_index` that can number a lane, gives the table of
+ * its values. That is how weights of four bits are unpacked. */
+static KirValue *tabulate(KirBuilder *builder, KirValue *a, KirValue **out_index)
+{
+    static const int64_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    int64_t last = a->type.lanes - 1, bits;
+    bool is_step = a->op == KIR_ADD || a->op == KIR_XOR || a->op == KIR_SHL || a->op == KIR_SAR ||
+                   a->op == KIR_AND;
+    if (is_step && kir_is_constant(a->operands[1], &bits)) {
+        *out_index = a->operands[0];
+        bool drops_the_rest = a->op == KIR_AND
+                                  ? !(bits & ~last)
+                                  : a->op == KIR_SHL && (int64_t)UINT32_MAX >> (bits & 31) <= last;
+        KirValue *table = drops_the_rest ? kir_lane_constant(builder, a->type, numbers)
+                                         : tabulate(builder, a->operands[0], out_index);
+        return table ? kir_binary(builder, a->op, table, a->operands[1]) : NULL;
+    }
+    *out_index = a;
+    return possible_bits(a) & ~last ? NULL : kir_lane_constant(builder, a->type, numbers);
+}
+
 KirValue *kir_cast(KirBuilder *builder, KirOp op, KirValue *a, KirScalar scalar)
 {
     if (a->type.scalar == scalar)
@@ -368,5 +392,13 @@ KirValue *kir_cast(KirBuilder *builder, KirOp op, KirValue *a, KirScalar scalar)
         return kir_select(builder, source, on_true,
                           intern_unary(builder, op, a->operands[2], scalar));
     }
+    KirType type = {scalar, a->type.lanes};
+    KirValue *index, *table = NULL;
+    if (op == KIR_CONVERT && a->type.scalar == KIR_I32 && kir_target_has(builder, KIR_LOOKUP, type))
+        table = tabulate(builder, a, &index);
+    if (table && index != a)
+        return kir_intern(
+            builder, &(KirValue){KIR_LOOKUP, type,
+                                 .operands = {intern_unary(builder, op, table, scalar), index}});
     return intern_unary(builder, op, a, scalar);
 }

@@ -35,6 +35,7 @@ static bool avx512_has(KirOp op, KirType type)
 {
     switch (op) {
     case KIR_SCALE: return true;
+    case KIR_LOOKUP: return type.scalar == KIR_F32 && type.lanes == 16;
     case KIR_TO_BFLOAT: return type.lanes > 1 && __builtin_cpu_supports("avx512bf16");
     case KIR_DOT_BFLOATS: return avx512_has(KIR_TO_BFLOAT, type) && __builtin_cpu_is("amd");
     case KIR_DOT_BYTES: return type.lanes > 1 && __builtin_cpu_supports("avx512vnni");

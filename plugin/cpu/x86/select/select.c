@@ -20,6 +20,9 @@ static Operand select_number(Selector *selector, const KirValue *value)
     case KIR_SHUFFLE:
         return x86_shuffle(selector, value->type, operand_of(selector, operands[0]),
                            operand_of(selector, operands[1]), value->lanes);
+    case KIR_LOOKUP:
+        return emit(selector, X86(VPERMPS), kind_for(value->type),
+                    operand_of(selector, operands[1]), operand_of(selector, operands[0]));
     case KIR_LOAD:
     case KIR_GATHER: return x86_select_load(selector, value);
     default:
