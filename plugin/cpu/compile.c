@@ -5,6 +5,7 @@
 #include "cpu/fused/chain.h"
 #include "cpu/fused/kernels.h"
 #include "cpu/fused/loop_choice.h"
+#include "cpu/product/kernel.h"
 #include "cpu/routine.h"
 #include "passes/passes.h"
 #include "plan/control.h"
@@ -16,8 +17,11 @@ static bool multiplies(ElementType lhs, ElementType rhs, ElementType result)
 }
 
 /* A smaller dot does better as a reduction, which can be part of a loop's kernel. */
-static const FusionTarget fusion_target = {multiplies, .generates_products = true, .smallest_dot = 4097,
-                                           .most_streamed_rows = 8, .smallest_matrix = 32 << 10,
+static const FusionTarget fusion_target = {multiplies,
+                                           .generates_products = true,
+                                           .smallest_dot = 4097,
+                                           .most_streamed_rows = 8,
+                                           .smallest_matrix = 32 << 10,
                                            .shallowest_dot = 5};
 
 typedef struct {
@@ -27,6 +31,7 @@ typedef struct {
     /* By the body's id: for all the threads, and for one that is alone in a parallel loop. */
     const Operation **fusions[2];
     bool is_alone;
+    ProductKernels products;
 } CpuCompiler;
 
 /* Routines */
@@ -55,13 +60,16 @@ static Status lower_routine(CpuCompiler *compiler, RoutinePlanner *plan,
 
 /* Fusions and loops */
 
-static Status lower_fusion(CpuCompiler *compiler, const HloComputation *body,
+static Status lower_fusion(CpuCompiler *compiler, const HloInstruction *fusion,
                            const Operation **out_operation)
 {
+    const HloComputation *body = fusion->callees[0];
     const Operation **known = &compiler->fusions[compiler->is_alone][body->id];
+    if (!*known && fusion_describe(body).kind == FUSION_DOT)
+        return product_kernel_create(&compiler->kernels, &compiler->products, fusion,
+                                     out_operation);
     if (!*known)
-        TRY((fusion_describe(body).kind == FUSION_DOT ? product_kernel_create : fusion_kernel_create)(
-            &compiler->kernels, body, known));
+        TRY(fusion_kernel_create(&compiler->kernels, body, known));
     *out_operation = *known;
     return STATUS_OK;
 }
@@ -82,12 +90,9 @@ static Status lower_parallel_loop(CpuCompiler *compiler, const HloInstruction *l
 }
 
 static RoutinePlanner *const routine_planners[HLO_OP_COUNT] = {
-    [HLO_CHOLESKY] = routine_cholesky,
-    [HLO_CONCATENATE] = routine_concatenate,
-    [HLO_FFT] = routine_fft,
-    [HLO_SORT] = routine_sort,
-    [HLO_TOP_K] = routine_top_k,
-    [HLO_TRIANGULAR_SOLVE] = routine_triangular_solve,
+    [HLO_CHOLESKY] = routine_cholesky, [HLO_CONCATENATE] = routine_concatenate,
+    [HLO_FFT] = routine_fft,           [HLO_SORT] = routine_sort,
+    [HLO_TOP_K] = routine_top_k,       [HLO_TRIANGULAR_SOLVE] = routine_triangular_solve,
 };
 
 static Status lower(Planner *planner, const HloInstruction *instruction,
@@ -96,7 +101,7 @@ static Status lower(Planner *planner, const HloInstruction *instruction,
     CpuCompiler *compiler = (CpuCompiler *)planner;
     HloOp op = instruction->op;
     if (op == HLO_FUSION)
-        return lower_fusion(compiler, instruction->callees[0], out_operation);
+        return lower_fusion(compiler, instruction, out_operation);
     if (op == HLO_WHILE && loop_suits_threads(instruction, compiler->kernels.target->thread_count))
         return lower_parallel_loop(compiler, instruction, out_operation);
     if (op == HLO_WHILE && loop_kernel_suits(instruction))
@@ -113,11 +118,17 @@ static Status lower(Planner *planner, const HloInstruction *instruction,
     return STATUS_OK;
 }
 
-static const Pass tiling[] = {{"plain-windows", pass_plain_windows}, {"strip-webs", pass_strip_webs}};
+static const Pass tiling[] = {
+    {"widen-windows", pass_widen_windows}, /* only where bf16 is not multiplied as it is */
+    {"plain-windows", pass_plain_windows},
+    {"strip-webs", pass_strip_webs},
+};
 
 Status cpu_compile(HloModule *module, const CpuCompileOptions *options, Plan *out_plan)
 {
-    TRY(passes_run(module, tiling, COUNT_OF(tiling), options->observer));
+    int first = options->target.has_op(KIR_DOT_BFLOATS,
+                                       (KirType){KIR_F32, options->target.vector_bytes / 4});
+    TRY(passes_run(module, tiling + first, COUNT_OF(tiling) - first, options->observer));
     TRY(fusion_run(module, &fusion_target, options->observer));
     chain_fusions(module);
     TRY(passes_observe(options->observer, "chain", module));
@@ -130,5 +141,7 @@ Status cpu_compile(HloModule *module, const CpuCompileOptions *options, Plan *ou
     for (int i = 0; i < COUNT_OF(compiler.fusions); i++)
         compiler.fusions[i] = ARENA_ARRAY(arena, const Operation *, module->next_computation_id);
     TRY(sequence_plan_entry(&compiler.planner, module, out_plan));
-    return code_module_finish(code, &out_plan->code_size);
+    TRY(code_module_finish(code, &out_plan->code_size));
+    product_pack_constants(arena, &compiler.products);
+    return STATUS_OK;
 }

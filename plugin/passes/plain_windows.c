@@ -7,6 +7,7 @@
  * each phase. Neighbouring positions with the same q and as many taps are done together, as more
  * features. */
 #include "base/integer.h"
+#include "hlo/analysis/contraction.h"
 #include "hlo/build/phrases.h"
 #include "hlo/build/sweep.h"
 #include "passes/passes.h"
@@ -247,4 +248,26 @@ static HloInstruction *make_plain(HloBuilder *builder, HloInstruction *convoluti
 Status pass_plain_windows(HloModule *module, bool *out_changed)
 {
     return sweep_module(module, make_plain, out_changed);
+}
+
+/* An input that must be widened is better widened once than for each tap. But where each element
+ * has one product to be in, reading it is the greater cost. */
+static HloInstruction *widen(HloBuilder *builder, HloInstruction *convolution)
+{
+    if (convolution->op != HLO_CONVOLUTION || contraction_sum_type(convolution) != TYPE_F32)
+        return NULL;
+    Contraction contraction;
+    contraction_describe(convolution, &contraction);
+    HloInstruction *input = convolution->operands[0];
+    if (!type_is_float(input->shape.type) || input->shape.type == TYPE_F32 ||
+        contraction_size(&contraction, AXIS_COLUMN) == 1)
+        return NULL;
+    return build_like(
+        builder, convolution,
+        (HloInstruction *[]){hlo_convert(builder, input, TYPE_F32), convolution->operands[1]});
+}
+
+Status pass_widen_windows(HloModule *module, bool *out_changed)
+{
+    return sweep_module(module, widen, out_changed);
 }

@@ -43,8 +43,11 @@ static Status name_operation(Dataflow *dataflow, Planner *planner,
     StepDraft draft = {instruction, NULL, operand_values(dataflow, instruction),
                        fresh_values(dataflow, instruction)};
     TRY(planner->lower(planner, instruction, &draft.operation));
-    for (int i = 0; i < draft.operands.count; i++)
+    for (int i = 0; i < draft.operands.count; i++) {
         draft.operands.at[i]->last_use = instruction->id;
+        draft.operands.at[i]->is_needed |=
+            instruction->op != HLO_FUSION || operation_reads(draft.operation, i);
+    }
     for (int i = 0; i < draft.results.count; i++)
         if (operation_leaves_unchanged(draft.operation, i))
             draft.results.at[i] = draft.operands.at[operation_target(draft.operation, i)];
@@ -55,16 +58,6 @@ static Status name_operation(Dataflow *dataflow, Planner *planner,
     return STATUS_OK;
 }
 
-static LeafValues name_constant(Dataflow *dataflow, Planner *planner,
-                                const HloInstruction *constant)
-{
-    LeafValues values = fresh_values(dataflow, constant);
-    values.at[0]->constant_offset = planner->constants_size;
-    planner->constants_size += round_up(shape_byte_size(constant->shape), MEMORY_ALIGNMENT);
-    VECTOR_PUSH(planner->arena, &planner->constants, constant->attributes.literal);
-    return values;
-}
-
 static Status name_values(Dataflow *dataflow, Planner *planner)
 {
     HloInstructions instructions = dataflow->computation->instructions;
@@ -73,8 +66,8 @@ static Status name_values(Dataflow *dataflow, Planner *planner)
         LeafValues *values = &dataflow->values[i];
         switch (instruction->op) {
         case HLO_PARAMETER:
+        case HLO_CONSTANT:
         case HLO_AFTER_ALL: *values = fresh_values(dataflow, instruction); break;
-        case HLO_CONSTANT: *values = name_constant(dataflow, planner, instruction); break;
         case HLO_RESHAPE:
         case HLO_TUPLE: *values = operand_values(dataflow, instruction); break;
         case HLO_GET_TUPLE_ELEMENT:
@@ -92,6 +85,7 @@ static void find_destinations(Dataflow *dataflow, const int *aliases)
     LeafValues results = dataflow->results;
     for (int i = results.count - 1; i >= 0; i--) {
         results.at[i]->last_use = dataflow->end;
+        results.at[i]->is_needed = true;
         if (results.at[i]->destination == NOWHERE || aliases[i] != NOWHERE)
             results.at[i]->destination = i;
     }
@@ -102,6 +96,20 @@ static void find_destinations(Dataflow *dataflow, const int *aliases)
             if (target != NOWHERE && draft->operands.at[target]->last_use == draft->instruction->id)
                 draft->operands.at[target]->destination = draft->results.at[k]->destination;
         }
+    }
+}
+
+/* One that its fusions have their own copies of takes no room. */
+static void place_constants(Dataflow *dataflow, Planner *planner)
+{
+    HloInstructions instructions = dataflow->computation->instructions;
+    for (int i = 0; i < instructions.count; i++) {
+        const HloInstruction *constant = instructions.at[i];
+        if (constant->op != HLO_CONSTANT || !dataflow->values[i].at[0]->is_needed)
+            continue;
+        dataflow->values[i].at[0]->constant_offset = planner->constants_size;
+        planner->constants_size += round_up(shape_byte_size(constant->shape), MEMORY_ALIGNMENT);
+        VECTOR_PUSH(planner->arena, &planner->constants, constant->attributes.literal);
     }
 }
 
@@ -118,5 +126,6 @@ Status dataflow_analyse(Arena *arena, Planner *planner, const HloComputation *co
     TRY(name_values(out_dataflow, planner));
     out_dataflow->results = out_dataflow->values[computation->root->id];
     find_destinations(out_dataflow, aliases);
+    place_constants(out_dataflow, planner);
     return STATUS_OK;
 }

@@ -14,6 +14,7 @@ typedef struct {
     int last_use;
     int destination;         /* a result that it becomes, in place, or NOWHERE */
     const StepDraft *fill;   /* the step that makes it from nothing, if one does */
+    bool is_needed;          /* something looks at its memory */
     int64_t constant_offset; /* for a constant: where it lies among the plan's */
 
     /* For buffer assignment. */

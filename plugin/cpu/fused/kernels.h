@@ -11,9 +11,7 @@ typedef struct {
     CodeModule *code;
 } KernelContext;
 
-/* For a fusion whose hero is a product, and for any other. */
-Status product_kernel_create(const KernelContext *context, const HloComputation *body,
-                             const Operation **out_operation);
+/* For any fusion but a product. */
 Status fusion_kernel_create(const KernelContext *context, const HloComputation *body,
                             const Operation **out_operation);
 

@@ -5,11 +5,11 @@
 
 /* A thread's part of the scratch block begins with a table of its own: the buffers, and then these.
  */
-enum { SHARED_SCRATCH, OWN_SCRATCH, SCRATCH_COUNT };
+enum { SHARED_SCRATCH, CONSTANTS, OWN_SCRATCH, EXTRA_COUNT };
 
 static int64_t table_size(const KernelLaunch *launch)
 {
-    return round_up((launch->buffer_count + SCRATCH_COUNT) * (int64_t)sizeof(void *),
+    return round_up((launch->buffer_count + EXTRA_COUNT) * (int64_t)sizeof(void *),
                     MEMORY_ALIGNMENT);
 }
 
@@ -33,7 +33,8 @@ static void run_range(void *context, int64_t begin, int64_t end, int worker)
     if (launch->part_size > 0) {
         char *own = (char *)buffers[launch->buffer_count] + launch->shared_size +
                     (launch->has_part_for_each ? begin : worker) * launch->part_size;
-        buffers = memcpy(own, (void *)buffers, (launch->buffer_count + 1) * sizeof(void *));
+        buffers =
+            memcpy(own, (void *)buffers, (launch->buffer_count + OWN_SCRATCH) * sizeof(void *));
         buffers[launch->buffer_count + OWN_SCRATCH] = own + table_size(launch);
     }
     launch->kernel->code(buffers, begin, end);
@@ -66,4 +67,9 @@ KirValue *launch_own_scratch(KirBuilder *builder, const KernelLaunch *launch)
 KirValue *launch_shared_scratch(KirBuilder *builder, const KernelLaunch *launch)
 {
     return kir_buffer(builder, launch->buffer_count + SHARED_SCRATCH);
+}
+
+KirValue *launch_constants(KirBuilder *builder, const KernelLaunch *launch)
+{
+    return kir_buffer(builder, launch->buffer_count + CONSTANTS);
 }

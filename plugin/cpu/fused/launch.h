@@ -22,3 +22,5 @@ void launch_run(const KernelLaunch *launch, void **buffers, ThreadPool *pool);
 Array **launch_arrays(KirBuilder *builder, const KernelLaunch *launch);
 KirValue *launch_own_scratch(KirBuilder *builder, const KernelLaunch *launch);
 KirValue *launch_shared_scratch(KirBuilder *builder, const KernelLaunch *launch);
+/* The entry after the scratch block in the table that launch_run() is given. */
+KirValue *launch_constants(KirBuilder *builder, const KernelLaunch *launch);

@@ -1,7 +1,6 @@
 /* The schedule of a product whose weights stream from memory: see fusion/stream.h. Its few rows are
  * unrolled whole, so that each weight is loaded and converted once for all of them. */
 #include "cpu/fused/scheduler.h"
-#include "cpu/product/tune.h"
 
 /* Estimates. To fit them, time one row against a few hundred megabytes of weights. Along the depth,
  * a kernel reads several rows of weights side by side. Across it, it reads a few vectors of each.
@@ -40,8 +39,7 @@ static bool spread_rows(Scheduler *scheduler, Arena *arena, int a, int parts)
     Domain *domain = &scheduler->domain;
     LoopAxis *axis = axis_at(scheduler, a);
     if (parts < 2 || axis->size % parts != 0 || axis->size < FEWEST_SPREAD ||
-        axis->cuts.count > 0 || scheduler->body * scheduler->copies * parts > LARGEST_CODE ||
-        !TUNE2(SP, 1))
+        axis->cuts.count > 0 || scheduler->body * scheduler->copies * parts > LARGEST_CODE)
         return false;
     axis->size /= parts;
     SurveyedAxis spread = domain->axes.at[a];
@@ -75,13 +73,13 @@ bool scheduler_plan_stream(Arena *arena, Scheduler *scheduler)
         }
     }
     bool along_depth = axis_at(scheduler, vector)->is_inner;
-    int most = (int)min_int(along_depth ? TUNE2(RO, ROWS_AT_ONCE) : VECTORS_AT_ONCE,
+    int most = (int)min_int(along_depth ? ROWS_AT_ONCE : VECTORS_AT_ONCE,
                             accumulators / scheduler->copies);
     if (column >= 0 && !(along_depth && spread_rows(scheduler, arena, column, most)))
         scheduler_unroll(scheduler, along_depth ? column : vector, most, LARGEST_CODE);
 
     schedule->weights = scheduler->domain.survey.accesses.at[weights].parameter;
-    schedule->weights_ahead = (along_depth ? TUNE2(BA, BYTES_AHEAD_ALONG) : BYTES_AHEAD_ACROSS) /
+    schedule->weights_ahead = (along_depth ? BYTES_AHEAD_ALONG : BYTES_AHEAD_ACROSS) /
                               type_size(fusion->body->parameters.at[schedule->weights]->shape.type);
     return true;
 }

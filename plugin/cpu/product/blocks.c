@@ -8,7 +8,6 @@
 
 #include "base/integer.h"
 #include "cpu/product/plan.h"
-#include "cpu/product/tune.h"
 
 enum { KIB = 1024 };
 
@@ -21,7 +20,6 @@ enum {
     SEVERAL_ROWS = 256,
     SHALLOW_WORDS = 128, /* the same for several rows */
     RIGHT_BLOCK_VECTORS = 5 * KIB,
-    LARGEST_CACHED = 128 * KIB, /* a larger right side is taken to come from beyond the core */
     MOST_SUMS_BYTES = 1024 * KIB,
     GROUP_ROWS = 48,
 };
@@ -40,9 +38,6 @@ enum { TASK_START_CYCLES = 500, MOST_TASKS_PER_THREAD = 8 };
 
 /* The part of a task's time for which the other threads wait for the last one. */
 static const double straggling = 0.15;
-
-/* What it costs to bring a byte from the last-level cache. */
-static const double fetch_cycles = 0.12;
 
 static Parts parts_of_size(int64_t total, int64_t size)
 {
@@ -79,7 +74,8 @@ static int64_t most_block_words(const CpuTarget *target, const ProductPlan *plan
     if (plan->method == METHOD_INNER)
         return rows == 1 ? MOST_INNER_STEPS * plan->lanes : INNER_LINE_BYTES / size;
     bool has_long_lines = plan->method == METHOD_OUTER && plan->is_large[RIGHT] &&
-                          plan->packings[RIGHT] != PACK_TRANSPOSED && plan->panels.count > 2;
+                          !plan->is_packed_ahead && plan->packings[RIGHT] != PACK_TRANSPOSED &&
+                          plan->panels.count > 2;
     if (has_long_lines && rows <= SEVERAL_ROWS)
         return rows < MANY_ROWS ? STREAMED_WORDS : SHALLOW_WORDS;
     return LINE_VECTORS * target->vector_bytes / size;
@@ -120,7 +116,7 @@ static void cut_tasks(const CpuTarget *target, ProductPlan *plan, int64_t row_ta
     int64_t panel_size = plan->blocks.size * plan->pieces.size * plan_panel_columns(plan) *
                          type_size(plan->arithmetic.word);
     int64_t strips = plan->levels[LEVEL_ROW_RUNS].size * plan->strips.count;
-    int64_t most = TUNE(RIGHT_BLOCK_VECTORS) * target->vector_bytes / panel_size;
+    int64_t most = RIGHT_BLOCK_VECTORS * target->vector_bytes / panel_size;
     if (strips == 1 && plan->packings[RIGHT] == PACK_NOTHING) /* nothing is read twice */
         most = MOST_SUMS_BYTES / plan_tile_size(plan) / 8;
     int64_t parts = round_up(divide_up(plan->panels.count, max_int(most, 1)), column_tasks);
@@ -143,7 +139,7 @@ static double finishing_time(const ProductPlan *plan, int threads)
         task *= (double)parts[side]->size / (double)parts[side]->total;
         double lines =
             (double)(parts[side]->size * (side == LEFT ? plan->rows : plan_panel_columns(plan)));
-        double cycles = fetch_cycles * type_size(plan_operand(plan, side)->stored);
+        double cycles = plan_fetch_cycles * type_size(plan_operand(plan, side)->stored);
         if (side == RIGHT && plan->packings[side] == PACK_NOTHING && !plan->is_large[side])
             cycles /= rounds; /* it is still in the cache from the previous task */
         reading += lines * (double)plan_depth(plan) * (cycles + plan_packing_cycles(plan, side));
@@ -180,20 +176,19 @@ void plan_choose_blocks(const CpuTarget *target, ProductPlan *plan)
     bool has_groups = plan->packings[LEFT] == PACK_PANELS ||
                       (plan->skips_terms && plan->packings[LEFT] == PACK_NOTHING &&
                        plan_stride(plan, LEFT, LEVEL_ROWS) == 1);
-    plan->groups =
-        parts_of_size(plan->strips.count, has_groups ? TUNE(GROUP_ROWS) / plan->rows : 1);
+    plan->groups = parts_of_size(plan->strips.count, has_groups ? GROUP_ROWS / plan->rows : 1);
     plan->panels = parts_of_size(plan->levels[LEVEL_COLUMNS].size, plan_panel_columns(plan));
     for (Side side = LEFT; side < SIDE_COUNT; side++)
         plan->is_large[side] = bytes_of(plan, side) > LARGEST_CACHED;
     if (plan->is_large[RIGHT])
-        plan->cycles += bytes_of(plan, RIGHT) * fetch_cycles;
+        plan->cycles += bytes_of(plan, RIGHT) * plan_fetch_cycles;
 
     cut_depth(target, plan);
     slice_depth(plan);
     choose_tasks(target, plan);
     if (plan->method == METHOD_OUTER) {
-        plan->fetches[LEFT] = plan->is_large[LEFT] && TUNE2(FL, 1);
+        plan->fetches[LEFT] = plan->is_large[LEFT];
         plan->fetches[RIGHT] =
-            plan->is_large[RIGHT] && plan_task_count(plan) * plan->slices.size > 1 && TUNE2(FR, 1);
+            plan->is_large[RIGHT] && plan_task_count(plan) * plan->slices.size > 1;
     }
 }

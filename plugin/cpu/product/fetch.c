@@ -2,7 +2,6 @@
  * at a time and in the order of its memory. So the wait passes behind the arithmetic. */
 #include "base/integer.h"
 #include "cpu/product/generator.h"
-#include "cpu/product/tune.h"
 #include "kir/notation.h"
 
 enum {
@@ -19,8 +18,13 @@ static Parts parts_near(int64_t total, int64_t most)
 }
 
 /* The lines of one segment, for a group's rows or a task's columns. Nothing, if it has none. */
-static Fetcher measure(const ProductPlan *plan, Side side)
+static Fetcher measure(const Generator *generator, Side side)
 {
+    const ProductPlan *plan = generator->plan;
+    if (side == RIGHT && plan->is_packed_ahead && plan->fetches[side])
+        return (Fetcher){.lines = {1},
+                         .cache_lines = {divide_up(generator->workspace.block_size,
+                                                   CACHE_LINE * plan->blocks.size)}};
     LevelName across = plan_side_level(side);
     LevelName along = plan_stride(plan, side, across) == 1 ? across : LEVEL_DEPTH;
     if (!plan->fetches[side] || plan_stride(plan, side, along) != 1)
@@ -52,9 +56,9 @@ void fetch_plan(Generator *generator)
     int64_t words = plan->pieces.size, steps = words;
     for (Side side = LEFT; side < SIDE_COUNT; side++) {
         Fetcher *fetcher = &generator->fetchers[side];
-        *fetcher = measure(plan, side);
+        *fetcher = measure(generator, side);
         if (fetcher->lines.total > 0 && !plan_is_unrolled(plan))
-            steps = min_int(steps, tile_count(plan, side) * words * TUNE(USUAL_PATCH) /
+            steps = min_int(steps, tile_count(plan, side) * words * USUAL_PATCH /
                                        (fetcher->lines.total * fetcher->cache_lines.total));
     }
     steps = round_up(parts_near(words, max_int(steps, FEWEST_STEPS)).size, FEWEST_STEPS);
@@ -89,19 +93,16 @@ void fetch_aim(Generator *generator, Side side, const Index *block, Position pos
                                    with_bits(KIR_MUL, generator_value(generator, share), turns));
 }
 
-/* Past the end, it fetches the last patch again. */
-static void fetch_patch(Generator *generator, Side side, const Fetcher *fetcher)
+/* The first line of patch number `patch` across the lines. */
+static KirValue *find_line(Generator *generator, Side side, const Fetcher *fetcher,
+                           const Index *patch)
 {
     const ProductPlan *plan = generator->plan;
     IndexSpace *space = &generator->emitter.space;
-    KirBuilder *builder = generator->builder;
-    int64_t count = plan->blocks.size * fetcher->lines.count * fetcher->cache_lines.count;
-    KirValue *cursor = with_bits(KIR_MIN, kir_read(builder, fetcher->cursor), count - 1);
-    kir_write(builder, fetcher->cursor, with_bits(KIR_ADD, cursor, 1));
-    Division along =
-        index_divide(space, index_opaque(space, cursor, count, 1, 0), fetcher->cache_lines.count);
-    Division across = index_divide(space, along.quotient, fetcher->lines.count);
-
+    if (side == RIGHT && plan->is_packed_ahead)
+        return generator_step(generator, fetcher->packed, patch,
+                              fetcher->cache_lines.total * CACHE_LINE);
+    Division across = index_divide(space, patch, fetcher->lines.count);
     const Index *segment = generator_at_most(
         generator, index_add(space, across.quotient, fetcher->block, plan->blocks.size),
         plan->blocks.total - 1);
@@ -114,9 +115,23 @@ static void fetch_patch(Generator *generator, Side side, const Fetcher *fetcher)
     *line =
         generator_at_most(generator, index_add(space, *line, across.remainder, fetcher->lines.size),
                           plan->levels[fetcher->line_level].size - 1);
+    return generator_address(generator, side, position);
+}
 
-    KirValue *address = generator_step(generator, generator_address(generator, side, position),
-                                       along.remainder, fetcher->cache_lines.size * CACHE_LINE);
+/* Past the end, it fetches the last patch again. */
+static void fetch_patch(Generator *generator, Side side, const Fetcher *fetcher)
+{
+    const ProductPlan *plan = generator->plan;
+    IndexSpace *space = &generator->emitter.space;
+    KirBuilder *builder = generator->builder;
+    int64_t count = plan->blocks.size * fetcher->lines.count * fetcher->cache_lines.count;
+    KirValue *cursor = with_bits(KIR_MIN, kir_read(builder, fetcher->cursor), count - 1);
+    kir_write(builder, fetcher->cursor, with_bits(KIR_ADD, cursor, 1));
+    Division patch =
+        index_divide(space, index_opaque(space, cursor, count, 1, 0), fetcher->cache_lines.count);
+    KirValue *address =
+        generator_step(generator, find_line(generator, side, fetcher, patch.quotient),
+                       patch.remainder, fetcher->cache_lines.size * CACHE_LINE);
     int64_t stride = plan_byte_stride(plan, side, fetcher->line_level);
     for (int64_t i = 0; i < fetcher->lines.size; i++)
         for (int64_t j = 0; j < fetcher->cache_lines.size; j++)

@@ -30,8 +30,8 @@ typedef struct {
 /* Where things are in a thread's workspace, in bytes. */
 typedef struct {
     int64_t packed[SIDE_COUNT], staging, sums, constant, size;
-    int64_t line_size;  /* of PACK_LINES */
-    int64_t panel_size; /* of the right side */
+    int64_t line_size;              /* of PACK_LINES */
+    int64_t panel_size, block_size; /* of the right side */
 } Workspace;
 
 /* What a side will read next is lines of memory. Before each chunk of its steps, a tile fetches a
@@ -41,6 +41,7 @@ typedef struct {
     Parts lines, cache_lines;
     const Index *block;
     Position position;
+    KirValue *packed; /* where the block is, if it was packed ahead: then it is one line */
     KirValue *cursor; /* a variable that counts the patches, or NULL if there are none */
 } Fetcher;
 
@@ -50,8 +51,10 @@ typedef struct {
     KirBuilder *builder;
     Array *const *results;
     Workspace workspace;
-    KirValue *own, *shared; /* the addresses of the workspace and of the slices' sums */
-    VECTOR(bool) open;      /* for each open loop or test, whether it needed a block */
+    /* The addresses of the workspace, of the slices' sums, of all the blocks that were packed
+     * ahead, and of the present block's right side. */
+    KirValue *own, *shared, *constants, *packed_right;
+    VECTOR(bool) open; /* for each open loop or test, whether it needed a block */
     Fetcher fetchers[SIDE_COUNT];
     int64_t chunk_steps;
     /* With ProductPlan.skips_terms: whether this block's may be, and variables for the first and
@@ -117,6 +120,8 @@ KirValue *generator_address(Generator *generator, Side side, Position position);
 /* Packing: pack.c */
 
 Workspace pack_lay_out(const ProductPlan *plan);
+/* Where a block's right side is packed. */
+KirValue *pack_locate(Generator *generator, ProductBlock block);
 void pack_right(Generator *generator, ProductBlock block);
 /* `position` is that of a group's first row. */
 void pack_left(Generator *generator, const Index *block, Position position);
@@ -159,3 +164,5 @@ KirValue *skip_has_live_words(Generator *generator);
 /* Each covers the kernel's range of tasks. The second has one for each that begins a slice. */
 void nest_emit_product(Generator *generator);
 void nest_emit_slices(Generator *generator);
+/* Packs the whole of the right side. */
+void nest_emit_packing(Generator *generator);

@@ -1,52 +1,80 @@
-/* A product as an operation: one kernel, and a second if its depth is sliced. */
+#include "cpu/product/kernel.h"
+
 #include <math.h>
-#include <stdio.h>
 
 #include "base/integer.h"
 #include "base/memory.h"
-#include "cpu/fused/kernels.h"
 #include "cpu/fused/launch.h"
 #include "cpu/product/generator.h"
-#include "cpu/product/tune.h"
 
 enum { BYTES_WORTH_A_THREAD = 64 << 10 };
 
+/* All that a kernel's code depends on. */
 typedef struct {
+    const HloComputation *body;
+    uint64_t constants; /* which of its first parameters are */
+    int thread_count;
+} ProductKey;
+
+struct ProductKernel {
     Operation operation;
-    KernelLaunch tasks, slices;
-} ProductKernel;
+    ProductKey key;
+    KernelLaunch tasks, slices, packing; /* the last two have no kernel unless they are needed */
+
+    /* For a right side that is packed at compile time. */
+    int constant; /* its parameter */
+    int64_t packed_size;
+    void *unpacked, *packed;
+};
 
 static Status run_product(const Operation *operation, void **buffers, const Execution *execution)
 {
     const ProductKernel *kernel = (const ProductKernel *)operation;
+    buffers[kernel->tasks.buffer_count + 1] = kernel->packed;
     launch_run(&kernel->tasks, buffers, execution->pool);
     if (kernel->slices.kernel)
         launch_run(&kernel->slices, buffers, execution->pool);
     return STATUS_OK;
 }
 
-static Status generate(const KernelContext *context, Arena *arena, const ProductPlan *plan,
-                       void (*emit)(Generator *), KernelLaunch *launch)
+/* Code */
+
+typedef struct {
+    const KernelContext *context;
+    Arena *arena;
+    ProductPlan plan;
+} ProductCompiler;
+
+static Status generate(const ProductCompiler *compiler, void (*emit)(Generator *),
+                       KernelLaunch *launch)
 {
+    const ProductPlan *plan = &compiler->plan;
     const HloComputation *body = plan->product->fusion.body;
-    KirBuilder *builder = code_module_builder(context->code, arena,
-                                              text_format(arena, "%s.%d", body->name, body->id));
+    CodeModule *code = compiler->context->code;
+    KirBuilder *builder = code_module_builder(
+        code, compiler->arena, text_format(compiler->arena, "%s.%d", body->name, body->id));
     Array **arrays = launch_arrays(builder, launch);
     KirType vector = plan->product->widest;
     vector.lanes = (int)min_int(vector.lanes, plan->lanes);
-    emit(&(Generator){plan,
-                      {{arena, builder, vector}, arrays},
-                      builder,
-                      arrays + body->parameters.count,
-                      pack_lay_out(plan),
-                      launch_own_scratch(builder, launch),
-                      launch_shared_scratch(builder, launch)});
-    return code_module_add(context->code, kir_function(builder), &launch->kernel);
+    emit(&(Generator){.plan = plan,
+                      .emitter = {{compiler->arena, builder, vector}, arrays},
+                      .builder = builder,
+                      .results = arrays + body->parameters.count,
+                      .workspace = pack_lay_out(plan),
+                      .own = launch_own_scratch(builder, launch),
+                      .shared = launch_shared_scratch(builder, launch),
+                      .constants = launch_constants(builder, launch)});
+    return code_module_add(code, kir_function(builder), &launch->kernel);
 }
 
-static int64_t grain_of(int64_t count, double cost, double worth_a_thread)
+/* Like `model`, for `count` tasks that cost so much in all. */
+static KernelLaunch launch_like(KernelLaunch model, int64_t count, double cost,
+                                double worth_a_thread)
 {
-    return cost < 2 * worth_a_thread ? count : (int64_t)ceil((double)count * worth_a_thread / cost);
+    model.count = count;
+    model.grain =
+        cost < 2 * worth_a_thread ? count : (int64_t)ceil((double)count * worth_a_thread / cost);
+    return model;
 }
 
 static int64_t count_operations(const ProductPlan *plan)
@@ -57,57 +85,128 @@ static int64_t count_operations(const ProductPlan *plan)
     return count;
 }
 
-static Status plan_and_generate(const KernelContext *context, Arena *arena, Fusion fusion,
-                                ProductKernel *kernel)
+/* Whether the constant under a view serves nothing else in the fusion. */
+static bool is_only_viewed(Arena *arena, const HloComputation *body, const HloInstruction *view)
 {
-    Product product = product_describe(arena, context->target, fusion);
-    ProductPlan plan = plan_choose_method(context->target, &product);
-    plan_choose_blocks(context->target, &plan);
-    if (TUNE2(SHOW, 0))
-        fprintf(stderr,
-                "%d: method %d left %d terms %d pack %d %d levels %ld %ld*%ld %ld %ld*%ld tile "
-                "%dx%dx%d piece %ld block %ld*%ld slices %ld tasks %ld(%ld)x%ld(%ld) fetch %d cost "
-                "%ld\n",
-                fusion.body->id, plan.method, plan.operands[0], plan.arithmetic.terms,
-                plan.packings[0], plan.packings[1], plan.levels[0].size, plan.levels[1].size,
-                plan.levels[2].size, plan.levels[3].size, plan.levels[4].size, plan.levels[5].size,
-                plan.rows, plan.vectors, plan.lanes, plan.pieces.size, plan.blocks.count,
-                plan.blocks.size, plan.slices.count, plan.row_tasks.count, plan.row_tasks.size,
-                plan.column_tasks.count, plan.column_tasks.size,
-                plan.fetches[0] * 10 + plan.fetches[1], product.store_cost);
-
-    int64_t count = plan_task_count(&plan), slices = plan.slices.count;
-    int64_t sums = plan.levels[LEVEL_BATCH].size * slices * plan.row_tasks.total *
-                   plan.panels.count * plan_tile_size(&plan);
-    kernel->tasks =
-        (KernelLaunch){.count = count,
-                       .grain = grain_of(count, plan.cycles, CYCLES_WORTH_A_TASK),
-                       .buffer_count = fusion.body->parameters.count + fusion.output_count,
-                       .shared_size = slices > 1 ? round_up(sums, MEMORY_ALIGNMENT) : 0,
-                       .own_size = pack_lay_out(&plan).size};
-    kernel->operation.scratch_size = launch_reserve(&kernel->tasks, context->target->thread_count);
-    kernel->operation.work = count_operations(&plan);
-    TRY(generate(context, arena, &plan, nest_emit_product, &kernel->tasks));
-    if (slices == 1)
-        return STATUS_OK;
-    kernel->slices = kernel->tasks;
-    kernel->slices.count = count / slices;
-    kernel->slices.grain = grain_of(count / slices, (double)sums, BYTES_WORTH_A_THREAD);
-    launch_reserve(&kernel->slices, context->target->thread_count);
-    return generate(context, arena, &plan, nest_emit_slices, &kernel->slices);
+    const int *uses = hlo_count_uses(arena, body);
+    while (uses[view->id] == 1 && view->op != HLO_PARAMETER)
+        view = view->operands[0];
+    return uses[view->id] == 1;
 }
 
-Status product_kernel_create(const KernelContext *context, const HloComputation *body,
-                             const Operation **out_operation)
+static Status generate_all(const ProductCompiler *compiler, ProductKernel *kernel)
 {
-    ProductKernel *kernel = ARENA_NEW(context->arena, ProductKernel);
-    kernel->operation.run = run_product;
-    Fusion fusion = fusion_describe(body);
-    fusion_offer_operands(context->arena, &fusion, &kernel->operation);
-    *out_operation = &kernel->operation;
+    const ProductPlan *plan = &compiler->plan;
+    const Fusion *fusion = &plan->product->fusion;
+    Workspace workspace = pack_lay_out(plan);
+    int64_t count = plan_task_count(plan), slices = plan->slices.count;
+    int64_t sums = plan->levels[LEVEL_BATCH].size * slices * plan_slice_size(plan);
+    KernelLaunch model = {.buffer_count = fusion->body->parameters.count + fusion->output_count,
+                          .shared_size = slices > 1 ? round_up(sums, MEMORY_ALIGNMENT) : 0,
+                          .own_size = workspace.size};
+    kernel->tasks = launch_like(model, count, plan->cycles, CYCLES_WORTH_A_TASK);
+    kernel->operation.scratch_size = launch_reserve(&kernel->tasks, kernel->key.thread_count);
+    kernel->operation.work = count_operations(plan);
+    TRY(generate(compiler, nest_emit_product, &kernel->tasks));
+    if (slices > 1) {
+        kernel->slices = launch_like(model, count / slices, (double)sums, BYTES_WORTH_A_THREAD);
+        launch_reserve(&kernel->slices, kernel->key.thread_count);
+        TRY(generate(compiler, nest_emit_slices, &kernel->slices));
+    }
+    if (!plan->is_packed_ahead)
+        return STATUS_OK;
+    kernel->constant = plan_operand(plan, RIGHT)->parameter;
+    kernel->packed_size = plan_block_count(plan) * workspace.block_size;
+    bool *is_unread = ARENA_ARRAY(compiler->context->arena, bool, fusion->body->parameters.count);
+    is_unread[kernel->constant] = is_only_viewed(compiler->arena, fusion->body,
+                                                 fusion->hero->operands[plan->operands[RIGHT]]);
+    kernel->operation.is_unread = is_unread;
+    model.shared_size = 0;
+    kernel->packing = launch_like(model, 1, 0, 1);
+    return generate(compiler, nest_emit_packing, &kernel->packing);
+}
 
+static Status compile(const KernelContext *context, ProductKernel *kernel)
+{
+    Fusion fusion = fusion_describe(kernel->key.body);
+    fusion_offer_operands(context->arena, &fusion, &kernel->operation);
     Arena *arena = arena_create_child(context->arena);
-    Status status = plan_and_generate(context, arena, fusion, kernel);
+    Product product = product_describe(arena, context->target, fusion, kernel->key.constants);
+    ProductCompiler compiler = {context, arena, plan_choose_method(context->target, &product)};
+    plan_choose_blocks(context->target, &compiler.plan);
+    Status status = generate_all(&compiler, kernel);
     arena_destroy(arena);
     return status;
+}
+
+static bool has_key(const void *item, const void *key)
+{
+    const ProductKey *a = &((const ProductKernel *)item)->key, *b = key;
+    return a->body == b->body && a->constants == b->constants && a->thread_count == b->thread_count;
+}
+
+Status product_kernel_create(const KernelContext *context, ProductKernels *kernels,
+                             const HloInstruction *fusion, const Operation **out_operation)
+{
+    ProductKey key = {fusion->callees[0], 0, context->target->thread_count};
+    for (int k = 0; k < min_int(fusion->operand_count, 64); k++)
+        key.constants |= (uint64_t)(fusion->operands[k]->op == HLO_CONSTANT) << k;
+    uint64_t hash = hash_combine(key.constants, (uint64_t)key.body->id);
+    ProductKernel *kernel = table_find(&kernels->kernels, hash, has_key, &key);
+    if (!kernel) {
+        kernel = ARENA_COPY(context->arena, (&(ProductKernel){{run_product}, key}), 1);
+        table_insert(context->arena, &kernels->kernels, hash, kernel);
+        TRY(compile(context, kernel));
+    }
+    if (kernel->packing.kernel) {
+        kernel = ARENA_COPY(context->arena, kernel, 1);
+        kernel->unpacked = fusion->operands[kernel->constant]->attributes.literal.data;
+        VECTOR_PUSH(context->arena, &kernels->unpacked, kernel);
+    }
+    *out_operation = &kernel->operation;
+    return STATUS_OK;
+}
+
+/* Constants */
+
+static void *allocate_aligned(Arena *arena, int64_t size)
+{
+    char *block = arena_allocate(arena, size + MEMORY_ALIGNMENT, 1);
+    return block + MEMORY_ALIGNMENT - (uintptr_t)block % MEMORY_ALIGNMENT;
+}
+
+/* An unrolled loop uses one constant many times. */
+static bool packs_alike(const void *item, const void *key)
+{
+    const ProductKernel *a = item, *b = key;
+    return a->unpacked == b->unpacked && a->packing.kernel == b->packing.kernel;
+}
+
+static void pack_constant(Arena *arena, ProductKernel *kernel)
+{
+    kernel->packed = allocate_aligned(arena, kernel->packed_size);
+    Arena *scratch = arena_create_child(arena);
+    KernelLaunch *launch = &kernel->packing;
+    void **buffers = ARENA_ARRAY(scratch, void *, launch->buffer_count + 2);
+    buffers[kernel->constant] = kernel->unpacked;
+    buffers[launch->buffer_count] = allocate_aligned(scratch, launch_reserve(launch, 1));
+    buffers[launch->buffer_count + 1] = kernel->packed;
+    launch_run(launch, buffers, NULL);
+    arena_destroy(scratch);
+}
+
+void product_pack_constants(Arena *arena, const ProductKernels *kernels)
+{
+    Table done = {0};
+    for (int i = 0; i < kernels->unpacked.count; i++) {
+        ProductKernel *kernel = kernels->unpacked.at[i];
+        uint64_t hash = hash_combine(0, (uintptr_t)kernel->unpacked);
+        const ProductKernel *same = table_find(&done, hash, packs_alike, kernel);
+        if (same) {
+            kernel->packed = same->packed;
+        } else {
+            pack_constant(arena, kernel);
+            table_insert(arena, &done, hash, kernel);
+        }
+    }
 }

@@ -11,7 +11,6 @@
 
 #include "base/integer.h"
 #include "cpu/product/plan.h"
-#include "cpu/product/tune.h"
 
 /* The core. */
 enum {
@@ -127,8 +126,22 @@ static Packing choose_left_packing(const ProductPlan *plan)
                           : is_strided(plan, LEFT) && !converts(plan, LEFT);
     bool is_worth_it = along_rows && is_scattered(plan, LEFT, NEAR_BYTES) &&
                        (plan->levels[LEVEL_COLUMNS].size > 2 * plan_panel_columns(plan) ||
-                        plan_byte_stride(plan, LEFT, LEVEL_DEPTH) % TUNE(SET_PERIOD) == 0);
+                        plan_byte_stride(plan, LEFT, LEVEL_DEPTH) % SET_PERIOD == 0);
     return is_legible && !is_worth_it ? PACK_NOTHING : along_rows ? PACK_PANELS : PACK_LINES;
+}
+
+/* A constant is, unless that would make it much larger. */
+static bool is_worth_packing_ahead(const ProductPlan *plan)
+{
+    const ProductOperand *operand = plan_operand(plan, RIGHT);
+    if (!operand->is_constant || plan->method != METHOD_OUTER)
+        return false;
+    double size = (double)plan->levels[LEVEL_BATCH].size * (double)plan_depth(plan) *
+                  (double)round_up(plan->levels[LEVEL_COLUMNS].size, plan_panel_columns(plan)) *
+                  type_size(plan->factors[RIGHT]);
+    Shape stored = plan->product->fusion.body->parameters.at[operand->parameter]->shape;
+    return size < 1.5 * (double)shape_byte_size(stored) &&
+           plan->levels[LEVEL_COLUMNS].size > plan->lanes;
 }
 
 static Packing choose_right_packing(const ProductPlan *plan)
@@ -138,7 +151,7 @@ static Packing choose_right_packing(const ProductPlan *plan)
     ElementType word = plan->arithmetic.word;
     int64_t rows = plan_row_count(plan);
     bool is_costly = converts(plan, RIGHT) || type_is_complex(word);
-    bool is_worth_it = (is_costly && rows > 2 * plan->rows) ||
+    bool is_worth_it = plan->is_packed_ahead || (is_costly && rows > 2 * plan->rows) ||
                        (rows >= MANY_ROWS &&
                         is_scattered(plan, RIGHT, plan_panel_columns(plan) * type_size(word)));
     return is_strided(plan, RIGHT) && plan->arithmetic.terms == 1 && !is_worth_it ? PACK_NOTHING
@@ -148,6 +161,7 @@ static Packing choose_right_packing(const ProductPlan *plan)
 /* Returns whether the method can do with them. */
 static bool choose_packings(ProductPlan *plan)
 {
+    plan->is_packed_ahead = is_worth_packing_ahead(plan);
     if (plan->method == METHOD_OUTER) {
         plan->packings[LEFT] = choose_left_packing(plan);
         plan->packings[RIGHT] = choose_right_packing(plan);
@@ -184,7 +198,7 @@ static void choose_skipping(ProductPlan *plan)
 double plan_packing_cycles(const ProductPlan *plan, Side side)
 {
     Packing packing = plan->packings[side];
-    if (packing == PACK_NOTHING)
+    if (packing == PACK_NOTHING || (side == RIGHT && plan->is_packed_ahead))
         return 0;
     LevelName along = packing == PACK_PANELS ? plan_side_level(side) : LEVEL_DEPTH;
     double lanes = fmin(plan->lanes, plan->product->widest.lanes);
@@ -274,6 +288,11 @@ static double total_cycles(const ProductPlan *plan)
         strips * strip * (plan->skips_terms ? live_share : 1) + packing * (double)plan_depth(plan);
     if (level->count && plan->product->axes.at[level->axes[0]].strides[ARRAY_RESULT] != 1)
         cycles += LONE_STORE_CYCLES * (double)plan_row_count(plan) * (double)columns;
+    /* With few columns, the tiles wait for a large left side. */
+    double left_bytes = (double)plan_row_count(plan) * (double)plan_depth(plan) *
+                        type_size(plan_operand(plan, LEFT)->stored);
+    if (left_bytes > LARGEST_CACHED && plan->levels[LEVEL_ROW_RUNS].size == 1)
+        cycles = fmax(cycles, left_bytes * 2 * plan_fetch_cycles);
     return cycles * (double)plan->levels[LEVEL_BATCH].size;
 }
 
@@ -296,8 +315,7 @@ static int most_rows(const MethodSearch *search, int vectors)
     Arithmetic arithmetic = search->plan.arithmetic;
     bool has_product = type_is_integer(arithmetic.sum) && arithmetic.op != KIR_DOT_BYTES;
     int registers = search->target->vector_registers / (type_is_complex(arithmetic.sum) ? 2 : 1);
-    return (int)min_int((registers - vectors - 1 - has_product) / vectors,
-                        vectors > 2 ? TUNE2(MR3, 9) : MOST_ROWS);
+    return (int)min_int((registers - vectors - 1 - has_product) / vectors, MOST_ROWS);
 }
 
 static void try_tiles(MethodSearch *search)

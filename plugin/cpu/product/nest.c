@@ -203,7 +203,9 @@ void nest_emit_product(Generator *generator)
     const Index *task = for_tasks(generator, plan_task_count(plan));
     ProductNest nest = {generator, first_block(generator, task, plan->slices.count)};
     nest.block.block = generator_for_part(generator, nest.block.slice, plan->slices);
-    pack_right(generator, nest.block);
+    generator->packed_right = pack_locate(generator, nest.block);
+    if (!plan->is_packed_ahead)
+        pack_right(generator, nest.block);
     if (plan->skips_terms)
         skip_begin_block(generator, nest.block);
     fetch_plan(generator);
@@ -212,6 +214,7 @@ void nest_emit_product(Generator *generator)
         nest.next = next_block(generator, task, nest.block);
         const Index *column = index_scale(space, nest.next.column_task,
                                           plan->column_tasks.size * plan->panels.size, 0);
+        generator->fetchers[RIGHT].packed = pack_locate(generator, nest.next);
         fetch_aim(generator, RIGHT, nest.next.block,
                   (Position){{[LEVEL_BATCH] = nest.next.batch, [LEVEL_COLUMNS] = column}},
                   index_constant(space, 0));
@@ -226,5 +229,20 @@ void nest_emit_slices(Generator *generator)
     const ProductPlan *plan = generator->plan;
     const Index *task = for_tasks(generator, plan_task_count(plan) / plan->slices.count);
     emit_strips(&(ProductNest){generator, first_block(generator, task, 1), .adds_slices = true});
+    generator_end(generator);
+}
+
+void nest_emit_packing(Generator *generator)
+{
+    const ProductPlan *plan = generator->plan;
+    IndexSpace *space = &generator->emitter.space;
+    const Index *number =
+        generator_for(generator, generator_range(generator, plan_block_count(plan)));
+    Division blocks = index_divide(space, number, plan->blocks.count);
+    Division tasks = index_divide(space, blocks.quotient, plan->column_tasks.count);
+    ProductBlock block = {tasks.quotient, .column_task = tasks.remainder,
+                          .block = blocks.remainder};
+    generator->packed_right = pack_locate(generator, block);
+    pack_right(generator, block);
     generator_end(generator);
 }

@@ -45,7 +45,9 @@ Workspace pack_lay_out(const ProductPlan *plan)
 
     int64_t left = plan->packings[LEFT] == PACK_LINES ? plan->rows * workspace.line_size
                                                       : words * panel_stride(plan, LEFT);
-    int64_t sizes[] = {left, plan->column_tasks.size * workspace.panel_size};
+    workspace.block_size =
+        round_up(plan->column_tasks.size * workspace.panel_size, MEMORY_ALIGNMENT);
+    int64_t sizes[] = {left, plan->is_packed_ahead ? 0 : workspace.block_size};
     for (Side side = LEFT; side < SIDE_COUNT; side++)
         if (plan->packings[side] != PACK_NOTHING)
             workspace.packed[side] = take_room(&workspace, sizes[side]);
@@ -64,6 +66,18 @@ static Words words_at(const Generator *generator, int64_t offset)
     return (Words){with_bits(KIR_ADD, generator->own, offset), generator->plan->arithmetic.word};
 }
 
+KirValue *pack_locate(Generator *generator, ProductBlock block)
+{
+    const ProductPlan *plan = generator->plan;
+    IndexSpace *space = &generator->emitter.space;
+    if (!plan->is_packed_ahead)
+        return words_at(generator, generator->workspace.packed[RIGHT]).address;
+    const Index *task = index_add(space, block.column_task, block.batch, plan->column_tasks.count);
+    return generator_step(generator, generator->constants,
+                          index_add(space, block.block, task, plan->blocks.count),
+                          generator->workspace.block_size);
+}
+
 Factors pack_find(Generator *generator, Side side, const Index *first)
 {
     const ProductPlan *plan = generator->plan;
@@ -71,6 +85,8 @@ Factors pack_find(Generator *generator, Side side, const Index *first)
     ElementType word = plan->arithmetic.word;
     int64_t part = type_size(type_real_part(word));
     Factors factors = {words_at(generator, workspace->packed[side])};
+    if (side == RIGHT)
+        factors.words.address = generator->packed_right;
     int64_t *stride = side == LEFT ? &factors.row_stride : &factors.vector_stride;
     if (plan->packings[side] == PACK_LINES) {
         *stride = workspace->line_size;

@@ -63,6 +63,7 @@ typedef struct {
     ElementType factors[SIDE_COUNT];
     bool offsets_left; /* its bytes are made unsigned by adding 128, and the sums start lower */
     Packing packings[SIDE_COUNT];
+    bool is_packed_ahead; /* the right side is, at compile time */
     Level levels[LEVEL_COUNT];
     bool skips_sums, skips_terms; /* see skip.c */
     int rows, vectors, lanes;     /* of a tile */
@@ -87,6 +88,9 @@ double plan_packing_cycles(const ProductPlan *plan, Side side);
 /* Fills in the rest: blocks.c */
 void plan_choose_blocks(const CpuTarget *target, ProductPlan *plan);
 
+/* A larger side is taken to come from beyond the core's caches, at so many cycles for each byte. */
+enum { LARGEST_CACHED = 128 << 10 };
+static const double plan_fetch_cycles = 0.12;
 /* What is not worth handing to another thread. */
 enum { CYCLES_WORTH_A_TASK = 10000 };
 /* With so many rows, each element of the right side is used often enough to pay for packing it. */
@@ -133,6 +137,18 @@ static inline int64_t plan_panel_columns(const ProductPlan *plan)
 static inline int64_t plan_tile_size(const ProductPlan *plan)
 {
     return plan->rows * plan_panel_columns(plan) * type_size(plan->arithmetic.sum);
+}
+
+/* The same for all the tiles of a matrix. */
+static inline int64_t plan_slice_size(const ProductPlan *plan)
+{
+    return plan->row_tasks.total * plan->panels.count * plan_tile_size(plan);
+}
+
+/* How many blocks the right side has. */
+static inline int64_t plan_block_count(const ProductPlan *plan)
+{
+    return plan->levels[LEVEL_BATCH].size * plan->column_tasks.count * plan->blocks.count;
 }
 
 static inline int64_t plan_task_count(const ProductPlan *plan)

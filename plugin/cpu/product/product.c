@@ -153,6 +153,8 @@ static void survey_operand(Product *product, Emitter *emitter, ArrayRole array,
         most = bytes_read(product, access, counters);
         facts->parameter = access.parameter;
         facts->stored = product->fusion.body->parameters.at[access.parameter]->shape.type;
+        facts->is_constant = facts->is_view && survey.accesses.count == 1 &&
+                             access.parameter < 64 && product->constants >> access.parameter & 1;
         find_strides(product, array, access.offset, counters);
     }
     emitter->survey = NULL;
@@ -224,9 +226,9 @@ static void find_masks(Arena *arena, Product *product)
     }
 }
 
-Product product_describe(Arena *arena, const CpuTarget *target, Fusion fusion)
+Product product_describe(Arena *arena, const CpuTarget *target, Fusion fusion, uint64_t constants)
 {
-    Product product = {fusion, .follows_sums = find_followers(arena, &fusion),
+    Product product = {fusion, constants, .follows_sums = find_followers(arena, &fusion),
                        .widest = schedule_widest_vector(target, fusion.body)};
     Contraction contraction;
     contraction_describe(fusion.hero, &contraction);

@@ -22,6 +22,7 @@ typedef struct {
     int64_t cost;              /* of computing an element, in simple instructions */
     bool is_masked;            /* it is likely to have large regions of zeros */
     ProductGate gate;          /* if it is one, whose other operand is zero */
+    bool is_constant;          /* it is a view of a constant, fixed at compile time */
 } ProductOperand;
 
 typedef struct {
@@ -33,6 +34,7 @@ typedef struct {
 
 typedef struct {
     Fusion fusion;
+    uint64_t constants;
     VECTOR(ProductAxis) axes; /* those longer than one */
     ProductOperand operands[2];
     int64_t store_cost; /* of computing the outputs from a sum */
@@ -41,8 +43,9 @@ typedef struct {
     KirType widest;     /* the vector of indices that all of its ops can work on */
 } Product;
 
-/* Convolutions must have no padding and no holes: see pass_plain_windows(). */
-Product product_describe(Arena *arena, const CpuTarget *target, Fusion fusion);
+/* Convolutions must have no padding and no holes: see pass_plain_windows(). `constants` has a bit
+ * for each parameter that is one. */
+Product product_describe(Arena *arena, const CpuTarget *target, Fusion fusion, uint64_t constants);
 
 /* The element of an operand, or of the hero, that the nest meets at `indices`, one for each axis.
  */

@@ -2,7 +2,6 @@
  * end the emitter is given them, and computes whatever the fusion makes of them. */
 #include "base/integer.h"
 #include "cpu/product/generator.h"
-#include "cpu/product/tune.h"
 #include "kir/notation.h"
 
 /* A loop over a tile's rows makes less code, but the sums must go through memory. That is worth
@@ -43,7 +42,8 @@ static void store_outputs(Generator *generator, Position position, int64_t colum
 static void store_from_registers(Generator *generator, TileSite site, const Tile *tile)
 {
     const Index *first = site.position.at[LEVEL_ROWS];
-    int64_t most_repeated = generator->plan->strips.count * tile->rows - generator->plan->strips.total;
+    int64_t most_repeated =
+        generator->plan->strips.count * tile->rows - generator->plan->strips.total;
     for (int r = 0; r < tile->rows; r++) {
         site.position.at[LEVEL_ROWS] = index_scale(&generator->emitter.space, first, 1, r);
         if (r == 0 && most_repeated > 0)
@@ -69,11 +69,6 @@ static int64_t row_size(const ProductPlan *plan)
     return plan_tile_size(plan) / plan->rows;
 }
 
-static int64_t slice_size(const ProductPlan *plan)
-{
-    return plan->row_tasks.total * plan->panels.count * plan_tile_size(plan);
-}
-
 static Words find_sums(Generator *generator, ProductBlock block, TileSite site)
 {
     const ProductPlan *plan = generator->plan;
@@ -84,7 +79,7 @@ static Words find_sums(Generator *generator, ProductBlock block, TileSite site)
     const Index *tile = index_constant(space, 0);
     if (plan->slices.count > 1) {
         const Index *slice = index_add(space, block.slice, block.batch, plan->slices.count);
-        sums.address = generator_step(generator, generator->shared, slice, slice_size(plan));
+        sums.address = generator_step(generator, generator->shared, slice, plan_slice_size(plan));
         tile = index_add(space, site.panel, site.strip, plan->panels.count);
     } else if (plan->blocks.count > 1) {
         tile = index_add(
@@ -105,9 +100,10 @@ static Element add_slices(Generator *generator, Words sums, int64_t distance, in
     if (plan->slices.count == 1)
         return first;
     ElementVariable total = lanes_variable(builder, first, lanes);
-    const Index *slice = generator_for(generator, generator_range(generator, plan->slices.count - 1));
-    sums.address = generator_step(generator, sums.address, slice, slice_size(plan));
-    Element next = words_load(sums, distance + slice_size(plan), lanes, count);
+    const Index *slice =
+        generator_for(generator, generator_range(generator, plan->slices.count - 1));
+    sums.address = generator_step(generator, sums.address, slice, plan_slice_size(plan));
+    Element next = words_load(sums, distance + plan_slice_size(plan), lanes, count);
     lanes_write(builder, total, element_binary(HLO_ADD, lanes_read(builder, total), next));
     generator_end(generator);
     return lanes_read(builder, total);
@@ -169,7 +165,7 @@ static bool stores_from_registers(const Generator *generator)
     const ProductPlan *plan = generator->plan;
     int64_t cost = plan->product->store_cost;
     return plan->blocks.count == 1 && generator->emitter.space.vector.lanes == plan->lanes &&
-           cost <= TUNE(MOST_UNROLLED_COST) && plan->blocks.size * plan->pieces.size <= TUNE(FEW_WORDS);
+           cost <= MOST_UNROLLED_COST && plan->blocks.size * plan->pieces.size <= FEW_WORDS;
 }
 
 void store_tile(Generator *generator, ProductBlock block, TileSite site, const Tile *tile)

@@ -2,7 +2,6 @@
  */
 #include "base/integer.h"
 #include "cpu/product/generator.h"
-#include "cpu/product/tune.h"
 #include "kir/notation.h"
 
 enum {
@@ -174,7 +173,7 @@ static int choose_unrolling(const ProductPlan *plan, const Tile *tile, int64_t c
         return (int)plan->pieces.total;
     int64_t common = greatest_common_divisor(plan->pieces.size, plan->pieces.total);
     int unroll = 1;
-    while (!trims_steps(plan) && 2 * unroll * tile->rows * tile->vectors <= TUNE(FULL_TURN) &&
+    while (!trims_steps(plan) && 2 * unroll * tile->rows * tile->vectors <= FULL_TURN &&
            unroll < 4 && common % (2L * unroll) == 0 && chunk % (2L * unroll) == 0)
         unroll *= 2;
     return unroll;

@@ -190,7 +190,8 @@ static Status strip_web(Arena *scratch, HloComputation *computation, const HloIn
     if (!web_find(scratch, computation, seed, &web))
         return STATUS_OK;
     WebVisits visits = web_plan_visits(&web);
-    int most = shape_byte_size(seed->shape) < SMALLEST_RECOMPUTED ? 1 : MOST_VISITS;
+    int most =
+        shape_byte_size(seed->shape) < SMALLEST_RECOMPUTED || web_is_deep(seed) ? 1 : MOST_VISITS;
     if (visits.count == 0 || visits.count > most)
         return STATUS_OK;
 

@@ -1,7 +1,6 @@
 #include "passes/strips/web.h"
 
 #include "base/integer.h"
-#include "cpu/product/tune.h"
 #include "hlo/analysis/contraction.h"
 #include "hlo/analysis/reshape_map.h"
 
@@ -17,6 +16,10 @@ enum {
     FEWEST_ROWS = 64,
     LEAST_EXPANSION = 2, /* from the seed's larger operand to its result */
     MOST_ARRAYS = 128,
+    /* The hidden layer of an MLP, or a language model's logits, is worth cutting only to save the
+     * memory, and then in strips that are tall enough to pay for copying the weights. */
+    SMALLEST_DEEP_WEB = 64 << 20,
+    TALL_ROWS = 512,
 };
 
 enum { UNKNOWN = -2, BLURRED = -3 };
@@ -28,9 +31,18 @@ bool web_is_seed(const HloInstruction *instruction)
     Contraction contraction;
     contraction_describe(instruction, &contraction);
     int64_t depth = contraction_size(&contraction, AXIS_DEPTH);
-    return depth >= SHALLOWEST_SEED && depth <= DEEPEST_SEED &&
-           min_int(contraction_size(&contraction, AXIS_ROW),
-                   contraction_size(&contraction, AXIS_COLUMN)) >= LEAST_EXPANSION * depth;
+    int64_t rows = contraction_size(&contraction, AXIS_ROW);
+    int64_t columns = contraction_size(&contraction, AXIS_COLUMN);
+    bool is_huge = shape_byte_size(instruction->shape) >= SMALLEST_DEEP_WEB;
+    return depth >= SHALLOWEST_SEED && (depth <= DEEPEST_SEED || is_huge) &&
+           min_int(rows, columns) >= LEAST_EXPANSION * depth;
+}
+
+bool web_is_deep(const HloInstruction *seed)
+{
+    Contraction contraction;
+    contraction_describe(seed, &contraction);
+    return contraction_size(&contraction, AXIS_DEPTH) > DEEPEST_SEED;
 }
 
 /* Finding the arrays */
@@ -69,12 +81,13 @@ static bool is_narrow_dot(const Web *web, const HloInstruction *dot)
     Contraction contraction;
     contraction_describe(dot, &contraction);
     AxisKind other = web->roles[dot->operands[0]->id] == IN_WEB ? AXIS_COLUMN : AXIS_ROW;
-    return contraction_size(&contraction, other) <= DEEPEST_SEED;
+    return contraction_size(&contraction, other) <= DEEPEST_SEED || web_is_deep(web->seed);
 }
 
 static bool is_sink(const Web *web, const HloInstruction *user)
 {
-    return (is_narrow_dot(web, user) || user->op == HLO_REDUCE) && shape_is_array(user->shape) &&
+    return (is_narrow_dot(web, user) || user->op == HLO_REDUCE || user->op == HLO_GATHER) &&
+           shape_is_array(user->shape) &&
            shape_element_count(user->shape) < shape_element_count(web->seed->shape);
 }
 
@@ -110,7 +123,10 @@ static int source_of(Arena *arena, const HloInstruction *instruction, int operan
         return dim_set_has(reshape_origins(instruction, origins), target) ? BLURRED
                                                                           : (int)origins[target];
     }
-    const int *targets = dimension_map(arena, instruction).targets[operand];
+    DimensionMap map = dimension_map(arena, instruction);
+    if (instruction->op == HLO_GATHER && dim_set_has(map.mixed, target))
+        return BLURRED;
+    const int *targets = map.targets[operand];
     for (int d = 0; d < instruction->operands[operand]->shape.rank; d++)
         if (targets[d] == target)
             return d;
@@ -189,7 +205,7 @@ static void choose_cuts(Web *web, HloInstructions arrays)
     Contraction seed;
     contraction_describe(web->seed, &seed);
     int64_t size = shape_byte_size(web->seed->shape);
-    int64_t fewest = TUNE2(WR, max_int(FEWEST_ROWS, 2 * contraction_size(&seed, AXIS_DEPTH)));
+    int64_t fewest = clamp_int(2 * contraction_size(&seed, AXIS_DEPTH), FEWEST_ROWS, TALL_ROWS);
     int64_t left[AXIS_KIND_COUNT];
     for (int kind = 0; kind < AXIS_KIND_COUNT; kind++)
         left[kind] = contraction_size(&seed, kind);

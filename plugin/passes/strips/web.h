@@ -32,6 +32,8 @@ typedef struct {
 
 /* Whether it is a dot that a web may begin with. */
 bool web_is_seed(const HloInstruction *instruction);
+/* Whether it does so much arithmetic that computing it again is never worth the memory. */
+bool web_is_deep(const HloInstruction *seed);
 /* Fails if one of the arrays has a user that needs it whole, or if there is nowhere to cut them. */
 bool web_find(Arena *arena, HloComputation *computation, const HloInstruction *seed, Web *out_web);
 
