@@ -4,6 +4,7 @@
 #include "hlo/build/sweep.h"
 
 Rule expand_bitcast;
+Rule expand_reduce_window;
 Rule expand_rng_bit_generator;
 Rule expand_select_and_scatter;
 Rule expand_cholesky, expand_triangular_solve;

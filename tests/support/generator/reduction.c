@@ -170,15 +170,17 @@ static HloWindowDimension *unit_window(Generator *g, int rank)
     return window;
 }
 
-/* At most 16 elements, and it fits the array at least once. */
-static HloWindow choose_window(Generator *g, Value x, bool may_dilate)
+/* It fits the array at least once, and has at most `most_taps` elements. */
+static HloWindow choose_window(Generator *g, Value x, bool may_dilate, int64_t most_taps)
 {
     HloWindowDimension *window = unit_window(g, x.at->shape.rank);
     IntList moving = choose_subset(g, x.at->shape.rank);
     for (int i = 0; i < min_int(moving.count, 2); i++) {
         HloWindowDimension *w = &window[moving.at[i]];
-        w->size = choose_between(g, 1, 4);
-        w->stride = choose_between(g, 1, 3);
+        w->size = choose_between(
+            g, 1, most_taps <= 16 ? min_int(most_taps, 4) : most_taps / (1 + choose(g, 8)));
+        most_taps /= w->size;
+        w->stride = w->size > 4 && !one_in(g, 3) ? 1 : choose_between(g, 1, 3 + w->size / 3);
         if (may_dilate && one_in(g, 5)) {
             w->base_dilation = choose_between(g, 1, 2);
             w->window_dilation = choose_between(g, 1, 3);
@@ -193,8 +195,11 @@ static HloWindow choose_window(Generator *g, Value x, bool may_dilate)
 
 void step_reduce_window(Generator *g, Value x)
 {
-    HloWindow window = choose_window(g, x, true);
-    Fold fold = choose_fold(g, x, 16);
+    enum { MOST_STEPS = 100000, MOST_TAPS = 400 }; /* for the evaluator */
+    int64_t most_taps =
+        one_in(g, 2) ? 16 : clamp_int(MOST_STEPS / (size_of(x) + MOST_TAPS / 2), 16, MOST_TAPS);
+    HloWindow window = choose_window(g, x, true, most_taps);
+    Fold fold = choose_fold(g, x, most_taps);
     offer(g,
           BUILD(g, HLO_REDUCE_WINDOW, OPERANDS(fold.input, fold.initial), CALLEES(fold.reducer),
                 .attributes.window = window),
@@ -244,7 +249,7 @@ void step_select_and_scatter(Generator *g, Value x)
     if (type_bits(type_of(x)) < 16)
         x = convert_value(g, x, TYPE_F32);
     x = coerce_value(g, x, NEED_WHOLE);
-    HloWindow window = choose_window(g, x, false);
+    HloWindow window = choose_window(g, x, false, 16);
     IntList dims = {0};
     for (int d = 0; d < window.count; d++) {
         HloWindowDimension w = window.at[d];
