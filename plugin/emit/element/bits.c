@@ -35,6 +35,20 @@ static Range bounds_of(const KirValue *value, int patience)
     return range_within(a, any) ? a : any;
 }
 
+/* What element_extend() made `value` from, if it kept at least `bits`; or else `value`. */
+static KirValue *before_extension(KirValue *value, int bits)
+{
+    int64_t constant, other;
+    if (value->op == KIR_AND && kir_is_constant(value->operands[1], &constant) &&
+        !(low_bits(bits) & ~constant))
+        return value->operands[0];
+    KirValue *shifted = value->operands[0];
+    bool is_extension = value->op == KIR_SAR && kir_is_constant(value->operands[1], &constant) &&
+                        shifted->op == KIR_SHL && kir_is_constant(shifted->operands[1], &other) &&
+                        constant == other && constant >= 0 && constant <= bit_width(value) - bits;
+    return is_extension ? shifted->operands[0] : value;
+}
+
 KirValue *element_extend(KirValue *value, int bits, bool is_signed)
 {
     enum { PATIENCE = 4 };
@@ -42,6 +56,10 @@ KirValue *element_extend(KirValue *value, int bits, bool is_signed)
     Range fits = {~low_bits(bits - 1), low_bits(bits - 1)};
     if (is_signed && bit_width(value) == 32 && range_within(bounds_of(value, PATIENCE), fits))
         return value;
+    /* The low bits of a sum depend only on those of its terms, so a long sum is cut short once. */
+    if (value->op == KIR_ADD || value->op == KIR_SUB || value->op == KIR_MUL)
+        value = binary(value->op, before_extension(value->operands[0], bits),
+                       before_extension(value->operands[1], bits));
     if (!is_signed)
         return with_bits(KIR_AND, value, low_bits(bits));
     return with_bits(KIR_SAR, with_bits(KIR_SHL, value, spare), spare);
