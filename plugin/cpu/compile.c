@@ -14,7 +14,7 @@
 static const FusionTarget fusion_target = {routine_multiplies,      .smallest_dot = 4097,
                                            .dots_accumulate = true, .dots_take_shifts = true,
                                            .most_streamed_rows = 8, .smallest_matrix = 32 << 10,
-                                           .shallowest_dot = 5};
+                                           .shallowest_dot = 5,     .widest_hole = 7};
 
 typedef struct {
     Planner planner;

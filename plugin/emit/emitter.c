@@ -1,4 +1,4 @@
-/* Points, the memory of what has been emitted, and the ops that pick among their operands. */
+/* Points, conditions on them, and the memory of what has been emitted. */
 #include "emit/emitter.h"
 
 #include "emit/element/lanes.h"
@@ -28,6 +28,9 @@ const Point *emitter_point(Emitter *emitter, Shape shape, const Index *const *in
     const Index *at[MAX_RANK];
     PointKey key = {NULL, shape.rank, at};
     uint64_t hash = 0;
+    int64_t holds;
+    if (mask && kir_is_constant(mask, &holds) && holds)
+        mask = NULL;
     for (int d = 0; d < shape.rank; d++) {
         /* Any other index into a single element is masked, so that element will do for it too. */
         bool is_moot = shape.dims[d] == 1 && !index_is_within(indices[d], 1);
@@ -68,6 +71,16 @@ static KirValue *emit_below(Emitter *emitter, const Index *index, int64_t bound)
 KirValue *emit_within(Emitter *emitter, const Index *index, int64_t low, int64_t limit)
 {
     KirBuilder *builder = emitter->space.builder;
+    if (low >= limit)
+        return kir_integer(builder, KIR_PRED, false);
+    if (!emitter->survey && index->lanes == 1 && index->low < low && low <= index->high) {
+        KirValue *first = kir_integer(builder, KIR_I64, low),
+                 *value = index_value(&emitter->space, index);
+        if (limit > index->high)
+            return kir_compare(builder, KIR_LE, first, value);
+        return kir_compare(builder, KIR_UNSIGNED_LT, kir_binary(builder, KIR_SUB, value, first),
+                           kir_integer(builder, KIR_I64, limit - low));
+    }
     KirValue *early = emit_below(emitter, index, low);
     KirValue *within = kir_binary(builder, KIR_AND_NOT, emit_below(emitter, index, limit), early);
     /* A lane that is not in use must not vouch for an address that all the lanes share. */
@@ -83,62 +96,13 @@ KirValue *emit_mask(Emitter *emitter, const Point *point, KirValue *condition)
     return point->mask ? kir_binary(builder, KIR_AND, point->mask, condition) : condition;
 }
 
+bool emit_is_never(const KirValue *condition)
+{
+    int64_t holds;
+    return kir_is_constant(condition, &holds) && !holds;
+}
+
 /* Ops */
-
-static Element emit_pad(Emitter *emitter, const HloInstruction *pad, const Point *point)
-{
-    IndexSpace *space = &emitter->space;
-    Shape shape = pad->operands[0]->shape;
-    const Index **source = ARENA_ARRAY(space->arena, const Index *, shape.rank);
-    KirValue *inside = kir_integer(space->builder, KIR_PRED, true);
-    for (int d = 0; d < shape.rank; d++) {
-        HloPadDimension padding = pad->attributes.padding[d];
-        const Index *shifted = index_scale(space, point->at[d], 1, -padding.low);
-        Division place = index_divide(space, shifted, shape.dims[d] > 1 ? padding.interior + 1 : 1);
-        source[d] = place.quotient;
-        inside = kir_binary(space->builder, KIR_AND, inside,
-                            emit_within(emitter, place.quotient, 0, shape.dims[d]));
-        inside = kir_binary(space->builder, KIR_AND, inside,
-                            emit_within(emitter, place.remainder, 0, 1));
-    }
-
-    Element filler = emit_only_element(emitter, pad->operands[1]);
-    int64_t is_inside;
-    if (kir_is_constant(inside, &is_inside) && !is_inside)
-        return filler;
-    const Point *inner = emitter_point(emitter, shape, source, emit_mask(emitter, point, inside));
-    Element element = emit_element(emitter, pad->operands[0], inner);
-    return element_select(space->builder, inside, element, filler);
-}
-
-static Element emit_concatenate(Emitter *emitter, const HloInstruction *concatenate,
-                                const Point *point)
-{
-    IndexSpace *space = &emitter->space;
-    int64_t dimension = concatenate->attributes.dimension, end = 0;
-    const Index *index = point->at[dimension];
-    const Index **source = ARENA_COPY(space->arena, point->at, point->rank);
-    Element result = {0};
-    for (int i = 0; i < concatenate->operand_count; i++) {
-        const HloInstruction *operand = concatenate->operands[i];
-        int64_t start = end;
-        end += operand->shape.dims[dimension];
-        /* The outer two take in masked-off indices as well, so that every index has an operand. */
-        int64_t low = i == 0 ? INT64_MIN : start;
-        int64_t limit = i == concatenate->operand_count - 1 ? INT64_MAX : end;
-        if (index->high < low || index->low >= limit)
-            continue;
-
-        KirValue *inside = emit_within(emitter, index, low, limit);
-        KirValue *mask = emit_mask(emitter, point, inside);
-        source[dimension] = index_scale(space, index, 1, -start);
-        Element element =
-            emit_element(emitter, operand, emitter_point(emitter, operand->shape, source, mask));
-        result =
-            result.parts[0] ? element_select(space->builder, inside, element, result) : element;
-    }
-    return result;
-}
 
 static Element emit_iota(Emitter *emitter, const HloInstruction *iota, const Point *point)
 {

@@ -54,6 +54,9 @@ typedef struct {
     Table points, known;
     /* If not NULL, by id: elements that the schedule already has for the current position. */
     const Element *given;
+    /* A vector within one piece of a pad or a concatenation branches past the others. It pays in a
+     * long loop whose points share no loads. No parameter may be stale. */
+    bool branches_at_edges;
 } Emitter;
 
 const Point *emitter_point(Emitter *emitter, Shape shape, const Index *const *indices,
@@ -67,6 +70,7 @@ Element emit_only_element(Emitter *emitter, const HloInstruction *instruction);
 KirValue *emit_within(Emitter *emitter, const Index *index, int64_t low, int64_t limit);
 /* `point`'s mask, narrowed to where `condition` holds. */
 KirValue *emit_mask(Emitter *emitter, const Point *point, KirValue *condition);
+bool emit_is_never(const KirValue *condition);
 
 /* Memory: memory.c */
 
@@ -84,14 +88,22 @@ Element *emit_unpack(Arena *arena, KirBuilder *builder, const Array *array, Shap
 
 /* Indices that are data: indexing.c */
 
+/* `point` moved by the starts of a dynamic slice or update, forward (1) or back (-1). */
+const Index **emit_moved_by_starts(Emitter *emitter, const HloInstruction *instruction,
+                                   const Point *point, int direction);
 Element emit_dynamic_slice(Emitter *emitter, const HloInstruction *slice, const Point *point);
-Element emit_dynamic_update(Emitter *emitter, const HloInstruction *update, const Point *point);
 Element emit_gather(Emitter *emitter, const HloInstruction *gather, const Point *point);
 /* Where a dynamic-update-slice puts the element of its update at `point`. */
 const Index *emit_update_offset(Emitter *emitter, const HloInstruction *update, const Point *point);
 /* The same for a scatter, with whether the element's window lies inside the operand. */
 const Index *emit_scatter_offset(Emitter *emitter, const HloInstruction *scatter,
                                  const Point *point, KirValue **out_inside);
+
+/* Arrays that are pieced together: pieces.c */
+
+Element emit_pad(Emitter *emitter, const HloInstruction *pad, const Point *point);
+Element emit_concatenate(Emitter *emitter, const HloInstruction *concatenate, const Point *point);
+Element emit_dynamic_update(Emitter *emitter, const HloInstruction *update, const Point *point);
 
 /* Elements that are folds of others: fold.c */
 

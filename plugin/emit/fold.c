@@ -195,17 +195,11 @@ const Index *emit_under_tap(Emitter *emitter, HloWindowDimension window, const I
     const Index *start = index_scale(space, position, window.stride, -window.pad_low);
     const Index *dilated = index_add(space, start, tap, window.window_dilation);
     Division place = index_divide(space, dilated, window.base_dilation);
-    KirValue *holds =
-        kir_binary(space->builder, KIR_AND, emit_within(emitter, place.quotient, 0, size),
-                   emit_within(emitter, place.remainder, 0, 1));
+    KirValue *holds = kir_binary(space->builder, KIR_AND,
+                                 emit_within(emitter, dilated, 0, size * window.base_dilation),
+                                 emit_within(emitter, place.remainder, 0, 1));
     *inside = kir_binary(space->builder, KIR_AND, *inside, holds);
     return place.quotient;
-}
-
-static bool is_never(const KirValue *condition)
-{
-    int64_t holds;
-    return kir_is_constant(condition, &holds) && !holds;
 }
 
 static void take_window_element(TapFold *fold)
@@ -217,7 +211,7 @@ static void take_window_element(TapFold *fold)
     for (int d = 0; d < input.rank; d++)
         source[d] = emit_under_tap(fold->emitter, fold->instruction->attributes.window.at[d],
                                    fold->point->at[d], fold->tap[d], input.dims[d], &inside);
-    if (!is_never(inside))
+    if (!emit_is_never(inside))
         fold_inputs(fold, source, inside);
 }
 
@@ -259,7 +253,7 @@ static void take_convolution_product(TapFold *fold)
         kernel[axes[convolution_tap(d)].dimensions[ARRAY_RHS]] =
             window.reversed ? index_scale(space, fold->tap[d], -1, window.size - 1) : fold->tap[d];
     }
-    if (is_never(inside))
+    if (emit_is_never(inside))
         return;
 
     const int64_t *image = axes[CONVOLUTION_IMAGE].dimensions;
@@ -293,8 +287,7 @@ Element emit_convolution(Emitter *emitter, const HloInstruction *convolution, co
     fold.contraction = &contraction;
     fold.take_tap = take_convolution_product;
 
-    static const int64_t zero[2];
-    fold.accumulators[0] = element_constant(emitter->space.builder, sum.type, zero);
+    fold.accumulators[0] = element_zero(emitter->space.builder, sum.type);
     fold_all_taps(&fold);
     return element_convert(emitter->space.builder, fold.accumulators[0], type);
 }

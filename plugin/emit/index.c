@@ -107,6 +107,14 @@ const Index *index_scale(IndexSpace *space, const Index *a, int64_t factor, int6
     return take_terms(space, a->constant * factor + constant);
 }
 
+const Index *index_shared_terms(IndexSpace *space, const Index *index)
+{
+    for (int i = 0; i < index->term_count; i++)
+        if (index->terms[i].atom->lanes == 1)
+            add_term(space, index->terms[i].atom, index->terms[i].factor);
+    return take_terms(space, index->constant);
+}
+
 /* Division */
 
 /* Takes out the multiples of `unit`. The remainder starts in [0, unit), but may end beyond it. */

@@ -84,7 +84,9 @@ static inline bool index_is_within(const Index *index, int64_t count)
     return index->low >= 0 && index->high < count;
 }
 
-/* The sum of the terms that all lanes share, with the constant, as an i64. */
+/* The terms that all lanes share, with the constant. */
+const Index *index_shared_terms(IndexSpace *space, const Index *index);
+/* Their sum, as an i64. */
 KirValue *index_shared_part(IndexSpace *space, const Index *index);
 /* The sum of the other terms. There must be one. */
 KirValue *index_varying_part(IndexSpace *space, const Index *index);

@@ -1,6 +1,7 @@
 /* The ops whose indices are data: dynamic slices and updates, gather and scatter. */
 #include "base/integer.h"
 #include "emit/emitter.h"
+#include "hlo/analysis/progression.h"
 
 /* Reads the start of a window, and clamps it to [0, last]. `inside`, if not NULL, is narrowed to
  * where the clamp changed nothing. */
@@ -38,9 +39,8 @@ static const Index *emit_start(Emitter *emitter, const HloInstruction *starts, c
                         axes);
 }
 
-/* `point` moved by the starts of a dynamic slice or update, forward (1) or back (-1). */
-static const Index **move_by_starts(Emitter *emitter, const HloInstruction *instruction,
-                                    const Point *point, int direction)
+const Index **emit_moved_by_starts(Emitter *emitter, const HloInstruction *instruction,
+                                   const Point *point, int direction)
 {
     bool updates = instruction->op == HLO_DYNAMIC_UPDATE_SLICE;
     Shape whole = instruction->operands[0]->shape;
@@ -61,36 +61,15 @@ static const Index **move_by_starts(Emitter *emitter, const HloInstruction *inst
 Element emit_dynamic_slice(Emitter *emitter, const HloInstruction *slice, const Point *point)
 {
     const HloInstruction *operand = slice->operands[0];
-    const Index **source = move_by_starts(emitter, slice, point, 1);
+    const Index **source = emit_moved_by_starts(emitter, slice, point, 1);
     return emit_element(emitter, operand,
                         emitter_point(emitter, operand->shape, source, point->mask));
 }
 
 const Index *emit_update_offset(Emitter *emitter, const HloInstruction *update, const Point *point)
 {
-    return index_flatten(&emitter->space, update->shape, move_by_starts(emitter, update, point, 1));
-}
-
-Element emit_dynamic_update(Emitter *emitter, const HloInstruction *update, const Point *point)
-{
-    KirBuilder *builder = emitter->space.builder;
-    const HloInstruction *target = update->operands[0], *window = update->operands[1];
-    const Index **source = move_by_starts(emitter, update, point, -1);
-    KirValue *inside = kir_integer(builder, KIR_PRED, true);
-    for (int d = 0; d < point->rank; d++)
-        inside = kir_binary(builder, KIR_AND, inside,
-                            emit_within(emitter, source[d], 0, window->shape.dims[d]));
-
-    int64_t is_inside;
-    bool is_decided = kir_is_constant(inside, &is_inside);
-    if (is_decided && !is_inside)
-        return emit_element(emitter, target, point);
-    KirValue *mask = emit_mask(emitter, point, inside);
-    Element element =
-        emit_element(emitter, window, emitter_point(emitter, window->shape, source, mask));
-    if (is_decided)
-        return element;
-    return element_select(builder, inside, element, emit_element(emitter, target, point));
+    return index_flatten(&emitter->space, update->shape,
+                         emit_moved_by_starts(emitter, update, point, 1));
 }
 
 /* The operand's indices for a point of a gather's result, or of a scatter's updates. */
@@ -125,6 +104,13 @@ static const Index **emit_window_place(Emitter *emitter, const HloInstruction *i
         int component = int_list_find(numbers->index_map, d);
         if (component < 0)
             continue;
+        Progression known;
+        if (progression_of_windows(instruction, d, &known)) {
+            place[d] = index_constant(space, known.start);
+            for (int k = 0; k < windows.rank; k++)
+                place[d] = index_add(space, place[d], point->at[k], known.steps[k]);
+            continue;
+        }
         vector[numbers->index_vector_dim] = index_constant(space, component);
         const Point *where = emitter_point(emitter, indices->shape, vector, point->mask);
         const Index *start = emit_start(emitter, indices, where, operand.dims[d] - size, inside);

@@ -1,7 +1,10 @@
 /* Loads and stores at symbolic offsets. */
+#include "base/memory.h"
 #include "base/integer.h"
 #include "emit/element/lanes.h"
 #include "emit/emitter.h"
+
+enum { LONGEST_INDEX_FORMULA = 256 }; /* in ops, each counted once for each use */
 
 Element emit_unknown(Emitter *emitter, ElementType type)
 {
@@ -65,6 +68,107 @@ static Element load_tile_column(Emitter *emitter, ElementType type, ElementPlace
     return rows[0];
 }
 
+/* Lanes that are known at compile time need neither a mask nor a gather. Whatever lies between the
+ * first and the last of them is in the array too, so that run is loaded, and then shuffled. */
+
+static bool is_in_use(ElementPlace place, int lane)
+{
+    return lane < place.count && (!place.mask || place.mask->lanes[lane]);
+}
+
+/* In steps of the stride, if there are no offsets. */
+static int64_t lane_position(ElementPlace place, int lane)
+{
+    return place.offsets ? place.offsets->lanes[lane] : place.stride != 0 ? lane : 0;
+}
+
+static Element load_run(KirBuilder *builder, ElementType type, ElementPlace place, int64_t first,
+                        int64_t count)
+{
+    int64_t stride = place.offsets ? 1 : place.stride;
+    KirValue *address =
+        kir_binary_integer(builder, KIR_ADD, place.address, first * stride * type_size(type));
+    return element_load(builder, type,
+                        (ElementPlace){address, .lanes = count > 1 ? place.lanes : 1,
+                                       .count = (int)min_int(count, place.lanes), .stride = stride,
+                                       .invariant = true});
+}
+
+/* Whether a vector that starts at `first` may reach a page that the array does not, which is slow
+ * even if the lanes there are masked; and a vector that ends at `last` is surely inside the array.
+ */
+static bool is_better_read_backward(IndexSpace *space, Shape shape, const Index *offset,
+                                    int64_t first, int64_t last)
+{
+    const Index *base = index_shared_terms(space, offset);
+    int64_t lanes = space->vector.lanes, count = last - first + 1;
+    bool needs_mask = count < lanes && (count & (count - 1));
+    return needs_mask && base->low + last >= lanes - 1 &&
+           (base->high + first + lanes) * type_size(shape.type) >
+               round_up(shape_byte_size(shape), MEMORY_ALIGNMENT);
+}
+
+static Element load_lanes(IndexSpace *space, Shape shape, const Index *offset, ElementPlace place)
+{
+    KirBuilder *builder = space->builder;
+    ElementType type = shape.type;
+    if ((!place.mask && !place.offsets && place.count == place.lanes) ||
+        (place.mask && place.mask->op != KIR_LANE_CONSTANT) ||
+        (place.offsets && place.offsets->op != KIR_LANE_CONSTANT))
+        return element_load(builder, type, place);
+    int64_t first = INT32_MAX, last = INT32_MIN, from[KIR_MAX_LANES];
+    for (int lane = 0; lane < place.lanes; lane++) {
+        first = is_in_use(place, lane) ? min_int(first, lane_position(place, lane)) : first;
+        last = is_in_use(place, lane) ? max_int(last, lane_position(place, lane)) : last;
+    }
+    if (first > last)
+        return element_zero(builder, type);
+    if ((place.offsets || place.stride == 1) &&
+        is_better_read_backward(space, shape, offset, first, last))
+        first = last - place.lanes + 1;
+    else if (!place.mask && !place.offsets)
+        return element_load(builder, type, place);
+    int64_t count = last - first + 1;
+    if (count > 2 * (int64_t)place.lanes)
+        return element_load(builder, type, place);
+    for (int lane = 0; lane < place.lanes; lane++)
+        from[lane] = is_in_use(place, lane) ? lane_position(place, lane) - first : -1;
+    Element low = load_run(builder, type, place, first, count);
+    Element high = count > place.lanes
+                       ? load_run(builder, type, place, first + place.lanes, count - place.lanes)
+                       : low;
+    return lanes_shuffle(builder, low, high, place.lanes, from);
+}
+
+/* Whether a vector is plainly computed from the lanes' numbers, and not read from memory. */
+static bool is_computed(const KirValue *value, int *patience)
+{
+    if (!value || value->type.lanes == 1)
+        return true;
+    if (--*patience < 0 || !kir_op_is(value->op, KIR_PURE))
+        return false;
+    return (value->op == KIR_SELECT || is_computed(value->operands[0], patience)) &&
+           is_computed(value->operands[1], patience) && is_computed(value->operands[2], patience);
+}
+
+/* Offsets that wrap round or are clamped, as in x[(i - k) % n], are consecutive in most vectors. */
+static Element load_if_consecutive(IndexSpace *space, ElementType type, ElementPlace place)
+{
+    KirBuilder *builder = space->builder;
+    KirValue *first = kir_extract(builder, place.offsets, 0);
+    KirValue *expected = kir_binary(
+        builder, KIR_ADD, index_varying_part(space, index_lane(space, place.lanes)), first);
+    ElementVariable result = lanes_variable(builder, element_zero(builder, type), place.lanes);
+    kir_if(builder, kir_any(builder, kir_compare(builder, KIR_NE, place.offsets, expected)));
+    lanes_write(builder, result, element_load(builder, type, place));
+    kir_else(builder);
+    place.address = element_address(builder, &(Array){place.address}, type,
+                                    kir_cast(builder, KIR_CONVERT, first, KIR_I64));
+    lanes_write(builder, result, load_run(builder, type, place, 0, place.lanes));
+    kir_end(builder);
+    return lanes_read(builder, result);
+}
+
 Element emit_parameter(Emitter *emitter, const HloInstruction *parameter, const Point *point)
 {
     IndexSpace *space = &emitter->space;
@@ -88,13 +192,18 @@ Element emit_parameter(Emitter *emitter, const HloInstruction *parameter, const 
                      kir_binary_integer(space->builder, KIR_ADD, place.address,
                                         array->fetch_distance * type_size(shape.type)));
     place.invariant = true;
-    place.mask = point->mask;
+    bool needs_no_mask = place.lanes > 1 && index_is_within(offset, shape_element_count(shape));
+    place.mask = needs_no_mask ? NULL : point->mask;
     if (place.mask && place.lanes == 1)
         place.mask = kir_any(space->builder, place.mask);
+    int patience = LONGEST_INDEX_FORMULA;
+    if (emitter->branches_at_edges && place.offsets && place.offsets->op != KIR_LANE_CONSTANT &&
+        !place.mask && place.count == place.lanes && is_computed(place.offsets, &patience))
+        return load_if_consecutive(space, shape.type, place);
     bool in_tile = array->is_transposed && emitter->tile_column >= 0 && place.lanes > 1 &&
-                   place.count == place.lanes && !place.offsets && !place.mask;
+                   place.count == place.lanes && !place.offsets && !point->mask;
     return in_tile ? load_tile_column(emitter, shape.type, place)
-                   : element_load(space->builder, shape.type, place);
+                   : load_lanes(space, shape, offset, place);
 }
 
 Element emit_reload(Emitter *emitter, const Array *array, ElementType type, const Index *offset)

@@ -55,10 +55,14 @@ typedef struct {
     int64_t smallest_matrix;    /* in elements, to multiply by a vector */
     int64_t most_streamed_rows; /* see fusion/stream.h */
     int64_t shallowest_dot;     /* in terms of each sum */
+
+    /* Between a pad's elements in its last dimension. A wider one is filled first, and the elements
+     * are then stored. Zero means no limit. */
+    int64_t widest_hole;
 } FusionTarget;
 
-/* Rewrites the dots that no routine should take as reductions, and long reductions as two levels.
- */
+/* Rewrites the dots that no routine should take as reductions, long reductions as two levels,
+ * and strided gathers and scatters as fusion/strided.h says. */
 Status fusion_prepare(HloModule *module, const FusionTarget *target);
 
 /* Replaces by fusions all the ops that kernels can compute, in the entry and in the loops and

@@ -1,11 +1,13 @@
 /* Decides, from the results back, whether each array is stored or is computed where it is used.
  *
  * An op joins its users' group if that computes each of its elements once. Otherwise, because it
- * has several readers or sits under a broadcast, it joins them all only if it is cheap. */
+ * has several readers or sits under a broadcast, it joins them all only if it is cheap, or if they
+ * are a few neighbouring taps of one stencil. */
 #include "base/integer.h"
 #include "emit/element/element.h"
 #include "emit/view.h"
 #include "fusion/grouping.h"
+#include "fusion/strided.h"
 
 /* An array is cheap if each element costs at most CHEAP_COST, as element_op_cost() counts, and
  * reads little more than a stored copy would. Both limits are estimates. To fit them, time a chain
@@ -13,6 +15,9 @@
  * bench/compare.py shows what a change does to whole programs. */
 enum { CHEAP_COST = 6 };
 static const double cheap_read_ratio = 1.25;
+/* What a stencil may spend on computing an array again, in operations and loads, to save storing it
+ * and reading it back. To fit this estimate, time gradients of differences, stored and not. */
+enum { STORING_COST = 12 };
 
 enum {
     TINY_COUNT = 16,  /* elements, of an array that is not worth a kernel to save reading */
@@ -30,6 +35,7 @@ typedef struct {
     uint64_t path;  /* a hash of the ops that change the index on the way from the group's loops */
     bool in_step;   /* none of them changes the row-major position */
     bool repeats;   /* elements are read many times over */
+    bool strays;    /* some of them do more than shift the index */
     bool is_factor; /* of a streamed product, whose few rows share one copy of the weights' code */
     int64_t copies;
     int divisions; /* that reshapes may have put in the index */
@@ -44,6 +50,9 @@ typedef struct {
     /* For each element, of computing it from the nearest arrays that are likely to be stored. */
     int64_t cost;
     double bytes_read;
+    const HloInstruction *source; /* of those bytes, if one array holds them all */
+    bool has_many_sources;
+    bool is_formula; /* it is made of iotas and scalars alone */
 } ArrayFacts;
 
 typedef struct {
@@ -128,14 +137,21 @@ static int64_t own_cost(const HloInstruction *instruction)
     int last = instruction->shape.rank - 1;
     switch (instruction->op) {
     case HLO_TRANSPOSE: return instruction->attributes.dimensions.at[last] == last ? 0 : CHEAP_COST;
-    case HLO_GATHER:
+    case HLO_GATHER: return strided_is(instruction) ? 1 : STORING_COST + 1;
     case HLO_REDUCE:
     case HLO_REDUCE_WINDOW:
-    case HLO_CONVOLUTION: return CHEAP_COST + 1;
+    case HLO_CONVOLUTION: return STORING_COST + 1;
     case HLO_CONSTANT:
     case HLO_IOTA: return 0;
     default: return view_is(instruction) ? 0 : element_op_cost(instruction);
     }
+}
+
+static void note_source(ArrayFacts *node, const ArrayFacts *operand)
+{
+    node->has_many_sources |= operand->has_many_sources ||
+                              (node->source && operand->source && node->source != operand->source);
+    node->source = node->source ? node->source : operand->source;
 }
 
 static void estimate(Grower *grower, const HloInstruction *instruction)
@@ -143,10 +159,14 @@ static void estimate(Grower *grower, const HloInstruction *instruction)
     ArrayFacts *node = &grower->nodes[instruction->id];
     double count = (double)shape_element_count(instruction->shape);
     node->cost = own_cost(instruction);
+    node->is_formula = true;
     for (int i = 0; i < instruction->operand_count; i++) {
         const HloInstruction *operand = instruction->operands[i];
         const ArrayFacts *source = &grower->nodes[operand->id];
+        node->is_formula &= source->is_formula || shape_element_count(operand->shape) == 1;
         if (i > 0 && operand == instruction->operands[i - 1])
+            continue;
+        if (i == 1 && strided_is(instruction))
             continue;
         bool follows = is_elemental(grower, operand) &&
                        (is_cheap(grower, operand) ||
@@ -154,6 +174,8 @@ static void estimate(Grower *grower, const HloInstruction *instruction)
         double share = (double)shape_element_count(operand->shape) / count;
         node->bytes_read += (share < 1 ? share : 1) *
                             (follows ? source->bytes_read : type_size(operand->shape.type));
+        if (follows || shape_element_count(operand->shape) > 1)
+            note_source(node, follows ? source : &(ArrayFacts){.source = operand});
         if (follows)
             node->cost = min_int(node->cost + source->cost, INT32_MAX);
     }
@@ -192,8 +214,17 @@ static int64_t copies_made_by(const HloInstruction *user)
     return most;
 }
 
+/* Indices that are a formula, and that each serve one element, tell the emitter how they move. */
+static bool takes_in_its_indices(const Grower *grower, const HloInstruction *user)
+{
+    const HloInstruction *indices = user->operands[user->operand_count / 2];
+    return strided_is(user) ||
+           (user->op == HLO_GATHER && grower->nodes[indices->id].is_formula &&
+            shape_element_count(indices->shape) >= shape_element_count(user->shape));
+}
+
 /* How a use of `user` reaches through to one of its operands. */
-static Use use_through(Use use, const HloInstruction *user, int operand)
+static Use use_through(const Grower *grower, Use use, const HloInstruction *user, int operand)
 {
     HloOp op = user->op;
     FusionKind kind = fusion_kind_of(user);
@@ -211,12 +242,15 @@ static Use use_through(Use use, const HloInstruction *user, int operand)
     /* Equal views agree wherever they stand, but other ops' indices depend on their operands. */
     uint64_t step = view_is(user) ? hlo_operation_hash(user) : (uint64_t)user->id << 8 | operand;
     use.path = hash_combine(use.path + 1, step);
+    use.strays |= !(op == HLO_RESHAPE && use.in_step) && op != HLO_SLICE && op != HLO_PAD &&
+                  op != HLO_CONCATENATE && op != HLO_DYNAMIC_UPDATE_SLICE;
     use.in_step &= op == HLO_RESHAPE || same_size;
     if (op == HLO_RESHAPE && !use.in_step)
         use.divisions += view_division_count(user);
-    use.repeats |= (op == HLO_BROADCAST && !same_size && !is_shared) || op == HLO_GATHER ||
-                   op == HLO_REDUCE_WINDOW || op == HLO_CONVOLUTION ||
-                   (op == HLO_SCATTER && operand == user->operand_count / 2);
+    bool is_index = (op == HLO_GATHER || op == HLO_SCATTER) && operand == user->operand_count / 2;
+    use.repeats |= (op == HLO_BROADCAST && !same_size && !is_shared) ||
+                   (op == HLO_GATHER && operand == 0) || op == HLO_REDUCE_WINDOW ||
+                   op == HLO_CONVOLUTION || (is_index && !takes_in_its_indices(grower, user));
     use.copies *= copies_made_by(user);
     return use;
 }
@@ -228,7 +262,7 @@ static void pass_use(Grower *grower, const HloInstruction *user, Use use)
         if (i < targets)
             grower->nodes[user->operands[i]->id].is_pinned = true;
         else
-            add_use(grower, user->operands[i], use_through(use, user, i));
+            add_use(grower, user->operands[i], use_through(grower, use, user, i));
     }
 }
 
@@ -238,6 +272,22 @@ static bool reads_part_of_a_target(const Grower *grower, const HloInstruction *i
     HloOp op = instruction->op;
     return (op == HLO_SLICE || op == HLO_DYNAMIC_SLICE || op == HLO_GATHER) &&
            grower->nodes[under_reshapes(instruction->operands[0])->id].is_updated;
+}
+
+/* One loop reads the array at a few shifts. What it is made from is then read from memory once,
+ * however often it is computed. Several loops may, if it is made from a single array. */
+static bool is_cheap_in_a_stencil(const Grower *grower, const HloInstruction *instruction)
+{
+    const ArrayFacts *node = &grower->nodes[instruction->id];
+    bool is_shifted = false;
+    for (int i = 0; i < node->uses.count; i++) {
+        Use use = node->uses.at[i];
+        if (use.strays || (node->has_many_sources && use.group != node->uses.at[0].group))
+            return false;
+        is_shifted |= !use.in_step;
+    }
+    double loads = node->bytes_read / type_size(instruction->shape.type);
+    return is_shifted && (node->uses.count - 1) * ((double)node->cost + loads - 1) <= STORING_COST;
 }
 
 static bool joins_its_users(const Grower *grower, const HloInstruction *instruction)
@@ -255,7 +305,7 @@ static bool joins_its_users(const Grower *grower, const HloInstruction *instruct
             return false;
         once &= !use.repeats;
     }
-    return once || is_cheap(grower, instruction);
+    return once || is_cheap(grower, instruction) || is_cheap_in_a_stencil(grower, instruction);
 }
 
 static void join_users(Grower *grower, HloInstruction *instruction)

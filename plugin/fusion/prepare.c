@@ -3,6 +3,7 @@
 #include "emit/reducer.h"
 #include "fusion/fusion.h"
 #include "fusion/stream.h"
+#include "fusion/strided.h"
 #include "hlo/analysis/contraction.h"
 #include "hlo/build/sweep.h"
 
@@ -219,6 +220,7 @@ Status fusion_prepare(HloModule *module, const FusionTarget *target)
         bool changed = false;
         TRY(rewrite_dots(scopes[i], target, &changed));
         TRY(hlo_rewrite(scopes[i], rewrite_reduce, NULL, &changed));
+        TRY(hlo_rewrite(scopes[i], strided_rewrite, (void *)target, &changed));
         if (changed)
             hlo_remove_dead(scopes[i]);
     }

@@ -10,7 +10,8 @@ enum { FIRST_SLOT_COUNT = 256, VALUES_PER_SLAB = 32 };
 
 typedef struct {
     KirBlock *block;
-    int floor; /* the depth of the innermost branch, out of which nothing is hoisted */
+    int floor;         /* the depth of the innermost branch, out of which nothing is hoisted */
+    int address_floor; /* the same for arithmetic on addresses, which some branches let out */
 } OpenBlock;
 
 typedef struct {
@@ -38,9 +39,11 @@ static int current_depth(const KirBuilder *builder)
     return builder->scopes.count - 1;
 }
 
-static int current_floor(const KirBuilder *builder)
+static int floor_for(const KirBuilder *builder, KirType type, bool is_pure)
 {
-    return builder->scopes.at[current_depth(builder)].floor;
+    const OpenBlock *scope = &builder->scopes.at[current_depth(builder)];
+    return is_pure && type.scalar == KIR_I64 && type.lanes == 1 ? scope->address_floor
+                                                                : scope->floor;
 }
 
 /* The outermost block that may use `value`. For a loop's counter that is the loop's body. */
@@ -57,7 +60,7 @@ bool kir_in_scope(const KirBuilder *builder, const KirValue *value)
 
 int kir_level(const KirBuilder *builder, const KirValue *value)
 {
-    return (int)max_int(home(value)->depth, current_floor(builder));
+    return (int)max_int(home(value)->depth, floor_for(builder, value->type, true));
 }
 
 static KirBlock *new_block(KirBuilder *builder, KirValue *owner)
@@ -141,7 +144,8 @@ static inline int outermost_depth(const KirBuilder *builder, const KirValue *val
 {
     if (kir_is_known(value))
         return 0;
-    int64_t depth = max_int(current_floor(builder), reads_memory(value) ? builder->fence_depth : 0);
+    int64_t depth = max_int(floor_for(builder, value->type, !reads_memory(value)),
+                            reads_memory(value) ? builder->fence_depth : 0);
 #pragma GCC unroll 3
     for (int i = 0; i < 3; i++)
         if (value->operands[i])
@@ -395,10 +399,11 @@ static KirValue *open_block(KirBuilder *builder, const KirValue *prototype)
 {
     KirValue *owner = new_value(builder, prototype, current_depth(builder));
     owner->bodies[0] = new_block(builder, owner);
-    OpenBlock scope = {owner->bodies[0], current_floor(builder)};
+    OpenBlock scope = builder->scopes.at[current_depth(builder)];
+    scope.block = owner->bodies[0];
     if (owner->op == KIR_IF) {
         owner->bodies[1] = new_block(builder, owner);
-        scope.floor = scope.block->depth;
+        scope.floor = scope.address_floor = scope.block->depth;
     }
     VECTOR_PUSH(builder->function.arena, &builder->scopes, scope);
     return owner;
@@ -418,6 +423,13 @@ void kir_loop(KirBuilder *builder)
 void kir_if(KirBuilder *builder, KirValue *predicate)
 {
     open_block(builder, &(KirValue){KIR_IF, index_type, .operands = {predicate}});
+}
+
+void kir_if_hoisting_addresses(KirBuilder *builder, KirValue *predicate)
+{
+    int floor = builder->scopes.at[current_depth(builder)].address_floor;
+    kir_if(builder, predicate);
+    builder->scopes.at[current_depth(builder)].address_floor = floor;
 }
 
 void kir_else(KirBuilder *builder)

@@ -80,6 +80,8 @@ void kir_write(KirBuilder *builder, KirValue *variable, KirValue *value);
 KirValue *kir_for(KirBuilder *builder, KirValue *begin, KirValue *end, int64_t step);
 void kir_loop(KirBuilder *builder);
 void kir_if(KirBuilder *builder, KirValue *predicate);
+/* The same, except that arithmetic on one-lane i64s may be hoisted out of the branch. */
+void kir_if_hoisting_addresses(KirBuilder *builder, KirValue *predicate);
 void kir_else(KirBuilder *builder);
 void kir_end(KirBuilder *builder);
 void kir_break_if(KirBuilder *builder, KirValue *predicate);

@@ -6,8 +6,9 @@
 #include "base/integer.h"
 #include "cpu/fused/nest.h"
 #include "emit/reducer.h"
+#include "fusion/strided.h"
 
-enum { MOST_SPLITS = 8 };
+enum { MOST_SPLITS = 8, LONGEST_PERIOD = 8 * KIR_MAX_LANES };
 
 /* Whether a scatter's updates are single elements, of which neighbours along `dimension` land one
  * straight after the other. */
@@ -49,7 +50,7 @@ static LoopAxis scatter_axis(const HloInstruction *scatter, int dimension)
 static LoopAxis axis_of_dimension(const Fusion *fusion, int dimension)
 {
     const HloInstruction *hero = fusion->hero;
-    if (fusion->kind == FUSION_SCATTER)
+    if (fusion->kind == FUSION_SCATTER && !strided_is(hero))
         return scatter_axis(hero, dimension);
     if (fusion->kind == FUSION_SCAN && hero->attributes.cumulative.dimension == dimension)
         return (LoopAxis){.is_inner = true};
@@ -94,12 +95,12 @@ static void find_strides(Domain *domain, int access)
         domain->axes.at[__builtin_ctzll(irregular)].strides[access] = STRIDE_IRREGULAR;
 }
 
-static void add_cut(Arena *arena, LoopAxis *axis, int64_t cut)
+void axes_add_cut(Arena *arena, LoopAxis *axis, int64_t cut)
 {
     int place = 0;
     while (place < axis->cuts.count && axis->cuts.at[place] < cut)
         place++;
-    if (place < axis->cuts.count && axis->cuts.at[place] == cut)
+    if (cut <= 0 || cut >= axis->size || (place < axis->cuts.count && axis->cuts.at[place] == cut))
         return;
     VECTOR_PUSH(arena, &axis->cuts, cut);
     for (int i = axis->cuts.count - 1; i > place; i--)
@@ -107,16 +108,52 @@ static void add_cut(Arena *arena, LoopAxis *axis, int64_t cut)
     axis->cuts.at[place] = cut;
 }
 
-static void find_cut(Arena *arena, Domain *domain, Threshold threshold)
+/* The first count at which `factor` times it, plus `rest`, has crossed the bound. */
+static int64_t crossing(int64_t factor, int64_t rest, int64_t bound)
+{
+    return factor > 0 ? divide_up(bound - rest, factor) : divide_down(rest - bound, -factor) + 1;
+}
+
+/* If one counter moves the index further than all its other terms do, the test is open only in a
+ * short stretch of that axis. Two cuts enclose the stretch, and coincide if there are no others. */
+static void find_cuts(Arena *arena, Domain *domain, Threshold threshold)
 {
     const Index *index = threshold.index;
-    for (uint64_t axes = index->axes; axes; axes &= axes - 1)
+    bool moves = false;
+    for (int i = 0; i < index->term_count; i++)
+        moves |= index->terms[i].atom->kind == ATOM_VALUE;
+    for (uint64_t axes = index->axes; axes; axes &= axes - 1) {
         domain->axes.at[__builtin_ctzll(axes)].is_tested = true;
-    if (index->term_count != 1 || index->terms[0].atom->kind != ATOM_COUNTER)
-        return;
-    int64_t factor = index->terms[0].factor, distance = threshold.bound - index->constant;
-    add_cut(arena, &domain->axes.at[__builtin_ctzll(index->axes)].axis,
-            factor > 0 ? divide_up(distance, factor) : divide_down(-distance, -factor) + 1);
+        domain->axes.at[__builtin_ctzll(axes)].has_moving_edges |= moves;
+    }
+    for (int i = 0; i < index->term_count; i++) {
+        IndexTerm term = index->terms[i];
+        int64_t reach = term.factor * term.atom->high;
+        if (term.atom->kind != ATOM_COUNTER || 2 * llabs(reach) <= index->high - index->low)
+            continue;
+        LoopAxis *axis = &domain->axes.at[__builtin_ctzll(term.atom->axes)].axis;
+        axes_add_cut(arena, axis,
+                     crossing(term.factor, index->low - min_int(reach, 0), threshold.bound));
+        axes_add_cut(arena, axis,
+                     crossing(term.factor, index->high - max_int(reach, 0), threshold.bound));
+    }
+}
+
+int64_t axes_period(const Index *index, int axis)
+{
+    int64_t period = 1;
+    for (int i = 0; i < index->term_count && period <= LONGEST_PERIOD; i++) {
+        const Atom *atom = index->terms[i].atom;
+        if (!(atom->axes >> axis & 1) || atom->kind == ATOM_COUNTER)
+            continue;
+        const Index *dividend = atom->dividend;
+        if (!dividend || dividend->term_count != 1 ||
+            dividend->terms[0].atom->kind != ATOM_COUNTER ||
+            llabs(index->terms[i].factor * dividend->terms[0].factor) > 2)
+            return 0;
+        period *= atom->divisor / greatest_common_divisor(period, atom->divisor);
+    }
+    return period <= LONGEST_PERIOD ? period : 0;
 }
 
 void axes_survey(Arena *arena, const Fusion *fusion, Domain *domain)
@@ -133,7 +170,7 @@ void axes_survey(Arena *arena, const Fusion *fusion, Domain *domain)
     for (int i = 0; i < survey.accesses.count; i++)
         find_strides(domain, i);
     for (int i = 0; i < survey.thresholds.count; i++)
-        find_cut(arena, domain, survey.thresholds.at[i]);
+        find_cuts(arena, domain, survey.thresholds.at[i]);
 }
 
 /* Splits an axis that `index` divides, so that the quotient and the remainder become axes.

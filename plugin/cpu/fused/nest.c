@@ -364,13 +364,16 @@ static void emit_from(Nest *nest, const Index *position)
 void nest_emit(KirBuilder *builder, const Schedule *schedule, Array *const *operands,
                Array *const *results, KirValue *begin, KirValue *end)
 {
+    bool branches = schedule->branches_at_edges;
     for (int i = 0; i < schedule->fusion.body->parameters.count; i++) {
+        branches &= !operands[i]->is_stale;
         operands[i]->is_transposed =
             i < MOST_TRANSPOSED && (schedule->transposed_parameters >> i & 1);
         operands[i]->fetch_distance = i == schedule->weights ? schedule->weights_ahead : 0;
     }
     Nest nest = {schedule, NULL,  {{kir_arena(builder), builder, schedule->vector}, operands},
                  results,  begin, end};
+    nest.emitter.branches_at_edges = branches;
     emit_from(&nest, index_constant(&nest.emitter.space, 0));
 }
 

@@ -74,6 +74,11 @@ void scatter_lanes(Emitter *emitter, const HloInstruction *scatter, const Point 
     KirBuilder *builder = space->builder;
     int64_t size = shape_element_count(scatter->operands[0]->shape);
     ScatterUpdate all = emit_update(emitter, scatter, point);
+    int64_t stride;
+    if (index_lane_stride(all.offset, &stride) && stride != 0 && all.inside->type.lanes == 1) {
+        combine(emitter, scatter, all, results);
+        return;
+    }
     KirValue *offsets =
         kir_cast(builder, KIR_CONVERT, index_value(space, all.offset), space->vector.scalar);
     KirValue *nowhere = kir_integer(builder, space->vector.scalar, -1);

@@ -13,7 +13,7 @@ void scatter_prefetch(Emitter *emitter, const HloInstruction *scatter, const Poi
  * `end`. */
 KirValue *scatter_lands_in(Emitter *emitter, const HloInstruction *scatter, const Point *point,
                            int64_t parts, KirValue *begin, KirValue *end);
-/* Each of the first `count` lanes has an index of its own. Two may be equal, so they land in turn.
- */
+/* Each of the first `count` lanes has an index of its own. Two may be equal, so they land in turn
+ * unless they are known to be evenly spaced. */
 void scatter_lanes(Emitter *emitter, const HloInstruction *scatter, const Point *point, int count,
                    Array *const *results);

@@ -5,25 +5,90 @@
 #include "cpu/fused/scheduler.h"
 
 enum {
-    MOST_PIECES = 27, /* of a domain, between its cuts */
+    MOST_PIECES = 33,             /* of a domain, between its cuts */
+    MOST_INTERIORS = 16,          /* of an axis that has too many cuts */
+    FEWEST_BRANCHING_CYCLES = 64, /* to repay a mispredicted branch */
     SHORTEST_SHARED_WINDOW = 512,
     ENOUGH_BLOCKS = 32, /* to share evenly among threads */
 };
 
-/* Cuts are kept from the inside out, for as long as the code stays small. The rest become masks. */
-static void limit_cuts(Scheduler *scheduler)
+/* Cuts */
+
+/* Keeps only the cuts beside a stretch of at least `shortest`: an interior, between thin edges. */
+static void merge_short_stretches(Arena *arena, LoopAxis *axis, int64_t shortest)
+{
+    axis->cuts.at = ARENA_COPY(arena, axis->cuts.at, axis->cuts.capacity);
+    int count = 0;
+    int64_t previous = 0;
+    for (int i = 0; i < axis->cuts.count; i++) {
+        int64_t cut = axis->cuts.at[i],
+                next = i + 1 < axis->cuts.count ? axis->cuts.at[i + 1] : axis->size;
+        if (cut - previous >= shortest || next - cut >= shortest)
+            axis->cuts.at[count++] = cut;
+        previous = cut;
+    }
+    axis->cuts.count = count;
+}
+
+/* Whether one stretch is nearly all of the axis, as under a window. */
+static bool has_thin_edges(const LoopAxis *axis)
+{
+    for (int i = 0; i <= axis->cuts.count; i++) {
+        int64_t start = i > 0 ? axis->cuts.at[i - 1] : 0,
+                limit = i < axis->cuts.count ? axis->cuts.at[i] : axis->size;
+        if (axis->size - (limit - start) <= axis->size / 8)
+            return true;
+    }
+    return false;
+}
+
+/* Cuts are kept from the inside out, for as long as the code stays small. The tests that the others
+ * would have decided are made at run time. */
+static void limit_cuts(Arena *arena, Scheduler *scheduler)
 {
     int64_t pieces = 1;
     for (int a = scheduler->domain.axes.count - 1; a >= 0; a--) {
         LoopAxis *axis = axis_at(scheduler, a);
-        int64_t more = pieces * (axis->cuts.count + 1);
-        bool too_large =
-            more > MOST_PIECES || (pieces > 1 && more * scheduler->body > LARGEST_CODE);
-        if (too_large || (a == 0 && scheduler->rows.count > 0))
+        int64_t room = MOST_PIECES / pieces;
+        if (pieces > 1)
+            room = min_int(room, LARGEST_CODE / (pieces * scheduler->body));
+        if (a == 0 && scheduler->rows.count > 0)
             axis->cuts.count = 0;
-        else
-            pieces = more;
+        if (axis->cuts.count > 2 && has_thin_edges(axis))
+            merge_short_stretches(arena, axis, axis->size / 2);
+        if (axis->cuts.count >= room)
+            merge_short_stretches(arena, axis, axis->size / MOST_INTERIORS + 1);
+        if (axis->cuts.count >= room)
+            axis->cuts.count = 0;
+        pieces *= axis->cuts.count + 1;
     }
+}
+
+/* A vector whose place is known takes constant masks, which cost less than the partial vectors on
+ * both sides of a cut would. So each vector that holds a cut becomes a piece of its own. */
+static void align_cuts(Arena *arena, LoopAxis *axis)
+{
+    LoopAxis exact = *axis;
+    axis->cuts = (LoopAxis){0}.cuts;
+    for (int i = 0; i < exact.cuts.count; i++) {
+        axes_add_cut(arena, axis, exact.cuts.at[i] / axis->lanes * axis->lanes);
+        axes_add_cut(arena, axis, round_up(exact.cuts.at[i], axis->lanes));
+    }
+}
+
+/* The choice depends on the cuts that can be kept, and then leaves room for more of them. */
+static void choose_lanes_and_cuts(Arena *arena, Scheduler *scheduler)
+{
+    const SurveyedAxis *surveyed =
+        ARENA_COPY(arena, scheduler->domain.axes.at, scheduler->domain.axes.count);
+    limit_cuts(arena, scheduler);
+    scheduler_choose_vector_axis(scheduler);
+    if (scheduler->vector < 0)
+        return;
+    for (int a = 0; a < scheduler->domain.axes.count; a++)
+        axis_at(scheduler, a)->cuts = surveyed[a].axis.cuts;
+    align_cuts(arena, axis_at(scheduler, scheduler->vector));
+    limit_cuts(arena, scheduler);
 }
 
 /* Scatters */
@@ -108,17 +173,19 @@ static Schedule plain_schedule(Fusion fusion)
 Schedule schedule_choose(Arena *arena, const CpuTarget *target, Fusion fusion, Rows rows)
 {
     Schedule schedule = plain_schedule(fusion);
-    schedule.vector = scheduler_widest_vector(target, fusion.body);
+    schedule.vector = scheduler_widest_vector(arena, target, fusion.body);
     Scheduler scheduler = {&schedule, target, axes_of_dimensions(arena, &fusion, rows.count),
                            rows,      -1,     .copies = 1};
     axes_survey(arena, &fusion, &scheduler.domain);
     axes_simplify(arena, &fusion, &scheduler.domain, rows);
     scheduler.body = 1 + scheduler.domain.survey.cost + scheduler.domain.survey.accesses.count;
 
-    limit_cuts(&scheduler);
-    scheduler_choose_vector_axis(&scheduler);
-    if (!scheduler_plan_stream(&scheduler))
+    choose_lanes_and_cuts(arena, &scheduler);
+    if (!scheduler_plan_stream(&scheduler)) {
         scheduler_choose_unrolling(&scheduler);
+        schedule.branches_at_edges =
+            schedule.tile_axis < 0 && schedule.cycles >= FEWEST_BRANCHING_CYCLES;
+    }
     schedule.split_axis = choose_split_axis(&scheduler);
     if (fusion.kind == FUSION_SCATTER)
         plan_windows(&scheduler);

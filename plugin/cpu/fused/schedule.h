@@ -34,9 +34,10 @@ typedef struct {
     int split_axis;        /* or -1 */
     int tile_axis;         /* unrolled to make square tiles with the vector axis, or -1 */
     uint64_t transposed_parameters;
-    int slots;       /* how many accumulators share the elements of one fold */
-    bool interleave; /* take each op for all the unrolled copies before the next op */
-    int64_t cycles;  /* an estimate for the whole domain */
+    int slots;              /* how many accumulators share the elements of one fold */
+    bool interleave;        /* take each op for all the unrolled copies before the next op */
+    bool branches_at_edges; /* see Emitter */
+    int64_t cycles;         /* an estimate for the whole domain */
 
     /* For a scatter of whole windows, where these are not zero. With no split axis, threads share
      * the parts of its target: each goes through all the windows, and does those that land there.

@@ -59,12 +59,15 @@ static inline int64_t vector_count(const LoopAxis *axis, int lanes)
 /* scheduler_lanes.c */
 
 /* As many lanes as the widest value that differs between them leaves room for. */
-KirType scheduler_widest_vector(const CpuTarget *target, const HloComputation *body);
+KirType scheduler_widest_vector(Arena *arena, const CpuTarget *target, const HloComputation *body);
 /* Also estimates the schedule's cycles. */
 void scheduler_choose_vector_axis(Scheduler *scheduler);
 /* The axis along which a read that strides across `vector` is contiguous, if the two can form
  * tiles; and else -1. */
 int scheduler_tile_partner(const Scheduler *scheduler, int vector, int access);
+/* How many vectors a block needs for the index to be a shared number plus a constant for each lane.
+ * Zero if no few will do. */
+int scheduler_vectors_in_period(const Scheduler *scheduler, int vector, const Index *index);
 
 /* scheduler_stream.c */
 

@@ -35,14 +35,32 @@ static int widest_scalar(const HloInstruction *instruction)
     return folds && reducer_of(instruction).type == TYPE_F64 ? 8 : width;
 }
 
-KirType scheduler_widest_vector(const CpuTarget *target, const HloComputation *body)
+/* By id, the arrays that are read only on the way to a single element, as a loop's inputs are. */
+static const bool *find_scalar_sources(Arena *arena, const HloComputation *body)
+{
+    bool *is_source = ARENA_ARRAY(arena, bool, body->instructions.count);
+    memset(is_source, true, body->instructions.count);
+    is_source[body->root->id] = false;
+    for (int i = body->instructions.count - 1; i >= 0; i--) {
+        const HloInstruction *user = body->instructions.at[i];
+        bool is_scalar = is_source[i] ||
+                         (user->op == HLO_DYNAMIC_SLICE && shape_element_count(user->shape) == 1);
+        for (int k = 0; k < user->operand_count; k++)
+            is_source[user->operands[k]->id] &= is_scalar;
+    }
+    return is_source;
+}
+
+KirType scheduler_widest_vector(Arena *arena, const CpuTarget *target, const HloComputation *body)
 {
     KirScalar index = KIR_I32;
     int width = 4;
+    const bool *is_scalar_source = find_scalar_sources(arena, body);
     for (int i = 0; i < body->instructions.count; i++) {
         const HloInstruction *instruction = body->instructions.at[i];
         int64_t count = shape_element_count(fusion_domain_of(instruction));
-        if (instruction->op == HLO_TUPLE || (count == 1 && instruction->callee_count == 0))
+        if (instruction->op == HLO_TUPLE || is_scalar_source[i] ||
+            (count == 1 && instruction->callee_count == 0))
             continue;
         width = (int)max_int(width, widest_scalar(instruction));
         if (count >= FEWEST_FOR_WIDE_INDICES)
@@ -67,7 +85,8 @@ int scheduler_tile_partner(const Scheduler *scheduler, int vector, int access)
     if (parameter < 0 || parameter >= MOST_TRANSPOSED || stride == STRIDE_IRREGULAR ||
         llabs(stride) <= LARGEST_SHUFFLED_STRIDE || scheduler->body * lanes > LARGEST_BODY ||
         scheduler->schedule->fusion.kind == FUSION_SCATTER ||
-        axis_at(scheduler, vector)->size < lanes)
+        axis_at(scheduler, vector)->size < lanes ||
+        scheduler->domain.axes.at[vector].has_moving_edges)
         return -1;
     for (int a = 0; a < scheduler->domain.axes.count; a++)
         if (stride_of(scheduler, a, access) == 1 && axis_at(scheduler, a)->size >= lanes &&
@@ -77,11 +96,27 @@ int scheduler_tile_partner(const Scheduler *scheduler, int vector, int access)
     return -1;
 }
 
+int scheduler_vectors_in_period(const Scheduler *scheduler, int vector, const Index *index)
+{
+    enum { MOST_VECTORS = 7 };
+    int64_t period = axes_period(index, vector);
+    int64_t vectors = period / greatest_common_divisor(period, lanes_along(scheduler, vector));
+    bool is_in_strips = vector == 0 && scheduler->rows.count > 0;
+    bool fits = vectors <= MOST_VECTORS && !is_in_strips &&
+                vectors * scheduler->body <= LARGEST_BODY &&
+                scheduler->schedule->fusion.kind != FUSION_SCATTER;
+    return vectors == 1 || fits ? (int)vectors : 0;
+}
+
 static double access_cost(const Scheduler *scheduler, int vector, int access)
 {
     AccessKind kind = scheduler->domain.survey.accesses.at[access].kind;
     int64_t stride = stride_of(scheduler, vector, access);
     double lanes = lanes_along(scheduler, vector), weight = kind == ACCESS_WRITE ? WRITE_FACTOR : 1;
+    const Index *offset = scheduler->domain.survey.accesses.at[access].offset;
+    if (stride == STRIDE_IRREGULAR && kind != ACCESS_WRITE &&
+        scheduler_vectors_in_period(scheduler, vector, offset) > 0)
+        return shuffled_vector_cost;
     if (stride == STRIDE_IRREGULAR)
         return IRREGULAR_OFFSETS_COST +
                (kind == ACCESS_IOTA ? 0 : gathered_lane_cost * weight * lanes);

@@ -53,6 +53,21 @@ static bool choose_tiles(Scheduler *scheduler)
     return schedule->tile_axis >= 0;
 }
 
+/* Makes the vector axis's block a whole period of a pattern, such as that of a pad's holes. */
+static void unroll_period(Scheduler *scheduler)
+{
+    const Survey *survey = &scheduler->domain.survey;
+    int64_t vectors = 1;
+    for (int i = 0; i < survey->accesses.count + survey->thresholds.count; i++) {
+        const Index *index = i < survey->accesses.count
+                                 ? survey->accesses.at[i].offset
+                                 : survey->thresholds.at[i - survey->accesses.count].index;
+        vectors =
+            max_int(vectors, scheduler_vectors_in_period(scheduler, scheduler->vector, index));
+    }
+    axis_at(scheduler, scheduler->vector)->unroll = scheduler->copies = (int)vectors;
+}
+
 /* Whether an axis fills the gaps that some access leaves between its lanes. */
 static bool fills_gaps(const Scheduler *scheduler, int a)
 {
@@ -128,6 +143,7 @@ void scheduler_choose_unrolling(Scheduler *scheduler)
     if (scheduler->vector >= 0) {
         if (choose_tiles(scheduler))
             return;
+        unroll_period(scheduler);
         jam_short_axes(scheduler);
     }
     if (folds(scheduler))

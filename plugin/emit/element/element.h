@@ -59,5 +59,6 @@ typedef struct {
     bool invariant;
 } ElementPlace;
 
+Element element_zero(KirBuilder *builder, ElementType type);
 Element element_load(KirBuilder *builder, ElementType type, ElementPlace place);
 void element_store(KirBuilder *builder, Element element, ElementPlace place);

@@ -16,6 +16,12 @@ Element element_constant(KirBuilder *builder, ElementType type, const void *byte
     return element;
 }
 
+Element element_zero(KirBuilder *builder, ElementType type)
+{
+    static const int64_t zero[2];
+    return element_constant(builder, type, zero);
+}
+
 static KirAccess access_at(ElementType type, ElementPlace place)
 {
     bool is_signed = type_kind(type) == KIND_SIGNED && type_bits(type) >= 8;

@@ -17,10 +17,3 @@ static inline bool range_within(Range inner, Range outer)
 {
     return inner.low >= outer.low && inner.high <= outer.high;
 }
-
-typedef struct {
-    int64_t start, step;
-} Progression;
-
-/* Whether element i of `value`, in row-major order, is start + i * step. */
-bool range_progression(HloInstruction *value, Progression *out_progression);

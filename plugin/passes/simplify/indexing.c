@@ -3,20 +3,18 @@
 
 #include "base/integer.h"
 #include "hlo/analysis/match.h"
+#include "hlo/analysis/progression.h"
 #include "hlo/analysis/range.h"
 #include "hlo/build/indexing.h"
 #include "hlo/build/loops.h"
 #include "hlo/build/phrases.h"
 #include "passes/simplify/rules.h"
 
-/* Windows that are one element thick and evenly spaced along one dimension of the operand. */
+/* Windows that together make a strided slice of the operand. */
 typedef struct {
-    int64_t dimension;
-    bool backward;
-    HloSliceDimension slice[MAX_RANK]; /* all of the windows */
-    /* The slice's dimensions without the collapsed ones, and which of them each dimension of the
-     * windows is. */
-    int64_t dims[MAX_RANK], order[MAX_RANK];
+    HloSliceDimension slice[MAX_RANK];
+    DimSet backward;
+    int64_t places[MAX_RANK]; /* for each dimension of the windows, the operand's, or else -1 */
 } Comb;
 
 static HloInstruction *indices_of(const HloInstruction *instruction)
@@ -30,37 +28,94 @@ static bool has_one_index(const HloInstruction *instruction)
            instruction->attributes.indexing->index_map.count;
 }
 
+/* Each dimension of the windows must move along a dimension of the operand that is its alone. */
 static bool find_comb(const HloInstruction *instruction, Shape windows, Comb *comb)
 {
-    const HloIndexing *numbers = instruction->attributes.indexing;
-    Progression indices;
-    if (numbers->index_map.count != 1 || numbers->operand_batching_dims.count > 0 ||
-        windows.rank != numbers->window_dims.count + 1 ||
-        int_list_find(numbers->collapsed_dims, numbers->index_map.at[0]) < 0 ||
-        !range_progression(indices_of(instruction), &indices) || indices.step == 0)
-        return false;
-    int64_t count = shape_element_count(indices_of(instruction)->shape);
-    int64_t last = indices.start + (count - 1) * indices.step, storage[MAX_RANK];
-    int64_t low = min_int(indices.start, last), high = max_int(indices.start, last);
-    comb->dimension = numbers->index_map.at[0];
-    comb->backward = indices.step < 0;
-    if (low < 0 || high >= instruction->operands[0]->shape.dims[comb->dimension])
-        return false;
-
-    IntList sizes = indexing_window_sizes(instruction, storage);
-    int batch = __builtin_ctzll(~dim_set_of(numbers->window_dims));
-    for (int d = 0, kept = 0, window = 0; d < sizes.count; d++) {
-        comb->slice[d] = (HloSliceDimension){0, sizes.at[d], 1};
-        if (d == comb->dimension) {
-            comb->slice[d] = (HloSliceDimension){low, high + 1, llabs(indices.step)};
-            comb->dims[kept] = count;
-            comb->order[batch] = kept++;
-        } else if (int_list_find(numbers->collapsed_dims, d) < 0) {
-            comb->dims[kept] = sizes.at[d];
-            comb->order[numbers->window_dims.at[window++]] = kept++;
+    comb->backward = 0;
+    memset(comb->places, -1, sizeof comb->places);
+    for (int d = 0; d < instruction->operands[0]->shape.rank; d++) {
+        Progression places;
+        if (!progression_of_windows(instruction, d, &places))
+            return false;
+        int64_t step = 1, count = 1;
+        for (int k = 0; k < windows.rank; k++) {
+            if (places.steps[k] == 0)
+                continue;
+            if (count > 1 || comb->places[k] >= 0)
+                return false;
+            step = places.steps[k];
+            count = windows.dims[k];
+            comb->places[k] = d;
         }
+        int64_t last = places.start + (count - 1) * step;
+        comb->slice[d] = (HloSliceDimension){min_int(places.start, last),
+                                             max_int(places.start, last) + 1, llabs(step)};
+        comb->backward |= (DimSet)(step < 0) << d;
     }
+    for (int k = 0; k < windows.rank; k++)
+        if (comb->places[k] < 0 && windows.dims[k] > 1)
+            return false;
     return true;
+}
+
+/* Broadcasts `value` to `dims`, where its dimensions stand at `places`, unless their size is one.
+ */
+static HloInstruction *spread(HloBuilder *builder, HloInstruction *value, const int64_t *places,
+                              IntList dims)
+{
+    int64_t small[MAX_RANK], mapping[MAX_RANK];
+    DimSet units = dim_set_of_units(value->shape);
+    IntList kept = dim_list_without((IntList){value->shape.rank, places}, units, mapping);
+    value = hlo_reshape(builder, value, dim_list_without(hlo_dims(value), units, small));
+    return hlo_broadcast(builder, value, dims, kept);
+}
+
+static HloInstruction *turn_round(HloBuilder *builder, HloInstruction *teeth, const Comb *comb)
+{
+    int64_t dimensions[MAX_RANK];
+    int count = 0;
+    for (int d = 0; d < teeth->shape.rank; d++)
+        if (dim_set_has(comb->backward, d))
+            dimensions[count++] = d;
+    return build_reverse(builder, teeth, (IntList){count, dimensions});
+}
+
+/* A list of indices that is a few evenly spaced runs, as that of each cell's neighbour is, gathers
+ * a few slices. */
+static HloInstruction *gather_runs(HloBuilder *builder, const HloInstruction *gather)
+{
+    enum { MOST_RUNS = 4, FEWEST_INDICES = 32 };
+    const HloIndexing *numbers = gather->attributes.indexing;
+    HloInstruction *operand = gather->operands[0], *indices = gather->operands[1],
+                   *parts[MOST_RUNS];
+    int64_t length = shape_element_count(indices->shape);
+    Progression places;
+    if (length < FEWEST_INDICES || indices->shape.dims[0] != length ||
+        numbers->index_vector_dim == 0 || numbers->operand_batching_dims.count > 0 ||
+        progression_of_windows(gather, (int)numbers->index_map.at[0], &places))
+        return NULL;
+    IndexRun runs[MOST_RUNS];
+    int count = progression_runs(indices, MOST_RUNS, runs);
+    int64_t dimension = numbers->index_map.at[0];
+    Range starts = {0, operand->shape.dims[dimension] - numbers->slice_sizes.at[dimension]};
+    for (int i = 0; i < count; i++) {
+        int64_t last = runs[i].start + (runs[i].count - 1) * runs[i].step;
+        if (!range_within((Range){min_int(runs[i].start, last), max_int(runs[i].start, last)},
+                          starts))
+            return NULL;
+    }
+
+    for (int i = 0; i < count; i++) {
+        Shape shape = shape_with_size(builder->arena, shape_with_type(indices->shape, TYPE_S32), 0,
+                                      runs[i].count);
+        HloInstruction *run =
+            build_with_constant(builder, HLO_MULTIPLY, hlo_iota(builder, shape, 0), runs[i].step);
+        run = build_with_constant(builder, HLO_ADD, run, runs[i].start);
+        parts[i] = build_like(builder, gather, (HloInstruction *[]){operand, run});
+    }
+    return count > 0 ? hlo_concatenate(builder, count, parts,
+                                       __builtin_ctzll(~dim_set_of(numbers->window_dims)))
+                     : NULL;
 }
 
 HloInstruction *simplify_gather(HloBuilder *builder, HloInstruction *gather)
@@ -78,39 +133,55 @@ HloInstruction *simplify_gather(HloBuilder *builder, HloInstruction *gather)
     }
     Comb comb;
     if (!find_comb(gather, gather->shape, &comb))
-        return NULL;
-    HloInstruction *taken = hlo_slice(builder, operand, comb.slice);
-    taken = build_reverse(builder, taken, (IntList){comb.backward, &comb.dimension});
-    taken = hlo_reshape(builder, taken, (IntList){gather->shape.rank, comb.dims});
-    return hlo_transpose(builder, taken, (IntList){gather->shape.rank, comb.order});
+        return gather_runs(builder, gather);
+    int64_t inverse[MAX_RANK] = {0};
+    for (int d = 0; d < gather->shape.rank; d++)
+        if (gather->shape.dims[d] > 1)
+            inverse[comb.places[d]] = d;
+    HloInstruction *teeth = turn_round(builder, hlo_slice(builder, operand, comb.slice), &comb);
+    return spread(builder, teeth, inverse, hlo_dims(gather));
+}
+
+/* Whether to rewrite the gaps between the teeth too, which can fuse with other ops. If not, the
+ * scatter becomes a strided update in place (fusion/strided.h). That wins sooner if the target is
+ * already in memory and free to be overwritten, as a loop's state is likely to be. */
+static bool is_fine(const HloInstruction *scatter, const Comb *comb)
+{
+    enum { SMALL_COUNT = 256, WIDEST_STRIDE = 8, WIDEST_SPACING = 16, WIDEST_IN_PLACE = 4 };
+    HloInstruction *target = scatter->operands[0];
+    int last = target->shape.rank - 1;
+    if (shape_element_count(target->shape) <= SMALL_COUNT || match_splat(target))
+        return true;
+    int64_t rows = 1, stride = comb->slice[last].stride;
+    for (int d = 0; d < last; d++)
+        rows = capped_product(rows, comb->slice[d].stride);
+    if (target->op == HLO_GET_TUPLE_ELEMENT || target->op == HLO_SCATTER)
+        return rows == 1 && stride <= WIDEST_IN_PLACE;
+    return stride <= WIDEST_STRIDE && rows * stride <= WIDEST_SPACING;
 }
 
 /* Updates the block that the comb spans, and keeps what lies between its teeth. */
 static HloInstruction *scatter_comb(HloBuilder *builder, const HloInstruction *scatter,
                                     const Comb *comb)
 {
-    HloInstruction *operand = scatter->operands[0], *updates = scatter->operands[2];
-    int64_t inverse[MAX_RANK];
-    for (int d = 0; d < updates->shape.rank; d++)
-        inverse[comb->order[d]] = d;
-    HloInstruction *teeth[2] = {hlo_slice(builder, operand, comb->slice)};
-    updates = hlo_transpose(builder, updates, (IntList){updates->shape.rank, inverse});
-    updates = hlo_reshape(builder, updates, hlo_dims(teeth[0]));
-    teeth[1] = build_reverse(builder, updates, (IntList){comb->backward, &comb->dimension});
-    HloInstruction *block;
+    HloInstruction *operand = scatter->operands[0], *filler = match_splat(operand);
+    HloInstruction *teeth[2] = {hlo_slice(builder, operand, comb->slice)}, *block;
+    teeth[1] = turn_round(
+        builder, spread(builder, scatter->operands[2], comb->places, hlo_dims(teeth[0])), comb);
     build_map(builder, scatter->callees[0], teeth, &block);
 
     HloInstruction *starts[MAX_RANK];
-    for (int d = 0; d < operand->shape.rank; d++)
+    HloPadDimension gaps[MAX_RANK];
+    for (int d = 0; d < operand->shape.rank; d++) {
         starts[d] = build_scalar(builder, TYPE_S64, comb->slice[d].start);
-    HloPadDimension gaps[MAX_RANK] = {0};
-    gaps[comb->dimension].interior = comb->slice[comb->dimension].stride - 1;
-    if (gaps[comb->dimension].interior > 0) {
-        HloInstruction *on_tooth =
-            hlo_fill_integer(builder, shape_with_type(block->shape, TYPE_PRED), true);
+        gaps[d] = (HloPadDimension){.interior = comb->slice[d].stride - 1};
+    }
+    HloInstruction *on_tooth =
+        hlo_fill_integer(builder, shape_with_type(block->shape, TYPE_PRED), true);
+    block = hlo_pad(builder, block,
+                    filler ? filler : build_zeros(builder, shape_scalar(block->shape.type)), gaps);
+    if (!filler) {
         on_tooth = hlo_pad(builder, on_tooth, build_scalar(builder, TYPE_PRED, false), gaps);
-        block =
-            hlo_pad(builder, block, build_zeros(builder, shape_scalar(block->shape.type)), gaps);
         block = hlo_select(builder, on_tooth, block,
                            hlo_dynamic_slice(builder, operand, starts, hlo_dims(block)));
     }
@@ -154,16 +225,6 @@ static bool picks_one_of_each_row(const HloInstruction *scatter, int64_t *out_of
     return true;
 }
 
-static HloInstruction *spread(HloBuilder *builder, HloInstruction *value, const int64_t *places,
-                              IntList dims)
-{
-    int64_t small[MAX_RANK], mapping[MAX_RANK];
-    DimSet units = dim_set_of_units(value->shape);
-    IntList kept = dim_list_without((IntList){value->shape.rank, places}, units, mapping);
-    value = hlo_reshape(builder, value, dim_list_without(hlo_dims(value), units, small));
-    return hlo_broadcast(builder, value, dims, kept);
-}
-
 /* Such a scatter into a constant, the gradient of picking labels, is a comparison with an iota.
  * That fuses into its users, where the scatter would need the whole array in memory. */
 static HloInstruction *scatter_one_hot(HloBuilder *builder, const HloInstruction *scatter)
@@ -186,9 +247,6 @@ static HloInstruction *scatter_one_hot(HloBuilder *builder, const HloInstruction
 
 HloInstruction *simplify_scatter(HloBuilder *builder, HloInstruction *scatter)
 {
-    /* Beyond this, rewriting the gaps costs more than scattering. */
-    enum { WIDEST_SPACING = 4 };
-
     int count = scatter->operand_count / 2;
     if (!match_scalar_callee(scatter->callees[0]))
         return NULL;
@@ -202,8 +260,7 @@ HloInstruction *simplify_scatter(HloBuilder *builder, HloInstruction *scatter)
     Comb comb;
     if (count > 1)
         return NULL;
-    if (find_comb(scatter, scatter->operands[2]->shape, &comb) &&
-        comb.slice[comb.dimension].stride <= WIDEST_SPACING)
+    if (find_comb(scatter, scatter->operands[2]->shape, &comb) && is_fine(scatter, &comb))
         return scatter_comb(builder, scatter, &comb);
     return scatter_one_hot(builder, scatter);
 }

@@ -67,6 +67,28 @@ Test(plan, a_costly_op_under_a_broadcast_is_computed_once)
                 "c = f32[50,64] parameter(1) m = multiply(b, c)");
 }
 
+Test(plan, the_gradient_of_a_stencil_stores_no_differences)
+{
+    expect_plan(1, 0,
+                "u = f32[90,90] parameter(0) z = f32[] constant(0) "
+                "a = slice(u), slice={[1:90], [0:90]} b = slice(u), slice={[0:89], [0:90]} "
+                "c = slice(u), slice={[0:90], [1:90]} d = slice(u), slice={[0:90], [0:89]} "
+                "x = subtract(a, b) y = subtract(c, d) "
+                "p = pad(x, z), padding=1_0x0_0 q = pad(x, z), padding=0_1x0_0 "
+                "r = pad(y, z), padding=0_0x1_0 s = pad(y, z), padding=0_0x0_1 "
+                "v = subtract(p, q) w = subtract(r, s) g = add(v, w)");
+}
+
+Test(plan, sliding_windows_that_are_gathered_are_a_view)
+{
+    expect_plan(
+        2, 0,
+        SUM "a = f32[999] parameter(0) i = s32[480] iota(), iota_dimension=0 z = f32[] constant(0) "
+            "g = gather(a, i), offset_dims={1}, collapsed_slice_dims={}, start_index_map={0}, "
+            "index_vector_dim=1, slice_sizes={20} r = reduce(g, z), dimensions={0}, to_apply=sum "
+            "s = reduce(g, z), dimensions={1}, to_apply=sum t = tuple(r, s)");
+}
+
 Test(plan, a_softmax_keeps_only_a_strip_between_its_stages)
 {
     expect_plan(1, 32 << 10,

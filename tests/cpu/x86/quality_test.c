@@ -81,6 +81,26 @@ Test(x86_quality, a_dot_product_wastes_no_instruction)
     for_each_target(check_dot_product);
 }
 
+/* Beside an unmapped page, a load with no lanes takes some processors hundreds of cycles. */
+static void check_masked_load(Trial *trial)
+{
+    KirBuilder *builder = trial_begin(trial, "masked load");
+    KirValue *offset = for_tiles(builder, 64), *x = load_at(trial, 0, offset, 0);
+    KirValue *mask = kir_compare(builder, KIR_LT, x, kir_float(builder, KIR_F32, 0));
+    KirValue *address = kir_binary(builder, KIR_ADD, trial_address(trial, 2, 0), offset);
+    kir_store(builder, whole_access(x->type), address,
+              kir_load(builder, x->type, whole_access(x->type), address, mask));
+    kir_end(builder);
+
+    const char *path = hot_path(trial);
+    cr_assert_eq(count_of(path, "cmovnz"), 1, "%s", path);
+}
+
+Test(x86_quality, a_load_whose_mask_is_clear_takes_another_address)
+{
+    for_each_target(check_masked_load);
+}
+
 static void check_rare_call(Trial *trial)
 {
     KirBuilder *builder = trial_begin(trial, "rare call");

@@ -179,3 +179,30 @@ Test(recognise, a_gather_of_one_row)
                                "g = f32[3] gather(x, i), offset_dims={0}, collapsed_slice_dims={0},"
                                "start_index_map={0}, index_vector_dim=0, slice_sizes={1,3}");
 }
+
+Test(simplify, a_scatter_on_a_grid_is_a_select)
+{
+    expect_removed(HLO_SCATTER,
+                   SUM "a = f32[41,61] parameter(0) u = f32[21,31] parameter(1) "
+                       "r = s32[21,31,1] iota(), iota_dimension=0 r2 = add(r, r) "
+                       "c = s32[21,31,1] iota(), iota_dimension=1 c2 = add(c, c) "
+                       "i = concatenate(r2, c2), dimensions={2} s = scatter(a, i, u), "
+                       "update_window_dims={}, inserted_window_dims={0,1}, "
+                       "scatter_dims_to_operand_dims={0,1}, index_vector_dim=2, to_apply=sum");
+}
+
+Test(simplify, a_gather_of_neighbours_that_wrap_round_or_are_clamped_is_slices)
+{
+    const char *formulas[] = {"remainder(j, es)", "minimum(j, es)"};
+    for (int i = 0; i < 2; i++)
+        expect_removed(
+            HLO_GATHER,
+            text_format(
+                test_arena(),
+                "a = f32[5000] parameter(0) n = s64[5000] iota(), iota_dimension=0 "
+                "o = s64[] constant(1) os = s64[5000] broadcast(o), dimensions={} j = add(n, os) "
+                "e = s64[] constant(4999) es = s64[5000] broadcast(e), dimensions={} m = %s "
+                "g = gather(a, m), offset_dims={}, collapsed_slice_dims={0}, "
+                "start_index_map={0}, index_vector_dim=1, slice_sizes={1}",
+                formulas[i]));
+}

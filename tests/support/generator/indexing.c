@@ -1,4 +1,5 @@
 /* The steps that gather and scatter. */
+#include "hlo/build/phrases.h"
 #include "support/generator/generator.h"
 
 typedef struct {
@@ -46,6 +47,51 @@ static IntList insert_dimension(Generator *g, IntList dims, int position, int64_
     return list_insert(g, dims, position, size);
 }
 
+/* One component of the indices, as a formula that mostly stays in [0, limit]: evenly spaced along
+ * some of the dimensions in `*unused`, and perhaps wrapped round or clamped. */
+static HloInstruction *spaced_indices(Generator *g, Shape shape, int64_t limit, DimSet *unused)
+{
+    HloInstruction *indices = hlo_fill_integer(g->builder, shape, 0);
+    for (int d = 0; d < shape.rank; d++) {
+        if (shape.dims[d] == 1 || !dim_set_has(*unused, d) || one_in(g, 6))
+            continue;
+        int64_t step = choose_between(g, 1, max_int(limit / (shape.dims[d] - 1), 1));
+        HloInstruction *counter = hlo_iota(g->builder, shape, d);
+        if (one_in(g, 5))
+            counter = build_reverse(g->builder, counter, INT_LIST(d));
+        indices = hlo_binary(g->builder, HLO_ADD, indices,
+                             build_with_constant(g->builder, HLO_MULTIPLY, counter, step));
+        limit -= step * (shape.dims[d] - 1);
+        *unused &= ~((DimSet)!one_in(g, 6) << d);
+        if (!one_in(g, 4))
+            break;
+    }
+    return build_with_constant(g->builder, HLO_ADD, indices, choose(g, max_int(limit, 0) + 1));
+}
+
+static HloInstruction *formula_indices(Generator *g, const HloIndexing *numbers, IntList dims,
+                                       IntList vectors)
+{
+    Shape shape = array_of(one_in(g, 2) ? TYPE_S32 : TYPE_S64, vectors);
+    if (numbers->index_vector_dim < shape.rank)
+        shape = shape_with_size(g->arena, shape, (int)numbers->index_vector_dim, 1);
+    DimSet unused = ~dim_set_of(numbers->indices_batching_dims);
+    HloInstruction *parts[MAX_RANK] = {0};
+    for (int i = 0; i < numbers->index_map.count; i++) {
+        int64_t d = numbers->index_map.at[i], limit = dims.at[d] - numbers->slice_sizes.at[d];
+        parts[i] = spaced_indices(g, shape, limit, &unused);
+        if (!one_in(g, 3))
+            continue;
+        parts[i] = build_with_constant(g->builder, HLO_ADD, parts[i], choose(g, limit + 1));
+        parts[i] = one_in(g, 2)
+                       ? build_with_constant(g->builder, HLO_REMAINDER, parts[i], limit + 1)
+                       : build_with_constant(g->builder, HLO_MINIMUM, parts[i], limit);
+    }
+    return numbers->index_map.count == 1 ? parts[0]
+                                         : hlo_concatenate(g->builder, numbers->index_map.count,
+                                                           parts, numbers->index_vector_dim);
+}
+
 static Access choose_access(Generator *g, Value x)
 {
     HloIndexing *numbers = ARENA_NEW(g->arena, HloIndexing);
@@ -53,7 +99,10 @@ static Access choose_access(Generator *g, Value x)
     int64_t limit = INT64_MAX;
     IntList window = choose_roles(g, dims, numbers, &limit);
 
+    bool is_formula = one_in(g, 3);
     int64_t room = g->budget / list_product(window);
+    if (is_formula && !one_in(g, 4))
+        room = min_int(room, limit + 1);
     for (int i = 0; i < numbers->operand_batching_dims.count; i++)
         room /= dims.at[numbers->operand_batching_dims.at[i]];
     IntList vectors = choose_dims(g, dims.count > 5 || one_in(g, 8) ? 0 : 1 + one_in(g, 4), room);
@@ -77,7 +126,8 @@ static Access choose_access(Generator *g, Value x)
     numbers->index_vector_dim = position;
     if (position < vectors.count || numbers->index_map.count > 1 || one_in(g, 2))
         vectors = insert_dimension(g, vectors, position, numbers->index_map.count, batching);
-    access.indices = obtain_indices(g, array_of(choose_index_type(g), vectors), limit);
+    access.indices = is_formula ? formula_indices(g, numbers, dims, vectors)
+                                : obtain_indices(g, array_of(choose_index_type(g), vectors), limit);
     return access;
 }
 

@@ -95,6 +95,8 @@ void step_pad(Generator *g, Value x)
         edges->low = choose(g, widest + 1);
         edges->high = choose(g, widest + 1);
         edges->interior = room(g, x) >= 4 && one_in(g, 4) ? choose_between(g, 1, 2) : 0;
+        if (edges->interior > 0 && i == 0 && one_in(g, 3))
+            edges->interior = choose_between(g, 1, min_int(room(g, x), 20));
         if (one_in(g, 6))
             edges->low = -choose(g, size / 2 + 1);
         if (one_in(g, 6))
@@ -141,8 +143,37 @@ static IntList choose_box(Generator *g, Value x, HloInstruction **out_starts)
     return sizes;
 }
 
+/* A roll or a shift by traced amounts: a slice of two copies of the array, or of a padded one. */
+static void shift(Generator *g, Value x)
+{
+    Shape index = shape_scalar(choose_index_type(g));
+    IntList moved = choose_subset(g, x.at->shape.rank), sizes = hlo_dims(x.at);
+    for (int i = 0; i < min_int(moved.count, 2); i++) {
+        int64_t size = sizes.at[moved.at[i]];
+        HloInstruction *starts[MAX_RANK], *longer;
+        for (int d = 0; d < sizes.count; d++)
+            starts[d] = d == moved.at[i] ? obtain_indices(g, index, size)
+                                         : hlo_fill_integer(g->builder, index, 0);
+        if (one_in(g, 3)) {
+            HloPadDimension padding[MAX_RANK] = {{0}};
+            padding[moved.at[i]] = (HloPadDimension){size / 2, size - size / 2};
+            Value fill = obtain_value(g, shape_scalar(type_of(x)), need_beside(x));
+            longer = hlo_pad(g->builder, x.at, fill.at, padding);
+            x.facts = facts_join(x.facts, fill.facts);
+        } else {
+            longer = hlo_concatenate(g->builder, 2, (HloInstruction *[]){x.at, x.at}, moved.at[i]);
+        }
+        x.at = hlo_dynamic_slice(g->builder, longer, starts, sizes);
+    }
+    offer(g, x.at, x.facts);
+}
+
 void step_dynamic_slice(Generator *g, Value x)
 {
+    if (one_in(g, 2)) {
+        shift(g, x);
+        return;
+    }
     HloInstruction *starts[MAX_RANK];
     IntList sizes = choose_box(g, x, starts);
     offer(g, hlo_dynamic_slice(g->builder, x.at, starts, sizes), x.facts);

@@ -1,5 +1,6 @@
 /* Loads and gathers. None reads before its first lane or after its last, nor a lane whose mask is
- * clear; but one with a small stride and no mask reads the gaps between its lanes. */
+ * clear; but one with a small stride and no mask reads the gaps between its lanes. One whose
+ * mask is all clear does not even address its array. */
 #include <stdlib.h>
 
 #include "base/integer.h"
@@ -49,13 +50,16 @@ static Operand load_scalar(const Load *load, Address address)
                       kind_for(type), address, size);
 }
 
-/* Reads our own frame instead, unless the flags say `condition`. */
+/* A vector's worth of our own frame instead, unless the flags say `condition`. */
+static Address address_if(Selector *selector, Condition condition, Address address)
+{
+    Operand harmless = machine_constant(selector->program, QWORD, HOME_FRAME, PARKING);
+    return (Address){x86_move_if(selector, condition, x86_pointer_to(selector, address), harmless)};
+}
+
 static Operand load_scalar_if(const Load *load, Condition condition, Address address)
 {
-    Selector *selector = load->selector;
-    Operand harmless = machine_constant(selector->program, QWORD, HOME_FRAME, PARKING);
-    Operand pointer = x86_move_if(selector, condition, x86_pointer_to(selector, address), harmless);
-    return load_scalar(load, (Address){pointer});
+    return load_scalar(load, address_if(load->selector, condition, address));
 }
 
 static Operand load_lane_by_lane(const Load *load, const KirValue *offsets)
@@ -132,12 +136,18 @@ static Operand load_adjacent(const Load *load, Address address, int count, Opera
     Selector *selector = load->selector;
     int size = load->access.size, bytes = count * size;
     Operand packed;
-    if (!mask && bytes >= 4 && !(bytes & (bytes - 1)))
+    if (mask) {
+        /* A processor may take hundreds of cycles to find that no lane touches an unmapped page. */
+        mask = confine(load, mask, count);
+        address = address_if(selector, x86_test_mask(selector, load->type, mask), address);
+        packed = load_masked(load, address, mask);
+    } else if (bytes >= 4 && !(bytes & (bytes - 1))) {
         packed = load_plain(selector, x86_vector_move(bytes), vector_kind(bytes), address, bytes);
-    else if (has_avx512(selector) || size >= 4)
-        packed = load_masked(load, address, confine(load, mask, count));
-    else
+    } else if (has_avx512(selector) || size >= 4) {
+        packed = load_masked(load, address, confine(load, 0, count));
+    } else {
         packed = load_pieces(selector, address, bytes);
+    }
     if (size >= 4)
         return view_as(packed, kind_for(load->type));
     return x86_widen(selector, load->type.lanes, size, load->access.is_signed, packed);

@@ -29,6 +29,15 @@ Operand x86_mask_bits(Selector *selector, KirType type, Operand mask)
     return emit(selector, opcode, DWORD, mask, 0);
 }
 
+Condition x86_test_mask(Selector *selector, KirType type, Operand mask)
+{
+    bool is_whole = has_avx512(selector) ? type.lanes >= 8 : bytes_in(type) >= 16;
+    Operand lanes = is_whole ? mask : x86_constant_mask(selector, type, (1U << type.lanes) - 1);
+    int opcode = !has_avx512(selector) ? X86(VTESTPS) : type.lanes > 8 ? X86(KTESTW) : X86(KTESTB);
+    machine_compare(selector->program, opcode, mask, lanes);
+    return IF_NOT_EQUAL;
+}
+
 Operand x86_blend(Selector *selector, KirType type, Operand mask, Operand on_true, Operand on_false)
 {
     static const uint16_t blends[] = {[KIR_I32] = X86(VPBLENDMD),

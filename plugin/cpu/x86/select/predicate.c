@@ -5,11 +5,6 @@
 
 static const KirType boolean_type = {KIR_I32, 1};
 
-static unsigned all_lanes(int lanes)
-{
-    return (1U << lanes) - 1;
-}
-
 static bool is_boolean(const Selector *selector, const KirValue *predicate)
 {
     return is_general(selector->values[predicate->id].operand);
@@ -58,12 +53,8 @@ static int natural_width(const Selector *selector, const KirValue *predicate)
 static Condition test_any(Selector *selector, const KirValue *predicate)
 {
     KirType type = integer_type(natural_width(selector, predicate), predicate->type.lanes);
-    Operand mask = x86_as_mask(selector, predicate, kir_scalar_size(type.scalar));
-    bool is_whole = has_avx512(selector) ? type.lanes >= 8 : bytes_in(type) >= 16;
-    Operand lanes = is_whole ? mask : x86_constant_mask(selector, type, all_lanes(type.lanes));
-    int opcode = !has_avx512(selector) ? X86(VTESTPS) : type.lanes > 8 ? X86(KTESTW) : X86(KTESTB);
-    machine_compare(selector->program, opcode, mask, lanes);
-    return IF_NOT_EQUAL;
+    return x86_test_mask(selector, type,
+                         x86_as_mask(selector, predicate, kir_scalar_size(type.scalar)));
 }
 
 /* From form to form */

@@ -98,6 +98,8 @@ Operand x86_lanewise_fused(Selector *selector, KirOp op, KirType type, Operand a
 Operand x86_constant_mask(Selector *selector, KirType type, unsigned bits);
 Operand x86_mask_logic(Selector *selector, KirOp op, KirType type, Operand a, Operand b);
 Operand x86_mask_bits(Selector *selector, KirType type, Operand mask);
+/* Sets the flags, and returns what they say if any lane is set. */
+Condition x86_test_mask(Selector *selector, KirType type, Operand mask);
 Operand x86_compare_lanes(Selector *selector, KirCondition condition, KirType type, Operand a,
                           Operand b);
 Operand x86_blend(Selector *selector, KirType type, Operand mask, Operand on_true,
