@@ -4,6 +4,7 @@
 #include "fusion/fusion.h"
 #include "fusion/masks.h"
 #include "fusion/stream.h"
+#include "fusion/strided.h"
 #include "hlo/analysis/contraction.h"
 #include "hlo/build/sweep.h"
 
@@ -223,6 +224,7 @@ Status fusion_prepare(HloModule *module, const FusionTarget *target)
         bool changed = false;
         TRY(rewrite_dots(scopes[i], target, &changed));
         TRY(hlo_rewrite(scopes[i], rewrite_reduce, NULL, &changed));
+        TRY(hlo_rewrite(scopes[i], strided_rewrite, (void *)target, &changed));
         if (changed)
             hlo_remove_dead(scopes[i]);
     }

@@ -229,7 +229,7 @@ static void find_masks(Arena *arena, Product *product)
 Product product_describe(Arena *arena, const CpuTarget *target, Fusion fusion, uint64_t constants)
 {
     Product product = {fusion, constants, .follows_sums = find_followers(arena, &fusion),
-                       .widest = schedule_widest_vector(target, fusion.body)};
+                       .widest = schedule_widest_vector(arena, target, fusion.body)};
     Contraction contraction;
     contraction_describe(fusion.hero, &contraction);
     Emitter emitter = {{arena, kir_builder_create(arena, "survey"), {KIR_I32, 1}}};
