@@ -105,6 +105,14 @@ IntList list_append(Generator *g, IntList list, int64_t item)
     return list_insert(g, list, list.count, item);
 }
 
+IntList list_laid_out(Generator *g, IntList sizes, IntList order)
+{
+    int64_t *dims = ARENA_ARRAY(g->arena, int64_t, sizes.count);
+    for (int i = 0; i < sizes.count; i++)
+        dims[order.at[i]] = sizes.at[i];
+    return (IntList){sizes.count, dims};
+}
+
 int64_t list_product(IntList list)
 {
     int64_t product = 1;

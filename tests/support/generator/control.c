@@ -1,14 +1,6 @@
 /* The steps that call other computations. */
 #include "support/generator/generator.h"
 
-enum { MOST_VALUES = 6 };
-
-/* The values that cross into or out of a computation. */
-typedef struct {
-    int count;
-    Value at[MOST_VALUES];
-} Bundle;
-
 /* What a computation promises of each value that it gives back. */
 static Need promise(Value value)
 {
@@ -112,23 +104,22 @@ static HloComputation *loop_condition(Generator *g, Shape shape, Bundle state, i
     return scope_close(g, goes_on);
 }
 
-static HloComputation *loop_body(Generator *g, Shape shape, Bundle state)
+static HloComputation *loop_body(Generator *g, Shape shape, Bundle state, LoopTrip *trip)
 {
     Scope scope;
     scope_open(g, &scope, "body");
     HloInstruction *tuple = hlo_parameter(g->builder, shape);
     scope.counter = hlo_tuple_element(g->builder, tuple, state.count);
     offer(g, scope.counter, (Facts){0});
-    Bundle next = transform(g, unpack(g, tuple, state));
+    Bundle next = trip(g, unpack(g, tuple, state));
     HloInstruction *stride = integer(g, 1 + one_in(g, 5));
     next.at[next.count++].at = hlo_binary(g->builder, HLO_ADD, scope.counter, stride);
     return scope_close(g, pack(g, &next));
 }
 
-void step_while(Generator *g, Value x)
+void add_loop(Generator *g, Bundle state, int64_t limit, LoopTrip *trip)
 {
-    Bundle state = choose_bundle(g, x), counted = state;
-    int64_t limit = choose(g, g->budget < 1000 && g->scope->depth == 0 && one_in(g, 4) ? 20 : 5);
+    Bundle counted = state;
     HloInstruction *start = integer(g, 0);
     if (one_in(g, 4)) {
         HloInstruction *any = obtain_value(g, start->shape, NEED_EXACT).at;
@@ -137,8 +128,15 @@ void step_while(Generator *g, Value x)
     counted.at[counted.count++] = (Value){start};
     HloInstruction *tuple = pack(g, &counted);
     HloComputation *condition = loop_condition(g, tuple->shape, state, limit);
-    HloComputation *body = loop_body(g, tuple->shape, state);
+    HloComputation *body = loop_body(g, tuple->shape, state, trip);
     unpack(g, hlo_while(g->builder, tuple, condition, body), state);
+}
+
+void step_while(Generator *g, Value x)
+{
+    Bundle state = choose_bundle(g, x);
+    int64_t limit = choose(g, g->budget < 1000 && g->scope->depth == 0 && one_in(g, 4) ? 20 : 5);
+    add_loop(g, state, limit, transform);
 }
 
 static HloComputation *transforming_computation(Generator *g, Shape shape, Bundle like)

@@ -91,6 +91,8 @@ IntList choose_subset(Generator *g, int count);
 
 IntList list_insert(Generator *g, IntList list, int position, int64_t item);
 IntList list_append(Generator *g, IntList list, int64_t item);
+/* The dimensions `sizes`, laid out so that the ith is at position order[i]. */
+IntList list_laid_out(Generator *g, IntList sizes, IntList order);
 int64_t list_product(IntList list);
 
 /* values.c */
@@ -109,6 +111,8 @@ Need need_beside(Value value);
 void offer(Generator *g, HloInstruction *instruction, Facts facts);
 /* A new parameter or constant. */
 Value fresh_value(Generator *g, Shape shape, Need need);
+/* The same, of any `values`, among which some are NaN or infinite. */
+HloInstruction *fresh_numbers(Generator *g, Shape shape, Values values, int special_count);
 /* An earlier value of any shape, or else a fresh one. Its type allows the need. */
 Value pick_value(Generator *g, int least_rank, bool may_be_empty, Need need);
 /* A value of this shape, whose type must allow the need. */
@@ -118,6 +122,38 @@ HloInstruction *obtain_indices(Generator *g, Shape shape, int64_t limit);
 /* These take an exact value. */
 Value convert_value(Generator *g, Value value, ElementType type);
 Value coerce_value(Generator *g, Value value, Need need);
+
+/* factors.c */
+
+/* What an operand of a product may hold. */
+typedef struct {
+    double bound;      /* of the magnitude of its whole numbers */
+    bool wraps;        /* the sums are integers, so it may hold any integers */
+    bool has_specials; /* NaN and infinities */
+    int steps;         /* that already lie between it and the product */
+} FactorRules;
+
+/* Two operands that keep to such rules give exact sums of `depth` terms. */
+FactorRules factor_rules(Generator *g, ElementType result, int64_t depth);
+HloInstruction *make_factor(Generator *g, Shape shape, FactorRules rules);
+/* Preds with the dimensions of `shape`: a triangle, a band, or data. */
+HloInstruction *make_mask(Generator *g, Shape shape);
+
+/* control.c */
+
+enum { MOST_VALUES = 6 };
+
+/* The values that cross into or out of a computation. */
+typedef struct {
+    int count;
+    Value at[MOST_VALUES];
+} Bundle;
+
+/* Returns the next state, of which the facts of the old one are still true. */
+typedef Bundle LoopTrip(Generator *g, Bundle state);
+
+/* Offers the final state of a loop whose counter stays below `limit`. */
+void add_loop(Generator *g, Bundle state, int64_t limit, LoopTrip *trip);
 
 /* program.c */
 
@@ -137,10 +173,13 @@ Step step_gather, step_scatter;
 Step step_reduce, step_normalize, step_argmax, step_reduce_window, step_cumulative,
     step_select_and_scatter, step_sort, step_top_k;
 Step step_dot, step_convolution, step_fft, step_triangular, step_random_bits;
+Step step_layer, step_convolution_layer, step_stacked_layers, step_attention;
 Step step_while, step_conditional, step_call, step_map;
 
 /* For the steps that share them. */
 Value random_update(Generator *g, Value x, Need need);
+ElementType choose_product_type(Generator *g, ElementType type);
+HloConvolution *choose_convolution(Generator *g, IntList *out_input, IntList *out_kernel);
 HloComputation *binary_computation(Generator *g, HloOp op, ElementType type);
 
 static inline Shape array_of(ElementType type, IntList dims)

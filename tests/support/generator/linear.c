@@ -13,7 +13,7 @@ static Value factor(Generator *g, Value x)
     return x;
 }
 
-static ElementType choose_product_type(Generator *g, ElementType type)
+ElementType choose_product_type(Generator *g, ElementType type)
 {
     if (type_bits(type) >= 32 || (type_bits(type) == 16 && !one_in(g, 2)))
         return type;
@@ -23,15 +23,6 @@ static ElementType choose_product_type(Generator *g, ElementType type)
 static Facts product_facts(ElementType type, int64_t depth)
 {
     return facts_whole(type, 2.0 * SMALL_WHOLE * SMALL_WHOLE * (double)max_int(depth, 1));
-}
-
-/* The dimensions `sizes`, laid out so that the ith is at position order[i]. */
-static IntList laid_out(Generator *g, IntList sizes, IntList order)
-{
-    int64_t *dims = ARENA_ARRAY(g->arena, int64_t, sizes.count);
-    for (int i = 0; i < sizes.count; i++)
-        dims[order.at[i]] = sizes.at[i];
-    return (IntList){sizes.count, dims};
 }
 
 void step_dot(Generator *g, Value x)
@@ -68,7 +59,7 @@ void step_dot(Generator *g, Value x)
     dot.rhs_contracting = (IntList){contracted.count, order.at};
     if (dot.lhs_batch.count > 0)
         dot.rhs_contracting.at += dot.lhs_batch.count;
-    Value y = obtain_value(g, array_of(type_of(x), laid_out(g, sizes, order)), NEED_WHOLE);
+    Value y = obtain_value(g, array_of(type_of(x), list_laid_out(g, sizes, order)), NEED_WHOLE);
     ElementType type = choose_product_type(g, type_of(x));
     offer(g, hlo_dot(g->builder, x.at, y.at, dot, type), product_facts(type, depth));
 }
@@ -121,12 +112,9 @@ static void choose_layouts(Generator *g, HloConvolution *numbers, IntList *out_i
     *out_kernel = kernel;
 }
 
-/* Few arrays happen to suit a convolution, so `x` only lends its type. */
-void step_convolution(Generator *g, Value x)
+HloConvolution *choose_convolution(Generator *g, IntList *out_input, IntList *out_kernel)
 {
     static const int spatial_counts[] = {1, 2, 2, 2, 2, 1, 3, 0};
-    offer(g, x.at, x.facts);
-    ElementType type = type_of(x) == TYPE_PRED ? TYPE_S32 : type_of(x);
     int count = CHOOSE_FROM(g, spatial_counts);
     int64_t groups = one_in(g, 3) ? choose_size(g, 17) : 1,
             most = (g->budget > 1000 ? 70 : 17) / groups;
@@ -152,13 +140,25 @@ void step_convolution(Generator *g, Value x)
 
     IntList input_order, kernel_order;
     choose_layouts(g, numbers, &input_order, &kernel_order);
-    Value lhs = obtain_value(g, array_of(type, laid_out(g, input, input_order)), NEED_WHOLE);
-    Value rhs = obtain_value(g, array_of(type, laid_out(g, kernel, kernel_order)), NEED_WHOLE);
+    *out_input = list_laid_out(g, input, input_order);
+    *out_kernel = list_laid_out(g, kernel, kernel_order);
+    return numbers;
+}
+
+/* Few arrays happen to suit a convolution, so `x` only lends its type. */
+void step_convolution(Generator *g, Value x)
+{
+    offer(g, x.at, x.facts);
+    ElementType type = type_of(x) == TYPE_PRED ? TYPE_S32 : type_of(x);
+    IntList input, kernel;
+    HloConvolution *numbers = choose_convolution(g, &input, &kernel);
+    Value lhs = obtain_value(g, array_of(type, input), NEED_WHOLE);
+    Value rhs = obtain_value(g, array_of(type, kernel), NEED_WHOLE);
     type = choose_product_type(g, type);
     offer(g,
           BUILD(g, HLO_CONVOLUTION, .shape = shape_scalar(type), OPERANDS(lhs.at, rhs.at),
                 .attributes.convolution = numbers),
-          product_facts(type, list_product(kernel) / kernel.at[0]));
+          product_facts(type, list_product(kernel) / kernel.at[numbers->kernel_output]));
 }
 
 static Value whole_in(Generator *g, Value x, bool is_complex)

@@ -10,6 +10,7 @@ typedef struct {
     int weight, least_rank;
     Need need;
     StepTrait traits;
+    int least_budget; /* of a step whose arrays cannot be small */
 } StepKind;
 
 static const StepKind step_kinds[] = {
@@ -45,6 +46,10 @@ static const StepKind step_kinds[] = {
     {step_top_k, 1, 1, NEED_EXACT},
     {step_dot, 10, 1, NEED_WHOLE, TAKES_EMPTY},
     {step_convolution, 3, 0, NEED_WHOLE},
+    {step_layer, 8, 0, NEED_NOTHING, .least_budget = 300},
+    {step_convolution_layer, 3, 0, NEED_NOTHING, .least_budget = 300},
+    {step_stacked_layers, 1, 0, NEED_NOTHING, NESTS | SLOW, .least_budget = 600},
+    {step_attention, 2, 0, NEED_NOTHING, SLOW, .least_budget = 20000},
     {step_fft, 1, 1, NEED_EXACT, SLOW},
     {step_triangular, 1, 2, NEED_EXACT, SLOW},
     {step_random_bits, 1, 0, NEED_NOTHING},
@@ -95,7 +100,7 @@ static const StepKind *choose_step_kind(Generator *g)
     const StepKind *kind = dwells ? &step_kinds[CHOOSE_FROM(g, g->themes)] : choose_by_weight(g);
     bool too_deep = kind->traits & NESTS && g->scope->depth >= DEEPEST_NESTING;
     bool too_slow = kind->traits & SLOW && g->scope->depth > 0 && g->budget > 1000;
-    return too_deep || too_slow ? step_kinds : kind;
+    return too_deep || too_slow || g->budget < kind->least_budget ? step_kinds : kind;
 }
 
 static void add_step(Generator *g)

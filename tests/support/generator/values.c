@@ -126,6 +126,22 @@ Value fresh_value(Generator *g, Shape shape, Need need)
     return (Value){input(g, random_literal(g->arena, &random, shape, values)), facts};
 }
 
+HloInstruction *fresh_numbers(Generator *g, Shape shape, Values values, int special_count)
+{
+    static const double specials[] = {INFINITY, -INFINITY, NAN};
+    if (!can_input(g, shape))
+        return pattern(g, shape);
+    Random random = {choose(g, 1000)};
+    Literal literal = random_literal(g->arena, &random, shape, values);
+    for (int i = 0; i < special_count; i++) {
+        /* The ends are where a kernel may read an element twice, or beside a zero of its own. */
+        int64_t last = shape_element_count(shape) - 1;
+        int64_t at = one_in(g, 3) ? last * choose(g, 2) : choose(g, last + 1);
+        literal_set_float(literal, at, CHOOSE_FROM(g, specials));
+    }
+    return input(g, literal);
+}
+
 Value convert_value(Generator *g, Value value, ElementType type)
 {
     if (type == type_of(value))
