@@ -132,6 +132,25 @@ static int64_t fold_convert(KirScalar to, KirScalar from, int64_t bits)
     return kir_float_to_bits(to, to == KIR_F32 ? (double)(float)bits : (double)bits);
 }
 
+/* The high pair is added first. */
+static int64_t fold_bfloats(int64_t a, int64_t b, int64_t sum)
+{
+    for (int shift = 0; shift <= 16; shift += 16) {
+        double x = read_float(KIR_F32, a << shift & 0xffff0000);
+        double y = read_float(KIR_F32, b << shift & 0xffff0000);
+        sum = write_float(KIR_F32, fused(KIR_F32, x, y, read_float(KIR_F32, sum)));
+    }
+    return sum;
+}
+
+static int64_t fold_narrow_integers(KirOp op, int64_t a, int64_t b, int64_t sum)
+{
+    for (int shift = 0; shift < 32; shift += op == KIR_DOT_BYTES ? 8 : 16)
+        sum += op == KIR_DOT_BYTES ? (uint8_t)(a >> shift) * (int8_t)(b >> shift)
+                                   : (int16_t)(a >> shift) * (int16_t)(b >> shift);
+    return sum;
+}
+
 static int64_t fold(const KirValue *value, int64_t a, int64_t b, int64_t c)
 {
     KirScalar scalar = value->type.scalar, source = value->operands[0]->type.scalar;
@@ -148,6 +167,9 @@ static int64_t fold(const KirValue *value, int64_t a, int64_t b, int64_t c)
     case KIR_FROM_HALF: return kir_float_to_bits(KIR_F32, float_decode(TYPE_F16, (uint64_t)a));
     case KIR_TO_HALF: return (int64_t)float_encode(TYPE_F16, kir_bits_to_float(KIR_F32, a));
     case KIR_TO_BFLOAT: return (int64_t)float_encode(TYPE_BF16, read_float(KIR_F32, a));
+    case KIR_DOT_BFLOATS: return fold_bfloats(a, b, c);
+    case KIR_DOT_SHORTS:
+    case KIR_DOT_BYTES: return fold_narrow_integers(value->op, a, b, c);
     default: break;
     }
     if (!kir_scalar_is_float(scalar))

@@ -92,6 +92,26 @@ Test(machine_ops, rotates_and_scales_by_every_count)
     for_each_type(check_optional_ops);
 }
 
+static void check_dots(Trial *trial, KirType type)
+{
+    for (KirOp op = KIR_DOT_BFLOATS; op <= KIR_DOT_BYTES; op++) {
+        KirBuilder *builder = begin(trial, kir_op_name(op), type);
+        if (type.scalar != (op == KIR_DOT_BFLOATS ? KIR_F32 : KIR_I32) ||
+            !kir_target_has(builder, op, type))
+            continue;
+        for (int i = 0; i < 4 * REPEATS; i++) {
+            KirValue *a = any_operand(trial, type), *b = any_operand(trial, type);
+            trial_output(trial, kir_ternary(builder, op, a, b, any_operand(trial, type)));
+        }
+        check(trial);
+    }
+}
+
+Test(machine_ops, adds_the_products_of_the_narrow_numbers_in_each_lane)
+{
+    for_each_type(check_dots);
+}
+
 static void check_casts(Trial *trial, KirType type)
 {
     for (KirType to = {KIR_I32, type.lanes}; to.scalar <= KIR_F64; to.scalar++) {

@@ -1,7 +1,9 @@
 /* What typical loops compile to, read from the listing. */
 #include <stdlib.h>
 
+#include "cpu/compile.h"
 #include "cpu/machine/trial.h"
+#include "support/program.h"
 
 /* The instructions in one turn of the kernel's last loop, if every branch within it is taken. */
 static const char *hot_path(Trial *trial)
@@ -133,4 +135,75 @@ static void check_large_state(Trial *trial)
 Test(x86_quality, state_that_outgrows_the_registers_is_updated_in_place)
 {
     for_each_target(check_large_state);
+}
+
+/* The instructions of the innermost loop that has the most of `wanted`, in a kernel's listing. */
+static const char *busiest_loop(Arena *arena, const char *listing, const char *wanted)
+{
+    const char *code = strstr(listing, "\n}\n") + 3, *best = "";
+    long last_bottom = -1;
+    for (const char *line = code; *line != '\n'; line = strchr(line, '\n') + 1) {
+        char *text;
+        long address = strtol(line, &text, 16);
+        long target = text[2] == 'j' ? strtol(strchr(text + 2, ' '), NULL, 16) : address;
+        if (target >= address)
+            continue;
+        const char *top = code;
+        while (strtol(top, NULL, 16) < target)
+            top = strchr(top, '\n') + 1;
+        const char *loop = text_format(arena, "%.*s", (int)(line - top), top);
+        if (target > last_bottom && count_of(loop, wanted) > count_of(best, wanted))
+            best = loop;
+        last_bottom = address;
+    }
+    return best;
+}
+
+static const char *product_listing(const Trial *trial, const char *lhs, const char *rhs,
+                                   const char *result)
+{
+    HloModule *module = parse_module(
+        text_format(test_arena(),
+                    "a = %s[240,256] parameter(0) b = %s[256,192] parameter(1) "
+                    "d = %s[240,192] dot(a, b), lhs_contracting_dims={1}, rhs_contracting_dims={0}",
+                    lhs, rhs, result));
+    Text listing = {test_arena()};
+    ASSERT_OK(passes_prepare(module, NULL));
+    ASSERT_OK(passes_optimize(module, NULL));
+    ASSERT_OK(cpu_compile(module, &(CpuCompileOptions){trial->target, .code_listing = &listing},
+                          &(Plan){0}));
+    return text_string(&listing);
+}
+
+static void check_tiles(Trial *trial)
+{
+    enum { FEWEST_SUMS = 8 }; /* that keep two units busy, with a latency of four */
+    static const struct {
+        const char *lhs, *rhs, *result;
+        KirOp op; /* if it is optional */
+        const char *wanted;
+    } rows[] = {
+        {"f32", "f32", "f32", .wanted = "vfmadd231ps"},
+        {"f64", "f64", "f64", .wanted = "vfmadd231pd"},
+        {"f16", "f16", "f32", .wanted = "vfmadd231ps"},
+        {"bf16", "bf16", "f32", KIR_DOT_BFLOATS, "vdpbf16ps"},
+        {"s16", "s16", "s32", KIR_DOT_SHORTS, "vpmaddwd"},
+        {"u8", "s8", "s32", KIR_DOT_BYTES, "vpdpbusd"},
+        {"s8", "s8", "s32", KIR_DOT_BYTES, "vpdpbusd"},
+    };
+    for (int i = 0; i < COUNT_OF(rows); i++) {
+        KirType type = {rows[i].op == KIR_DOT_BFLOATS ? KIR_F32 : KIR_I32,
+                        full_vector(trial).lanes};
+        if (rows[i].op && !trial->target.has_op(rows[i].op, type))
+            continue;
+        const char *listing = product_listing(trial, rows[i].lhs, rows[i].rhs, rows[i].result);
+        const char *loop = busiest_loop(test_arena(), listing, rows[i].wanted);
+        cr_assert_geq(count_of(loop, rows[i].wanted), FEWEST_SUMS, "%s: %s", rows[i].lhs, loop);
+        cr_assert_eq(count_of(loop, "[rsp"), 0, "%s: %s", rows[i].lhs, loop);
+    }
+}
+
+Test(x86_quality, a_tile_has_its_best_instruction_and_spills_nothing)
+{
+    for_each_target(check_tiles);
 }
