@@ -56,13 +56,34 @@ def only(rows: Rows, *columns: str) -> Rows:
     return [{column: row[column] for column in columns} for row in rows]
 
 
-def headline(rows: Rows) -> str:
-    figures = {"Compile speed": "Compile", "Run speed": "Run", "Memory saving": "Memory"}
-    lines = [{"Ratio": name, **summary(rows, f"{f} ratio")} for name, f in figures.items()]
+def ratios_by_name(rows: Rows, columns: dict[str, str]) -> str:
+    return markdown([{"Ratio": name, **summary(rows, f"{c} ratio")} for name, c in columns.items()])
+
+
+def models_headline(rows: Rows) -> str:
+    columns = {
+        "Run speed against XLA:CPU": "Run",
+        "Run speed against the fastest peer": "Lead",
+        "Compile speed against XLA:CPU": "Compile",
+    }
     return (
-        f"These are ratios to XLA:CPU over {len(rows)} programs, and above 1 is better. They were"
-        f" measured on\n{MACHINE.read_text().strip()}.\n\n{markdown(lines)}"
+        f"These ratios are over {len(rows)} pieces of real models, and above 1 is better. The peers"
+        " are XLA:CPU,\nPyTorch and ONNX Runtime. xla-exec was tuned on these models, so yours may"
+        f" gain less.\n\n{ratios_by_name(rows, columns)}"
     )
+
+
+def programs_headline(rows: Rows) -> str:
+    columns = {"Compile speed": "Compile", "Run speed": "Run", "Memory saving": "Memory"}
+    return (
+        f"These are ratios to XLA:CPU over {len(rows)} programs of many kinds, such as small loops,"
+        f" indexing and\nlinear algebra.\n\n{ratios_by_name(rows, columns)}"
+    )
+
+
+def models(rows: Rows) -> str:
+    times = [column for column in rows[0] if column.lower().endswith("run (ms)")]
+    return f"{summarize(rows)}\n\n{markdown(only(rows, 'Program', *times, 'Lead ratio'))}"
 
 
 def programs(rows: Rows) -> str:
@@ -121,6 +142,8 @@ def tensorflow(rows: Rows) -> str:
 
 # What the page shows of each section's rows.
 SECTIONS: dict[str, Callable[[Rows], str]] = {
+    "models": models,
+    "decode": markdown,
     "programs": programs,
     "ops": ops,
     "eager": markdown,
@@ -133,15 +156,22 @@ SECTIONS: dict[str, Callable[[Rows], str]] = {
 }
 
 
+# What the README shows of some.
+HEADLINES: dict[str, Callable[[Rows], str]] = {
+    "models-headline": models_headline,
+    "programs-headline": programs_headline,
+}
+
+
 def render(block: str) -> str:
-    section = "programs" if block == "headline" else block
+    section = block.removesuffix("-headline")
     path = MACHINE if block == "machine" else DATA / f"{section}.csv"
     if not path.exists():
         return "This has not been measured. `scripts/figures` measures it."
     if block == "machine":
         return f"The figures were measured on\n{path.read_text().strip()}."
-    if block == "headline":
-        return headline(read_csv(path))
+    if block in HEADLINES:
+        return HEADLINES[block](read_csv(path))
     source = f"All the figures are in [{path.name}](figures/{path.name})."
     return f"{SECTIONS[section](read_csv(path))}\n\n{source}"
 

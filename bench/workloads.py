@@ -30,9 +30,11 @@ class Workload:
 WORKLOADS: dict[str, Workload] = {}
 
 
-def workload(group: str, tolerance: float = 1e-4) -> Callable[[Builder], Builder]:
+def workload(
+    group: str, tolerance: float = 1e-4, among: dict[str, Workload] = WORKLOADS
+) -> Callable[[Builder], Builder]:
     def register(build: Builder) -> Builder:
-        WORKLOADS[build.__name__] = Workload(group, tolerance, build)
+        among[build.__name__] = Workload(group, tolerance, build)
         return build
 
     return register
