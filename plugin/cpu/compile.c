@@ -113,7 +113,11 @@ static Status lower(Planner *planner, const HloInstruction *instruction,
     return STATUS_OK;
 }
 
-static const Pass tiling[] = {{"plain-windows", pass_plain_windows}, {"strip-webs", pass_strip_webs}};
+static const Pass tiling[] = {
+    {"join-products", pass_join_products},
+    {"plain-windows", pass_plain_windows},
+    {"strip-webs", pass_strip_webs},
+};
 
 Status cpu_compile(HloModule *module, const CpuCompileOptions *options, Plan *out_plan)
 {

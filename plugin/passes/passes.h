@@ -25,5 +25,6 @@ PassFunction pass_sink_constants;
 PassFunction pass_unroll_loops;
 PassFunction pass_hoist_invariants;
 PassFunction pass_remove_dead_state;
+PassFunction pass_join_products;
 PassFunction pass_plain_windows;
 PassFunction pass_strip_webs;
