@@ -92,7 +92,9 @@ static bool is_strided(const ProductPlan *plan, Side side)
     ArrayRole array = plan->operands[side];
     const ProductOperand *operand = plan_operand(plan, side);
     ElementType type = plan->product->fusion.hero->operands[array]->shape.type;
-    return operand->is_view && (type == operand->stored || type == plan->arithmetic.word) &&
+    ElementType word = plan->arithmetic.word;
+    bool fits_lanes = type_size(type_real_part(operand->stored)) <= type_size(type_real_part(word));
+    return operand->is_view && fits_lanes && (type == operand->stored || type == word) &&
            is_even(plan, array, LEVEL_ROWS) && is_even(plan, array, LEVEL_COLUMNS) &&
            is_even(plan, array, LEVEL_DEPTH) && (!operand->pad || can_skip_padding(plan, side));
 }

@@ -244,3 +244,17 @@ Test(dot, sums_a_million_terms_without_drift)
         case_check_compiled(&test);
     }
 }
+
+Test(dot, takes_weights_that_are_stored_wider_than_its_sums)
+{
+    static const char *const types[][2] = {{"f64", "f32"}, {"s64", "s32"}, {"c128", "c64"}};
+    for (int i = 0; i < 2 * COUNT_OF(types); i++) {
+        const char *stored = types[i / 2][0], *type = types[i / 2][1];
+        const char *text = text_format(
+            test_arena(),
+            "x = %s[3,57] parameter(0) v = %s[57,57] parameter(1) w = %s[57,57] convert(v) "
+            "d = %s[3,57] dot(x, w), lhs_contracting_dims={1}, rhs_contracting_dims={%d}",
+            type, stored, type, type, i % 2);
+        ASSERT_OK(differential_compiled(&(Trial){text, .values = VALUES_WHOLE}));
+    }
+}
