@@ -125,6 +125,12 @@ PATHS = {
         lambda n: [numbers(2, n), numbers(n, 300).astype(np.int8)],
         *both(lambda xp, x, w: x @ w),
     ),
+    "joined products": (
+        ["passes/join_products*"],
+        2**8,
+        lambda n: [numbers(n, 1024), *numbers(2, 1024)],
+        *both(lambda xp, a, x, y: a @ x - 2 * (y @ a.T)),
+    ),
     "strips": (
         ["passes/strips/*"],
         2**9,
