@@ -120,6 +120,7 @@ static Status lower(Planner *planner, const HloInstruction *instruction,
 
 static const Pass tiling[] = {
     {"widen-windows", pass_widen_windows}, /* only where bf16 is not multiplied as it is */
+    {"join-products", pass_join_products},
     {"plain-windows", pass_plain_windows},
     {"strip-webs", pass_strip_webs},
 };
