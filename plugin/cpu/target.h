@@ -18,11 +18,6 @@ typedef struct {
     KirHasOp *has_op;
 
     /* The routines' inner loops, which are templates in C that are compiled for each target. */
-    const struct Microkernels *microkernels;
-    /* The fastest for the PAIRS and the QUADS, or NULL if this processor does as well without. */
-    const struct Microkernels *s16_pairs, *bf16_pairs, *byte_quads;
-    /* For BF16_PAIRS with no instruction of their own: these split each pair in registers. */
-    const struct Microkernels *split_bf16_pairs;
     const struct FftKernels *fft_f32, *fft_f64;
     const struct OrderKernels *order;
 } CpuTarget;

@@ -268,10 +268,11 @@ KirValue *kir_ternary(KirBuilder *builder, KirOp op, KirValue *a, KirValue *b, K
 {
     if (op == KIR_SELECT)
         return kir_select(builder, a, b, c);
-    if (op == KIR_FMA && is_negation(a))
+    bool has_opposite = op == KIR_FMA || op == KIR_FNMA;
+    if (has_opposite && is_negation(a))
         swap(&a, &b);
-    if (op == KIR_FMA && is_negation(b))
-        return kir_ternary(builder, KIR_FNMA, a, b->operands[0], c);
+    if (has_opposite && is_negation(b))
+        return kir_ternary(builder, op == KIR_FMA ? KIR_FNMA : KIR_FMA, a, b->operands[0], c);
     if (op == KIR_FMA && is_negation(c))
         return kir_ternary(builder, KIR_FMS, a, b, c->operands[0]);
     if (op != KIR_DOT_BYTES && is_misordered(a, b))

@@ -17,8 +17,9 @@ from numpy.testing import assert_allclose
 
 FUSION = ["fusion/*", "emit/*", "cpu/fused/*", "plan/buffer_assignment*"]
 LOOPS = ["passes/loops/*", "hlo/build/loops*", "cpu/fused/loop*", "plan/*"]
-MATRICES = ["cpu/product/**/*", "cpu/routines/*", "cpu/x86/intrinsics/micro*"]
+MATRICES = ["cpu/product/**/*", "cpu/routines/*"]
 MATRICES += ["passes/expand/triangular*"]
+TRIANGLES = ["cpu/routines/triangular/*", "passes/expand/triangular*"]
 
 
 def read_sources(pattern):
@@ -134,15 +135,15 @@ PATHS = {
     "channels": (MATRICES, 2**7, lambda n: [numbers(2, n, 9), numbers(n, n, 3)], *CONVOLVE),
     "positions": (MATRICES, 2**9, lambda n: [numbers(2, 3, n + 2), numbers(5, 3, 3)], *CONVOLVE),
     "cholesky": (
-        MATRICES,
+        TRIANGLES,
         2**7,
         lambda n: [triangle(n) @ triangle(n).T],
         jnp.linalg.cholesky,
         np.linalg.cholesky,
     ),
     "triangular solve": (
-        MATRICES,
-        2**7,
+        TRIANGLES,
+        2**8,
         lambda n: [triangle(n), numbers(n, n)],
         lambda a, b: lax.linalg.triangular_solve(a, b, left_side=True, lower=True),
         lambda a, b: scipy.linalg.solve_triangular(a, b, lower=True),

@@ -8,7 +8,7 @@ static ElementPlace place_at(Words words, int64_t distance, int lanes, int count
                           count ? count : 1, 1, .invariant = words.is_invariant};
 }
 
-Element words_load(Words words, int64_t distance, int lanes, int count)
+static Element load_parts(Words words, int64_t distance, int lanes, int count)
 {
     KirBuilder *builder = builder_of(words.address);
     if (!words.imaginary)
@@ -18,6 +18,14 @@ Element words_load(Words words, int64_t distance, int lanes, int count)
         element.parts[i] = element_load(builder, type_real_part(words.type),
                                         place_at(words, distance, lanes, count))
                                .parts[0];
+    return element;
+}
+
+Element words_load(Words words, int64_t distance, int lanes, int count)
+{
+    Element element = load_parts(words, distance, lanes, count);
+    if (words.is_conjugated && element.parts[1])
+        element.parts[1] = negate(kir_splat(builder_of(words.address), element.parts[1], lanes));
     return element;
 }
 

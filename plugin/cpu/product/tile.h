@@ -26,8 +26,9 @@ static inline Arithmetic arithmetic_in(ElementType type)
 typedef struct {
     KirValue *address;
     ElementType type;
-    int64_t imaginary; /* from a real part to its imaginary one, or 0 if it comes next */
-    bool is_invariant; /* the kernel never writes them */
+    int64_t imaginary;  /* from a real part to its imaginary one, or 0 if it comes next */
+    bool is_invariant;  /* the kernel never writes them */
+    bool is_conjugated; /* when they are loaded */
 } Words;
 
 /* With a `count` of zero, one word fills all the lanes. */

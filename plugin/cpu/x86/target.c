@@ -52,31 +52,19 @@ static CpuTarget avx2_target(void)
         .name = "avx2",
         .machine = &x86_avx2,
         .has_op = avx2_has,
-        .microkernels = &microkernels_avx2,
-        .s16_pairs = &microkernels_avx2,
-        .split_bf16_pairs = &microkernels_avx2,
         .fft_f32 = &fft_f32_avx2,
         .fft_f64 = &fft_f64_avx2,
         .order = &order_avx2,
     };
 }
 
-/* The bf16 instruction rounds as two fused multiply-adds do with subnormals flushed, so it changes
- * no accuracy. Only on AMD's processors is it faster than they are. */
 static CpuTarget avx512_target(void)
 {
-    bool has_bfloat = __builtin_cpu_supports("avx512bf16");
-    bool has_vnni = __builtin_cpu_supports("avx512vnni");
     return (CpuTarget){
         .isa = ISA_AVX512,
         .name = "avx512",
         .machine = &x86_avx512,
         .has_op = avx512_has,
-        .microkernels = &microkernels_avx512,
-        .s16_pairs = has_vnni ? &microkernels_avx512 : &microkernels_avx2,
-        .byte_quads = has_vnni ? &microkernels_avx512 : NULL,
-        .bf16_pairs = has_bfloat && __builtin_cpu_is("amd") ? &microkernels_avx512 : NULL,
-        .split_bf16_pairs = &microkernels_avx2,
         .fft_f32 = &fft_f32_avx512,
         .fft_f64 = &fft_f64_avx512,
         .order = &order_avx2,

@@ -45,7 +45,10 @@ static Literal run(const RoutineCase *test, RoutinePlanner *planner, const CpuTa
 {
     Arena *arena = arena_create_child(test->arena);
     const Routine *routine;
-    ASSERT_OK(planner(&(RoutineContext){arena, target}, test->instruction, &routine));
+    CodeModule *code = code_module_create(arena, target, NULL, false);
+    int64_t code_size;
+    ASSERT_OK(planner(&(RoutineContext){arena, target, code}, test->instruction, &routine));
+    ASSERT_OK(code_module_finish(code, &code_size));
     void *buffers[4];
     int count = test->instruction->operand_count;
     for (int i = 0; i < count; i++) {

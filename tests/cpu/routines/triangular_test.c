@@ -78,6 +78,26 @@ Test(triangular_solve, solves_long_systems_and_many_of_them)
     check_solve(&random, TYPE_F32, 300, 5, 2, 2);
 }
 
+/* These variants go backward and forward, along the matrix's rows and down its columns. */
+Test(triangular_solve, takes_a_few_columns_one_by_one)
+{
+    static const int variants[] = {1, 3, 17, 19, 4, 6};
+    Random random = {5};
+    for (int i = 0; i < COUNT_OF(variants) * COUNT_OF(types); i++) {
+        int64_t order = random_between(&random, 17, 70);
+        check_solve(&random, types[i % 4], 2, order, 1, variants[i / 4]);
+    }
+    for (int i = 0; i < COUNT_OF(variants); i++)
+        check_solve(&random, TYPE_F32, 1, 261 + i, 2, variants[i]);
+}
+
+Test(triangular_solve, packs_a_matrix_whose_columns_are_a_page_apart)
+{
+    Random random = {6};
+    check_solve(&random, TYPE_F64, 1, 512, 13, 11);
+    check_solve(&random, TYPE_C128, 1, 256, 13, 17);
+}
+
 static RoutineCase cholesky_case(Random *random, ElementType type, int64_t batch, int64_t order,
                                  bool lower)
 {
@@ -89,8 +109,8 @@ static RoutineCase cholesky_case(Random *random, ElementType type, int64_t batch
 
 Test(cholesky, factors_either_triangle_across_the_limits_of_blocks)
 {
-    static const int64_t sizes[][2] = {{1, 1},  {40, 3}, {2, 9},   {1, 32}, {3, 33},
-                                       {1, 64}, {5, 65}, {1, 129}, {1, 210}};
+    static const int64_t sizes[][2] = {{1, 1},  {40, 3}, {2, 9},  {1, 32},  {3, 33}, {2, 17},
+                                       {2, 49}, {1, 64}, {5, 65}, {1, 129}, {1, 210}};
     Random random = {3};
     for (int i = 0; i < COUNT_OF(sizes); i++) {
         for (int t = 0; t < COUNT_OF(types); t++) {
@@ -99,6 +119,15 @@ Test(cholesky, factors_either_triangle_across_the_limits_of_blocks)
             case_check(&test, routine_cholesky);
         }
     }
+}
+
+Test(cholesky, factors_in_panels_of_several_tiles)
+{
+    Random random = {7};
+    RoutineCase test = cholesky_case(&random, TYPE_F64, 1, 301, true);
+    case_check(&test, routine_cholesky);
+    test = cholesky_case(&random, TYPE_C128, 1, 200, false);
+    case_check(&test, routine_cholesky);
 }
 
 Test(cholesky, gives_nan_for_only_the_matrix_that_is_not_positive_definite)
