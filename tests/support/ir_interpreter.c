@@ -183,6 +183,12 @@ static Lane evaluate(Interpreter *interpreter, const KirValue *value, int lane)
         return source < 0 ? anything
                           : lanes_of(interpreter, operands[source / count])[source % count];
     }
+    case KIR_LOOKUP: {
+        Lane index = lanes_of(interpreter, operands[1])[lane];
+        return index.unspecified & (count - 1)
+                   ? anything
+                   : lanes_of(interpreter, operands[0])[index.bits & (count - 1)];
+    }
     case KIR_LOAD:
     case KIR_GATHER: return load(interpreter, value, lane);
     case KIR_VARIABLE:

@@ -16,9 +16,10 @@ static const Types all_types[] = {
     {TYPE_F32, TYPE_F16, TYPE_BF16},   {TYPE_F32, TYPE_F64, TYPE_F64},
     {TYPE_U8, TYPE_S8, TYPE_S32},      {TYPE_S16, TYPE_S16, TYPE_S16},
     {TYPE_S32, TYPE_S32, TYPE_S32},    {TYPE_U16, TYPE_U32, TYPE_U8},
-    {TYPE_S8, TYPE_U16, TYPE_U32}, {TYPE_S64, TYPE_S64, TYPE_S64}, {TYPE_S8, TYPE_S8, TYPE_F32},
- {TYPE_F64, TYPE_F64, TYPE_F32}, {TYPE_C64, TYPE_C64, TYPE_C128}, {TYPE_U8, TYPE_U8, TYPE_S32},
- {TYPE_S4, TYPE_S8, TYPE_S32}, {TYPE_F8E4M3FN, TYPE_BF16, TYPE_F32},
+    {TYPE_S8, TYPE_U16, TYPE_U32},     {TYPE_S64, TYPE_S64, TYPE_S64},
+    {TYPE_S8, TYPE_S8, TYPE_F32},      {TYPE_F64, TYPE_F64, TYPE_F32},
+    {TYPE_C64, TYPE_C64, TYPE_C128},   {TYPE_U8, TYPE_U8, TYPE_S32},
+    {TYPE_S4, TYPE_S8, TYPE_S32},      {TYPE_F8E4M3FN, TYPE_BF16, TYPE_F32},
 };
 
 enum { SMALLEST_PRODUCT = 4097 }; /* multiplications; a smaller dot becomes a reduction */
@@ -52,9 +53,12 @@ Test(dot, handles_every_remainder_of_a_tile)
     Random random = {1};
     for (int rows = 1; rows <= 19; rows++)
         for (int columns = rows % 5 + 1; columns <= 135; columns += 15)
-            check_matrices(&random, all_types[columns % 2],
-                           (Sizes){1, rows, SMALLEST_PRODUCT / (rows * columns) + random_between(&random, 1, 40), columns},
-                           (int)random_between(&random, 0, 3));
+            check_matrices(
+                &random, all_types[columns % 2],
+                (Sizes){1, rows,
+                        SMALLEST_PRODUCT / (rows * columns) + random_between(&random, 1, 40),
+                        columns},
+                (int)random_between(&random, 0, 3));
 }
 
 Test(dot, crosses_the_limits_of_blocks_slices_and_tasks)
@@ -110,6 +114,56 @@ Test(dot, multiplies_bytes_of_either_sign_at_any_depth)
             for (int transposes = t % 2; transposes < 4; transposes += t ? 2 : 1)
                 check_matrices(&random, (Types){types[t], types[t + 1], i % 3 ? TYPE_S32 : TYPE_S8},
                                sizes[i], transposes);
+}
+
+Test(dot, packs_constant_weights_at_compile_time)
+{
+    static const Sizes sizes[] = {{1, 50, 130, 100}, {3, 9, 61, 96}, {1, 20, 700, 450}};
+    Random random = {8};
+    for (int i = 0; i < 4 * COUNT_OF(sizes); i++) {
+        Sizes size = sizes[i % COUNT_OF(sizes)];
+        Types types = all_types[i % 5];
+        int right = 1 + i % 2;
+        int64_t lhs[] = {size.batch, size.rows, size.depth};
+        int64_t rhs[] = {size.batch, size.columns, size.columns};
+        rhs[right] = size.depth;
+        RoutineCase test = case_start(&random);
+        HloInstruction *a =
+            case_operand(&test, (Shape){types.lhs, 3, {lhs}}, values_for(types.lhs));
+        HloInstruction *b = hlo_constant(&test.builder, random_literal(test.arena, &random,
+                                                                       (Shape){types.rhs, 3, {rhs}},
+                                                                       values_for(types.rhs)));
+        HloDot dot = {INT_LIST(0), INT_LIST(0), INT_LIST(2), INT_LIST(right)};
+        HloInstruction *results[] = {hlo_dot(&test.builder, a, b, dot, types.result), b};
+        test.instruction = hlo_tuple(&test.builder, i % 4 ? 1 : 2, results);
+        case_check_compiled(&test);
+    }
+}
+
+Test(dot, unpacks_weights_of_four_bits)
+{
+    static const char *const unpackings[] = {
+        "n = and(w, fifteens) s = s8[70,320] convert(n) q = subtract(s, eights)",
+        "n = shift-right-logical(w, fours) s = s8[70,320] convert(n) q = xor(s, eights)",
+        "n = shift-left(w, fours) s = s8[70,320] convert(n) f = s8[70,320] convert(fours) "
+        "q = shift-right-arithmetic(s, f)",
+        "q = s4[70,320] convert(w)",
+    };
+    for (int i = 0; i < 2 * COUNT_OF(unpackings); i++) {
+        int rows = i % 2 ? 30 : 1;
+        const char *text = text_format(
+            test_arena(),
+            "x = s8[%d,320] parameter(0) w = u8[70,320] parameter(1) a = u8[] constant(15)\n"
+            "b = u8[] constant(4) c = s8[] constant(8) fifteens = u8[70,320] broadcast(a), "
+            "dimensions={}\n"
+            "fours = u8[70,320] broadcast(b), dimensions={} eights = s8[70,320] broadcast(c), "
+            "dimensions={}\n"
+            "%s\n v = f32[70,320] convert(q) y = f32[%d,320] convert(x)\n"
+            "r = f32[%d,70] dot(y, v), lhs_contracting_dims={1}, rhs_contracting_dims={1}",
+            rows, unpackings[i / 2], rows, rows);
+        ASSERT_OK(differential_compiled(
+            &(Trial){.text = text, .values = VALUES_EDGES, .tolerance = {MATCH_ELEMENTS}}));
+    }
 }
 
 /* The sum is transposed, if the order of its dimensions is {1,0}. */
@@ -177,7 +231,8 @@ static HloInstruction *random_view(RoutineCase *test, Shape shape)
         case_operand(test, (Shape){shape.type, rank, {stored}}, values_for(shape.type));
     view = hlo_broadcast(builder, hlo_slice(builder, view, taken), (IntList){shape.rank, dims},
                          (IntList){rank, kept});
-    return random_transpose(test, reversed < 0 ? view : build_reverse(builder, view, INT_LIST(reversed)), order);
+    return random_transpose(
+        test, reversed < 0 ? view : build_reverse(builder, view, INT_LIST(reversed)), order);
 }
 
 static void check_random_dot(Random *random, int64_t budget)
@@ -217,7 +272,8 @@ static void check_random_dot(Random *random, int64_t budget)
     HloInstruction *sums = hlo_dot(&test.builder, operands[0], operands[1], dot, types.result);
     int result_order[MAX_RANK] = {0};
     shuffle(random, result_order, sums->shape.rank);
-    test.instruction = random_between(random, 0, 1) ? sums : random_transpose(&test, sums, result_order);
+    test.instruction =
+        random_between(random, 0, 1) ? sums : random_transpose(&test, sums, result_order);
     /* A small result may be all cancellation. */
     test.tolerance = (Tolerance){
         shape_element_count(test.instruction->shape) < 20 ? MATCH_ELEMENTS : MATCH_SUMS, 20};

@@ -6,7 +6,6 @@
 
 enum {
     NARROWEST_VECTOR = 16, /* in bytes */
-    CACHE_LINE = 64,
     /* Rows of this many cache lines or more get an odd number, so that they use all the sets. */
     FEWEST_LINES_TO_PAD = 4,
 };
