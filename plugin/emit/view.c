@@ -84,22 +84,6 @@ int view_division_count(const HloInstruction *reshape)
     return count;
 }
 
-/* Each start becomes an atom, whose `axes` are the number of its shift. */
-static const Index **shifted_source(IndexSpace *space, const HloInstruction *slice,
-                                    const Index *const *indices, StridedView *view)
-{
-    const Index **source = ARENA_COPY(space->arena, indices, slice->shape.rank);
-    for (int d = 0; d < slice->shape.rank; d++) {
-        int64_t last = slice->operands[0]->shape.dims[d] - slice->shape.dims[d];
-        if (last == 0)
-            continue;
-        const Index *start = index_opaque(space, NULL, last + 1, 1, (uint64_t)view->shifts.count);
-        source[d] = index_add(space, source[d], start, 1);
-        VECTOR_PUSH(space->arena, &view->shifts, (ViewShift){slice->operands[1 + d], last});
-    }
-    return source;
-}
-
 bool view_strides(Arena *arena, const HloInstruction *array, int depth, StridedView *out_view)
 {
     IndexSpace space = {arena};
@@ -108,18 +92,14 @@ bool view_strides(Arena *arena, const HloInstruction *array, int depth, StridedV
     for (int d = 0; d < array->shape.rank; d++)
         indices[d] = index_counter(&space, NULL, array->shape.dims[d], d);
     for (; depth > 0; depth--, array = array->operands[0])
-        indices = view_is(array) ? view_source(&space, array, indices)
-                                 : shifted_source(&space, array, indices, out_view);
+        indices = view_source(&space, array, indices);
 
     const Index *offset = index_flatten(&space, array->shape, indices);
     for (int i = 0; i < offset->term_count; i++) {
         IndexTerm term = offset->terms[i];
-        if (term.atom->kind == ATOM_VALUE)
-            out_view->shifts.at[term.atom->axes].stride = term.factor;
-        else if (term.atom->kind == ATOM_COUNTER && term.factor >= 0)
-            out_view->strides[__builtin_ctzll(term.atom->axes)] = term.factor;
-        else
+        if (term.atom->kind != ATOM_COUNTER || term.factor < 0)
             return false;
+        out_view->strides[__builtin_ctzll(term.atom->axes)] = term.factor;
     }
     out_view->base = array;
     out_view->offset = offset->constant;
@@ -129,8 +109,7 @@ bool view_strides(Arena *arena, const HloInstruction *array, int depth, StridedV
 bool view_strides_to_base(Arena *arena, const HloInstruction *array, StridedView *out_view)
 {
     int depth = 0;
-    for (const HloInstruction *view = array; view_is(view) || view->op == HLO_DYNAMIC_SLICE;
-         view = view->operands[0])
+    for (const HloInstruction *view = array; view_is(view); view = view->operands[0])
         depth++;
     return view_strides(arena, array, depth, out_view);
 }

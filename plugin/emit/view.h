@@ -17,22 +17,14 @@ const Index **view_target(IndexSpace *space, const HloInstruction *view,
 /* How many divisions view_source() makes for a reshape, at most. */
 int view_division_count(const HloInstruction *reshape);
 
-/* A dynamic slice's start, which moves a view by `stride` for each step up to `last`. */
-typedef struct {
-    const HloInstruction *start;
-    int64_t last, stride;
-} ViewShift;
-
 /* An array as a part of another: its element (i, j...) is at offset + i * strides[0] + ... */
 typedef struct {
     const HloInstruction *base;
     int64_t offset;
-    VECTOR(ViewShift) shifts; /* which add to the offset at run time */
     int64_t strides[MAX_RANK];
 } StridedView;
 
-/* Looks through the first `depth` views and dynamic slices under `array`. Fails if strides cannot
- * describe them. */
+/* Looks through the first `depth` views under `array`. Fails if strides cannot describe them. */
 bool view_strides(Arena *arena, const HloInstruction *array, int depth, StridedView *out_view);
 /* The same through all of them. */
 bool view_strides_to_base(Arena *arena, const HloInstruction *array, StridedView *out_view);

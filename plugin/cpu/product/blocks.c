@@ -122,9 +122,12 @@ static void cut_tasks(const CpuTarget *target, ProductPlan *plan, int64_t row_ta
     int64_t parts = round_up(divide_up(plan->panels.count, max_int(most, 1)), column_tasks);
     plan->column_tasks = parts_of_size(plan->panels.count, divide_up(plan->panels.count, parts));
 
-    most = plan->slices.size == 1
-               ? strips
-               : MOST_SUMS_BYTES / (plan->column_tasks.size * plan_tile_size(plan));
+    /* A ragged dot touches few of its sums in each block, and every task must look at every block.
+     */
+    int64_t room =
+        MOST_SUMS_BYTES * (plan->skips_terms ? min_int(plan->levels[LEVEL_DEPTH_RUNS].size, 4) : 1);
+    most =
+        plan->slices.size == 1 ? strips : room / (plan->column_tasks.size * plan_tile_size(plan));
     parts = round_up(divide_up(strips, max_int(most, 1)), row_tasks);
     plan->row_tasks = parts_of_size(strips, divide_up(strips, parts));
 }

@@ -216,13 +216,32 @@ static ProductGate gate_of_sums(Arena *arena, const Product *product)
     return (ProductGate){0};
 }
 
-static void find_masks(Arena *arena, Product *product)
+static void survey_gate(Product *product, Emitter *emitter, ArrayRole array,
+                        const Index *const *counters)
+{
+    Survey survey = {0};
+    *emitter = (Emitter){emitter->space, .survey = &survey};
+    emit_element(emitter, product->operands[array].gate.select->operands[0],
+                 product_point(product, emitter, array, counters));
+    uint64_t axes = 0;
+    for (int i = 0; i < survey.accesses.count; i++)
+        axes |= survey.accesses.at[i].offset->axes;
+    for (int i = 0; i < survey.thresholds.count; i++)
+        axes |= survey.thresholds.at[i].index->axes;
+    for (int a = 0; a < product->axes.count; a++)
+        product->axes.at[a].moves_gate[array] = axes & counters[a]->axes;
+    emitter->survey = NULL;
+}
+
+static void find_masks(Product *product, Emitter *emitter, const Index *const *counters)
 {
     const HloInstruction *hero = product->fusion.hero;
-    product->gate = gate_of_sums(arena, product);
+    product->gate = gate_of_sums(emitter->space.arena, product);
     for (int side = 0; hero->op == HLO_DOT && side < 2; side++) {
         product->operands[side].is_masked = hero->attributes.dot->is_masked[side];
         product->operands[side].gate = gate_of_operand(hero->operands[side]);
+        if (product->operands[side].gate.select)
+            survey_gate(product, emitter, side, counters);
     }
 }
 
@@ -244,6 +263,6 @@ Product product_describe(Arena *arena, const CpuTarget *target, Fusion fusion, u
     survey_operand(&product, &emitter, ARRAY_LHS, counters);
     survey_operand(&product, &emitter, ARRAY_RHS, counters);
     survey_outputs(&product, &emitter, counters);
-    find_masks(arena, &product);
+    find_masks(&product, &emitter, counters);
     return product;
 }

@@ -30,6 +30,7 @@ typedef struct {
     int64_t strides[ARRAY_COUNT]; /* of its first step, in elements */
     bool is_uneven[ARRAY_COUNT];  /* its other steps may differ */
     bool is_padded;               /* it moves along a dimension that the lhs's `pad` extends */
+    bool moves_gate[2];           /* the predicate of an operand's gate depends on it */
 } ProductAxis;
 
 typedef struct {

@@ -94,8 +94,7 @@ static int unit_of(const Generator *generator)
         has_lanes_along_rows(generator->plan) ? 1 : generator->emitter.space.vector.lanes);
 }
 
-/* If the operand is a select, its predicate is quicker to look at, and may not depend on the depth.
- */
+/* If the operand is a select, its predicate is quicker to look at. */
 static KirValue *live_lanes(Generator *generator, Position position, int count)
 {
     const ProductPlan *plan = generator->plan;
@@ -159,6 +158,15 @@ static KirValue *is_right_finite(Generator *generator, ProductBlock block)
     return invert(kir_any(builder, is_nan(lanes_read(builder, total).parts[0])));
 }
 
+static bool gate_depends_on_depth(const ProductPlan *plan)
+{
+    const Level *level = &plan->levels[LEVEL_DEPTH];
+    for (int i = 0; i < level->count; i++)
+        if (plan->product->axes.at[level->axes[i]].moves_gate[plan->operands[LEFT]])
+            return true;
+    return false;
+}
+
 void skip_begin_block(Generator *generator, ProductBlock block)
 {
     KirValue *zero = kir_integer(generator->builder, KIR_I64, 0);
@@ -183,8 +191,13 @@ void skip_find_live_words(Generator *generator, const Index *block, Position pos
     generator_if(generator, generator->may_skip);
     DeadSearch search = {generator, position};
     KirValue *ends[2];
-    ends[1] = pass_dead(&search, is_unit_live, units.limit, first, -1, units.bound);
-    ends[0] = pass_dead(&search, is_unit_live, first, ends[1], 1, units.bound);
+    if (plan_operand(plan, LEFT)->gate.select && !gate_depends_on_depth(plan)) {
+        KirValue *is_live = is_unit_live(&search, units.first);
+        ends[0] = first, ends[1] = choose(is_live, units.limit, first);
+    } else {
+        ends[1] = pass_dead(&search, is_unit_live, units.limit, first, -1, units.bound);
+        ends[0] = pass_dead(&search, is_unit_live, first, ends[1], 1, units.bound);
+    }
     for (int end = 0; end < 2; end++)
         kir_write(builder, generator->live_words[end],
                   with_bits(KIR_MUL, subtract(ends[end], first), words));
