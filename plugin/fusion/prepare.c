@@ -15,6 +15,15 @@ enum { ROW_BLOCK = 4096, COLUMN_BLOCK = 256, SHORTEST_ROW = 16 };
  * follow. */
 enum { STREAMED_ROW_BLOCK = 16 << 10, STREAMED_COLUMN_BLOCK = 64 };
 
+/* A size near `wanted` that divides `size`, or else `wanted`. */
+static int64_t choose_part(int64_t size, int64_t wanted)
+{
+    for (int64_t part = wanted; part > wanted / 2; part--)
+        if (size % part == 0 && (part % SHORTEST_ROW == 0 || wanted <= COLUMN_BLOCK))
+            return part;
+    return wanted;
+}
+
 /* Dots */
 
 static bool suits_a_routine(const HloInstruction *dot, const FusionTarget *target)
@@ -96,6 +105,16 @@ static HloInstruction *widen_dot(HloBuilder *builder, HloInstruction *dot,
     return hlo_convert(builder, hlo_append(builder, wide), dot->shape.type);
 }
 
+/* Whether streaming would have to pad the last block of rows, and so mask every load. */
+static bool has_ragged_rows(const HloInstruction *dot, Streaming streaming)
+{
+    Contraction contraction;
+    contraction_describe(dot, &contraction);
+    int64_t depth = contraction_size(&contraction, AXIS_DEPTH);
+    return !streaming.depth_is_contiguous && depth > 2 * STREAMED_COLUMN_BLOCK &&
+           depth % choose_part(depth, STREAMED_COLUMN_BLOCK) != 0;
+}
+
 typedef struct {
     const FusionTarget *target;
     Streaming *streamings; /* by id */
@@ -107,6 +126,8 @@ static HloInstruction *rewrite_dot(HloBuilder *builder, HloInstruction *dot, voi
     if (dot->op != HLO_DOT)
         return NULL;
     Streaming streaming = rewriter->streamings[dot->id];
+    if (streaming.is_streamed && has_ragged_rows(dot, streaming))
+        streaming = (Streaming){0};
     if (streaming.is_streamed)
         return dot_as_reduction(builder, dot, streaming);
     if (suits_a_routine(dot, rewriter->target))
@@ -136,15 +157,6 @@ static Status rewrite_dots(HloComputation *computation, const FusionTarget *targ
 }
 
 /* Reductions. Two levels give threads something to share. */
-
-/* A size near `wanted` that divides `size`, or else `wanted`. */
-static int64_t choose_part(int64_t size, int64_t wanted)
-{
-    for (int64_t part = wanted; part > wanted / 2; part--)
-        if (size % part == 0 && (part % SHORTEST_ROW == 0 || wanted <= COLUMN_BLOCK))
-            return part;
-    return wanted;
-}
 
 /* Cuts `dimension` into parts of `part` elements, padding the last. */
 static HloInstruction *cut_dimension(HloBuilder *builder, HloInstruction *array, int64_t dimension,

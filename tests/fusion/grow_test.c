@@ -103,6 +103,13 @@ Test(product_fusion, takes_a_costly_producer_only_if_it_is_packed_once)
     expect_kernels("[tanh][dot]", text_format(test_arena(), format, 1000, 1000));
 }
 
+Test(product_fusion, takes_weights_that_could_stream_only_with_padding)
+{
+    expect_kernels("[convert dot]", "x = f32[1,131] parameter(0) q = s8[131,256] parameter(1) "
+                                    "w = f32[131,256] convert(q) "
+                                    "d = f32[1,256] dot(x, w), " MATRICES);
+}
+
 #define WINDOW "window={size=3x3 pad=1_1x1_1}, dim_labels=b01f_01io->b01f "
 
 Test(product_fusion, takes_the_padding_of_a_convolution_but_not_its_input)
