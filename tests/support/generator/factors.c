@@ -34,6 +34,17 @@ static HloInstruction *stored(Generator *g, Shape shape, FactorRules rules)
     return (one_in(g, 4) ? obtain_value : fresh_value)(g, shape, NEED_WHOLE).at;
 }
 
+/* Such weights are packed at compile time. */
+static HloInstruction *constant(Generator *g, Shape shape, FactorRules rules)
+{
+    enum { LONGEST_TEXT = 10000 }; /* in elements */
+    if (shape_element_count(shape) > LONGEST_TEXT)
+        return NULL;
+    Random random = {choose(g, 1000)};
+    Values values = rules.wraps && one_in(g, 2) ? VALUES_EDGES : VALUES_WHOLE;
+    return hlo_constant(g->builder, random_literal(g->arena, &random, shape, values));
+}
+
 static HloInstruction *converted(Generator *g, Shape shape, FactorRules rules)
 {
     static const ElementType integers[] = {TYPE_S8, TYPE_S8, TYPE_U8, TYPE_S4, TYPE_S16, TYPE_S32};
@@ -196,9 +207,10 @@ HloInstruction *make_mask(Generator *g, Shape shape)
 
 HloInstruction *make_factor(Generator *g, Shape shape, FactorRules rules)
 {
-    static Producer *const producers[] = {
-        converted,  converted, converted, dequantized,        dequantized, nibbles, transposed,
-        transposed, reshaped,  sliced,    sliced_at_run_time, gathered,    padded,  masked};
+    static Producer *const producers[] = {converted,   converted, converted,          dequantized,
+                                          dequantized, nibbles,   transposed,         transposed,
+                                          reshaped,    sliced,    sliced_at_run_time, gathered,
+                                          padded,      masked,    constant,           constant};
     HloInstruction *x = NULL;
     if (rules.steps++ < LONGEST_RECIPE && one_in(g, 2))
         x = CHOOSE_FROM(g, producers)(g, shape, rules);

@@ -173,7 +173,7 @@ Step step_gather, step_scatter;
 Step step_reduce, step_normalize, step_argmax, step_reduce_window, step_cumulative,
     step_select_and_scatter, step_sort, step_top_k;
 Step step_dot, step_convolution, step_fft, step_triangular, step_random_bits;
-Step step_layer, step_convolution_layer, step_stacked_layers, step_attention;
+Step step_layer, step_masked_layer, step_convolution_layer, step_stacked_layers, step_attention;
 Step step_while, step_conditional, step_call, step_map;
 
 /* For the steps that share them. */

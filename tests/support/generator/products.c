@@ -172,6 +172,8 @@ static IntList choose_activations(Generator *g)
         dims = list_append(g, dims, choose_size(g, 5));
     room /= list_product(dims);
     int64_t depth = max_int(choose_size(g, room / 2), SHALLOWEST + choose(g, 4));
+    if (one_in(g, 8)) /* a long sum is cut into blocks, and into slices for threads */
+        depth = max_int(depth, room / choose_between(g, 2, 16));
     dims = list_append(g, dims, max_int(choose_size(g, room / depth), 1 + !one_in(g, 4)));
     return list_insert(g, dims, dims.count - (one_in(g, 3) ? (int)choose(g, dims.count + 1) : 0),
                        depth);
@@ -197,6 +199,33 @@ void step_layer(Generator *g, Value x)
         }
         multiply(g, input, rules, types);
     }
+}
+
+/* Tall and deep enough that the terms and the sums which a mask makes dead are skipped. */
+void step_masked_layer(Generator *g, Value x)
+{
+    enum { FEWEST_ROWS = 40, FEWEST_BYTES = 128 };
+    offer(g, x.at, x.facts);
+    HloBuilder *builder = g->builder;
+    ProductTypes types = choose_product_types(g);
+    int64_t rows = FEWEST_ROWS + choose(g, 30), columns = 3 + choose_size(g, 70);
+    int64_t depth = max_int(FEWEST_BYTES / type_size(types.lhs), 32) + choose(g, 40);
+    IntList batch = one_in(g, 4) ? list_append(g, (IntList){0}, 2) : (IntList){0};
+    int at[] = {batch.count + !one_in(g, 3), batch.count + one_in(g, 3)}; /* of the depth */
+    Shape left = array_of(types.lhs, list_insert(g, list_append(g, batch, rows), at[0], depth));
+    Shape right = array_of(types.rhs, list_insert(g, list_append(g, batch, columns), at[1], depth));
+
+    FactorRules rules = factor_rules(g, types.result, depth);
+    HloInstruction *lhs = make_factor(g, left, rules), *rhs = make_factor(g, right, rules);
+    lhs = hlo_select(builder, make_mask(g, left), lhs, build_zeros(builder, left));
+    if (one_in(g, 3) && type_is_float(types.lhs))
+        lhs = hlo_unary(builder, HLO_NEGATE, lhs);
+    IntList shared = {batch.count, (int64_t[]){0}};
+    HloDot dot = {shared, shared, INT_LIST(at[0]), INT_LIST(at[1])};
+    offer_product(g, hlo_dot(builder, lhs, rhs, dot, types.result), rules, rules, depth);
+    if (one_in(g, 2))
+        mask_out(g, take_latest(g));
+    add_consumers(g);
 }
 
 /* Padding is left out of a sum in one engine and is a zero in another, so the kernel is finite. */

@@ -48,6 +48,7 @@ static const StepKind step_kinds[] = {
     {step_convolution, 3, 0, NEED_WHOLE},
     {step_layer, 8, 0, NEED_NOTHING, .least_budget = 300},
     {step_convolution_layer, 3, 0, NEED_NOTHING, .least_budget = 300},
+    {step_masked_layer, 2, 0, NEED_NOTHING, SLOW, .least_budget = 600},
     {step_stacked_layers, 1, 0, NEED_NOTHING, NESTS | SLOW, .least_budget = 600},
     {step_attention, 2, 0, NEED_NOTHING, SLOW, .least_budget = 20000},
     {step_fft, 1, 1, NEED_EXACT, SLOW},
