@@ -77,6 +77,7 @@ Panel panel_in_rows(const CpuTarget *target, ElementType type, int64_t columns, 
     int vectors = (int)min_int(total, most_vectors(target, type));
     if (vectors > 2 && round_up(total, 2) < round_up(total, vectors))
         vectors = 2;
+    bool is_thin = is_only_one && total == 1;
     int64_t part_size = round_up(total, vectors) * lanes * size;
     int64_t row_size = part_count(type) * part_size;
     if (row_size >= (int64_t)FEWEST_LINES_TO_PAD * CACHE_LINE)
@@ -86,11 +87,11 @@ Panel panel_in_rows(const CpuTarget *target, ElementType type, int64_t columns, 
                               .column_stride = size,
                               .imaginary = type_is_complex(type) ? part_size : 0},
                    .columns = columns,
-                   .rows = is_only_one && total == 1 ? MOST_STRIP_ROWS / part_count(type)
-                                                     : tile_rows(target, type),
+                   .rows = is_thin ? MOST_STRIP_ROWS / part_count(type) : tile_rows(target, type),
                    .vectors = vectors,
                    .lanes = lanes,
-                   .widest = widest};
+                   .widest = widest,
+                   .is_thin = is_thin};
 }
 
 Panel panel_in_columns(const CpuTarget *target, ElementType type, int64_t rows, int64_t columns)
@@ -103,7 +104,8 @@ Panel panel_in_columns(const CpuTarget *target, ElementType type, int64_t rows, 
                    .rows = (int)min_int(widest, MOST_STRIP_ROWS / part_count(type)),
                    .vectors = 1,
                    .lanes = 1,
-                   .widest = widest};
+                   .widest = widest,
+                   .is_thin = true};
 }
 
 int64_t panel_size(const Panel *panel, int64_t rows)

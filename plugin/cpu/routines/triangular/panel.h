@@ -32,6 +32,7 @@ typedef struct {
     int64_t columns;
     int rows, vectors, lanes; /* of a tile */
     int widest;               /* the lanes of the target's vectors */
+    bool is_thin;             /* all the columns that there are would fit one of them */
 } Panel;
 
 /* A panel that lies in rows, which are padded to whole tiles. If `is_only_one`, there are no more

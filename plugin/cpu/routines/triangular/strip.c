@@ -226,8 +226,8 @@ void strip_emit_eliminate(KirBuilder *builder, const Substitution *substitution)
     Elimination work = whole_strip(&writer);
     if (writer.panel->lanes > 1 && is_worth_packing(&writer))
         pack_matrix(&writer);
-    else
-        work.fetches = true;
+    else /* A thin panel's passes are long enough for the processor to follow a row. */
+        work.fetches = !writer.panel->is_thin || !matrix_lies_in_rows(&writer.matrix);
     KirValue *column = for_columns(&writer, writer.panel->vectors);
     if (writer.panel->lanes > 1)
         eliminate_in_tile(&writer, work, column);

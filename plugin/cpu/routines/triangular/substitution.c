@@ -4,19 +4,18 @@
 
 /* These were the fastest for orders of 512 to 4096. */
 enum {
-    DEPTH_ALONG_ROWS = 256,  /* the known rows stay in the second-level cache */
-    DEPTH_OF_FACTORING = 64, /* a strip of the other panel stays in the first */
-    DEPTH_OF_COLUMN = 4096,  /* and so does one column of unknowns */
+    DEPTH_OF_FACTORING = 64,    /* a strip of the other panel stays in the first-level cache */
+    DEPTH_ALONG_ROWS = 256,     /* the known rows stay in the second */
+    DEPTH_OF_THIN_PANEL = 4096, /* likewise */
 };
 
 static int64_t choose_depth(const Substitution *substitution)
 {
-    bool is_by_columns = substitution->panel.lanes == 1;
     if (substitution->factors)
         return DEPTH_OF_FACTORING;
     if (matrix_lies_in_rows(&substitution->matrix))
-        return is_by_columns ? DEPTH_OF_COLUMN : DEPTH_ALONG_ROWS;
-    return is_by_columns ? DEPTH_ACROSS_COLUMNS / 2 : DEPTH_ACROSS_COLUMNS;
+        return substitution->panel.is_thin ? DEPTH_OF_THIN_PANEL : DEPTH_ALONG_ROWS;
+    return substitution->panel.lanes == 1 ? DEPTH_ACROSS_COLUMNS / 2 : DEPTH_ACROSS_COLUMNS;
 }
 
 static Status generate(const RoutineContext *context, const Substitution *substitution,
