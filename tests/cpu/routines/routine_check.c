@@ -53,15 +53,13 @@ static Literal run(const RoutineCase *test, RoutinePlanner *planner, const CpuTa
     int count = test->instruction->operand_count;
     for (int i = 0; i < count; i++) {
         Shape shape = test->operands[i].shape;
-        Guarded *block =
-            allocate(arena, shape_byte_size(shape), type_size(shape.type), side);
+        Guarded *block = allocate(arena, shape_byte_size(shape), type_size(shape.type), side);
         memcpy(block->data, test->operands[i].data, shape_byte_size(shape));
         ASSERT_OK(guarded_make_read_only(block));
         buffers[i] = block->data;
     }
     Shape shape = test->instruction->shape;
-    Guarded *result =
-        allocate(arena, shape_byte_size(shape), type_size(shape.type), side);
+    Guarded *result = allocate(arena, shape_byte_size(shape), type_size(shape.type), side);
     Guarded *scratch = allocate(arena, routine->scratch_size, MEMORY_ALIGNMENT, side);
     buffers[count] = result->data, buffers[count + 1] = scratch->data;
 
