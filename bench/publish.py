@@ -96,6 +96,20 @@ def programs(rows: Rows) -> str:
     return f"{summarize(rows)}\n\n{chart}"
 
 
+def sweep(rows: Rows) -> str:
+    losses = sorted((r for r in rows if float(r["Run ratio"]) < 1), key=lambda r: r["Run ratio"])
+    numpy = [{**r, "NumPy ratio": float(r["NumPy (ms)"]) / float(r["Run (ms)"])} for r in rows]
+    numpy = [row for row in numpy if show(row["NumPy ratio"])]
+    parts = [
+        summarize(rows),
+        f"xla-exec is the slower in {len(losses)} cases.",
+        markdown(only(losses, "Program", "Run (ms)", "Run ratio")) if losses else "",
+        f"{len(numpy)} cases are also timed in NumPy or SciPy, whose calls cost less than JAX's.",
+        summarize(only(numpy, "Program", "NumPy ratio")),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
 def ops(rows: Rows) -> str:
     kinds: dict[str, list[Row]] = {}
     for row in rows:
@@ -145,6 +159,7 @@ SECTIONS: dict[str, Callable[[Rows], str]] = {
     "models": models,
     "decode": markdown,
     "programs": programs,
+    "sweep": sweep,
     "ops": ops,
     "eager": markdown,
     "scaling": markdown,

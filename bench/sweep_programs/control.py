@@ -96,7 +96,7 @@ def quantile_huber_loss(guess: Array, target: Array) -> Array:
 @program("i8[b,2] i4[20,b] i4[8,8]")
 def grid_world(start: Array, actions: Array, walls: Array) -> Array:
     def step(at: Array, action: Array) -> Array:
-        wanted = jnp.clip(at + np.int32([[0, 1], [1, 0], [0, -1], [-1, 0]])[action], 0, 7)
+        wanted = jnp.clip(at + jnp.int32([[0, 1], [1, 0], [0, -1], [-1, 0]])[action], 0, 7)
         return jnp.where((walls[wanted[:, 0], wanted[:, 1]] == 0)[:, None], at, wanted)
 
     return trace(step, start, actions)

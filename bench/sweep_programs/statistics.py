@@ -107,7 +107,7 @@ def negative_binomial(mean: Array, count: Array) -> Array:
     return (
         special.gammaln(count + mean)
         - special.gammaln(mean)
-        + special.xlogy(count, mean / (1 + mean))
+        + count * jnp.log(mean / (1 + mean))
     ).sum()
 
 
