@@ -134,8 +134,13 @@ static void unroll_map(Scheduler *scheduler)
         return;
     bool is_heavy = scheduler->domain.survey.cost >= HEAVY_BODY;
     int wanted = is_heavy ? scheduler->target->vector_bytes / BYTES_PER_HEAVY_COPY : LIGHT_COPIES;
-    if (schedule->cycles >= WORTH_MORE_CODE)
-        scheduler_unroll(scheduler, scheduler->vector, wanted / scheduler->copies, LARGEST_BODY);
+    if (schedule->cycles < WORTH_MORE_CODE)
+        return;
+    scheduler_unroll(scheduler, scheduler->vector, wanted / scheduler->copies, LARGEST_BODY);
+    /* If the vector axis is too short to give the copies, the one around it does. */
+    int outer = plain_axis(scheduler, false);
+    if (outer >= 0 && outer < scheduler->vector && axis_at(scheduler, outer)->can_split)
+        scheduler_unroll(scheduler, outer, wanted / scheduler->copies, LARGEST_BODY);
 }
 
 void scheduler_choose_unrolling(Scheduler *scheduler)
