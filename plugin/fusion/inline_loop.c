@@ -1,5 +1,6 @@
 #include "fusion/inline_loop.h"
 
+#include "base/integer.h"
 #include "fusion/fusion.h"
 
 static Status lower_in_line(Planner *planner, const HloInstruction *instruction,
@@ -13,6 +14,8 @@ static Status lower_in_line(Planner *planner, const HloInstruction *instruction,
         return hlo_error(instruction, CODE_UNIMPLEMENTED, "it cannot be part of a loop's kernel");
     Operation *operation = ARENA_NEW(planner->arena, Operation);
     Fusion fusion = fusion_describe(instruction->callees[0]);
+    operation->work =
+        capped_product(shape_element_count(fusion.domain), fusion.body->instructions.count);
     fusion_offer_operands(planner->arena, &fusion, operation);
     *out_operation = operation;
     return STATUS_OK;

@@ -1,7 +1,13 @@
 /* A while loop, as a thunk over the thunks of its condition and its body. */
 #include "base/integer.h"
 #include "base/memory.h"
+#include "hlo/analysis/trip_count.h"
 #include "plan/control.h"
+
+enum {
+    WORK_OF_A_TRIP = 16,         /* however little it does */
+    LONGEST_UNWATCHED = 1 << 28, /* the work of a loop that ends before anybody would cancel it */
+};
 
 Status control_check_cancelled(const HloInstruction *loop, const Execution *execution)
 {
@@ -104,10 +110,13 @@ Status control_plan_loop(Planner *planner, const HloInstruction *loop, bool in_p
         if (spares[i] >= 0)
             size += round_up(shape_byte_size(loop->shape.elements[i]), MEMORY_ALIGNMENT);
     }
+    int64_t trips = trip_count(loop);
+    int64_t work = capped_product(max_int(trips, 1), WORK_OF_A_TRIP + body->work);
     Operation operation = {run_loop,
                            size,
-                           body->work,
-                           .may_block = true,
+                           work,
+                           .may_block = trips == UNKNOWN_TRIPS || body->may_block ||
+                                        work > LONGEST_UNWATCHED,
                            .has_thunks = true,
                            .targets = targets,
                            .is_unchanged = is_unchanged};

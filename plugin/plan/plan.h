@@ -51,7 +51,7 @@ typedef struct {
     int64_t code_size;
     int thunk_count;
     const Thunk *root;
-    bool may_block; /* it has a loop or an ON_HOST op, so nothing bounds its time */
+    bool may_block; /* it has an ON_HOST op, or a loop that is long or whose trips are not known */
     int64_t work;   /* otherwise, roughly how many arithmetic operations a run takes */
 } Plan;
 

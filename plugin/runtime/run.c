@@ -12,6 +12,10 @@ enum {
      * microseconds. A program that takes less than this loses more by that than its caller could
      * gain. */
     SHORT_TIME = MILLISECOND,
+    /* One that cannot be trusted to end is handed over in any case. If it has been this brief, its
+     * caller lingers for the result, since a host would go to sleep for it. */
+    BRIEF_TIME = 100 * MICROSECOND,
+    HANDOVER_TIME = 10 * MICROSECOND,
     UNTIMED_WORK = 20000, /* so little that it is not worth a look at the clock */
     LIGHT_SHARE = 8, /* a run is light if this many like it would fit in the memory that is free */
 };
@@ -168,7 +172,7 @@ static Status run_plan(Run *run)
                               &execution.pool));
     if (run->profile || trace_begin())
         return profile_run(run->profile, executable, execution);
-    if (plan->may_block || plan->work < UNTIMED_WORK)
+    if (!plan->may_block && plan->work < UNTIMED_WORK)
         return plan_run(plan, &execution);
 
     int64_t start = os_clock_now();
@@ -311,6 +315,16 @@ static Status prepare(Run *run, RunRequest *request)
     return status;
 }
 
+static void hand_over(Run *run, Event *done)
+{
+    int64_t usual = atomic_load_explicit(&run->executable->usual_time, memory_order_relaxed);
+    bool lingers = usual < BRIEF_TIME && run->awaited_count == 0 && !run->executable->has_effects &&
+                   !run->executable->has_collectives && dispatcher_is_next(&run->scheduled);
+    dispatcher_add(&run->scheduled);
+    if (lingers)
+        event_spin_for(done, 2 * usual + HANDOVER_TIME);
+}
+
 static Status launch(Run *run, RunRequest *request)
 {
     request->has_started = true;
@@ -328,7 +342,7 @@ static Status launch(Run *run, RunRequest *request)
         run->streamed.run = run_on_stream;
         stream_add(request->options->stream, &run->streamed);
     } else {
-        dispatcher_add(&run->scheduled);
+        hand_over(run, request->done);
     }
     return STATUS_OK;
 }

@@ -393,6 +393,15 @@ void dispatcher_leave_behind(bool with_effects)
 
 /* Questions and waits */
 
+bool dispatcher_is_next(const DispatchedTask *task)
+{
+    lock(task->queue->dispatcher);
+    const DispatchedTask *first = task->queue->first;
+    bool is_next = first == task || (first->is_finishing && first->next == task);
+    unlock(task->queue->dispatcher);
+    return is_next;
+}
+
 bool dispatcher_is_idle(Dispatcher *dispatcher)
 {
     lock(dispatcher);

@@ -50,6 +50,8 @@ Status dispatcher_reserve(Dispatcher *dispatcher, DispatchedTask *task, int limi
 void dispatcher_add(DispatchedTask *task);
 void dispatcher_withdraw(DispatchedTask *task);
 
+/* Of a task that is reserved: whether no other is at work or waiting ahead of it. */
+bool dispatcher_is_next(const DispatchedTask *task);
 /* Whether the calling thread has no unfinished task. */
 bool dispatcher_is_idle(Dispatcher *dispatcher);
 /* Waits until no thread has one. A task must not call this. */

@@ -152,11 +152,18 @@ void event_watch(Event *event, EventWatcher *watcher)
     watcher->notify(watcher, borrow_status(event));
 }
 
-bool event_wait_for(Event *event, int64_t nanoseconds)
+bool event_spin_for(Event *event, int64_t nanoseconds)
 {
-    for (int64_t deadline = os_clock_now() + SPIN_TIME; os_clock_now() < deadline; os_yield())
+    for (int64_t deadline = os_clock_now() + nanoseconds; os_clock_now() < deadline; os_yield())
         if (event_is_ready(event))
             return true;
+    return false;
+}
+
+bool event_wait_for(Event *event, int64_t nanoseconds)
+{
+    if (event_spin_for(event, SPIN_TIME))
+        return true;
     atomic_store(&event->has_sleepers, 1);
     if (!event_is_ready(event))
         os_futex_wait(&event->has_sleepers, 1, nanoseconds);

@@ -29,6 +29,8 @@ bool event_succeeded(Event *event);
 Status event_wait(Event *event);
 /* Blocks for at most about `nanoseconds`, and returns whether the event is complete. */
 bool event_wait_for(Event *event, int64_t nanoseconds);
+/* The same, but it stays awake. */
+bool event_spin_for(Event *event, int64_t nanoseconds);
 /* When a complete event from event_create() was completed, by os_clock_now(). Two make a timer. */
 int64_t event_time(const Event *event);
 
