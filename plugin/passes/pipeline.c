@@ -43,6 +43,7 @@ static const Pass optimization[] = {
     {"remove-barriers", pass_remove_barriers},
     {"flatten-call-graph", pass_flatten_call_graph},
     {"remove-dead-state", pass_remove_dead_state, .until_stable = true},
+    {"drop-unused-vectors", pass_drop_unused_vectors},
 };
 
 Status passes_observe(const PassObserver *observer, const char *name, const HloModule *module)

@@ -7,10 +7,9 @@
 #include "base/integer.h"
 #include "base/memory.h"
 #include "eval/number.h"
-#include "runtime/calls/lapack/signature.h"
+#include "hlo/analysis/match.h"
 
-/* A batch of small problems is shared among our threads. A large one is left to LAPACK's own. */
-enum { LARGEST_SHARED_BYTES = 32 * 1024, BYTES_IN_A_GRAIN = 8 * 1024 };
+enum { BYTES_IN_A_GRAIN = 8 * 1024 }; /* of the matrices of a batch that threads share */
 
 static const char type_letters[] = "sdcz";
 static const ElementType letter_types[] = {TYPE_F32, TYPE_F64, TYPE_C64, TYPE_C128};
@@ -72,17 +71,29 @@ static int find_type(const LapackRoutine *routine, const CustomCall *call)
     return index;
 }
 
+/* `names` is the real routine's, and then the complex one's if that differs. */
+static Status load_function(int type_index, const char *names, const FortranFunction **out_function)
+{
+    const char *second = strchr(names, ' ');
+    const char *own = second && type_is_complex(letter_types[type_index]) ? second + 1 : names;
+    char name[16];
+    snprintf(name, sizeof name, "%c%.*s", type_letters[type_index], (int)strcspn(own, " "), own);
+    return lapack_load_function(name, out_function);
+}
+
 static Status plan_call(const LapackRoutine *routine, const CustomCall *call, LapackPlan *plan)
 {
     int index = find_type(routine, call);
     TRY(lapack_match_call(routine, letter_types[index], call, plan));
     if (routine == &perturbed_tridiagonal_solve || plan->batch_count == 0)
         return STATUS_OK;
-    char name[8];
-    snprintf(name, sizeof name, "%c%s", type_letters[index],
-             routine_name(routine, plan->args.type));
-    TRY(lapack_load_function(name, &plan->args.function));
-    return routine->has_work ? query_work_size(plan) : STATUS_OK;
+    LapackArguments *args = &plan->args;
+    TRY(load_function(index, routine_name(routine, args->type), &args->function));
+    const LapackBlocking *blocking = routine->blocking;
+    plan->is_blocked = blocking && blocking->prepare(args);
+    for (int i = 0; plan->is_blocked && i < LAPACK_MOST_HELPERS && blocking->helpers[i]; i++)
+        TRY(load_function(index, blocking->helpers[i], &args->helpers[i]));
+    return routine->has_work && !plan->is_blocked ? query_work_size(plan) : STATUS_OK;
 }
 
 static Status instantiate(const void *context, const CustomCall *call, Arena *arena,
@@ -96,8 +107,9 @@ static Status instantiate(const void *context, const CustomCall *call, Arena *ar
 
 typedef struct {
     const CustomCall *call;
+    ThreadPool *pool; /* for one problem */
     char *workspaces;
-    int64_t workspace_size; /* for each worker */
+    int64_t workspace_size, workspace_count; /* one for each worker, or else for each problem */
 } LapackBatch;
 
 /* An empty array may have no address, but NULL would drop it from LAPACK's arguments. */
@@ -115,7 +127,9 @@ static void solve_range(void *context, int64_t begin, int64_t end, int worker)
     const LapackPlan *plan = batch->call->state;
     LapackArguments args = plan->args;
     Number stand_in;
-    place_workspaces(&args, batch->workspaces + worker * batch->workspace_size);
+    int64_t workspace = batch->workspace_count == plan->batch_count ? begin : worker;
+    place_workspaces(&args, batch->workspaces + workspace * batch->workspace_size);
+    args.pool = batch->pool;
     for (int64_t problem = begin; problem < end; problem++) {
         for (int i = 0; i < plan->operand_count; i++)
             args.operands[i] =
@@ -126,7 +140,7 @@ static void solve_range(void *context, int64_t begin, int64_t end, int worker)
             if (result.source >= 0 && args.results[i] != args.operands[result.source])
                 memcpy(args.results[i], args.operands[result.source], result.stride);
         }
-        plan->routine->run(&args);
+        (plan->is_blocked ? plan->routine->blocking->run : plan->routine->run)(&args);
     }
 }
 
@@ -138,16 +152,18 @@ static Status run(const void *context, const CustomCall *call)
         return STATUS_OK;
     int64_t bytes = max_int(plan->operands[0].stride, plan->results[0].stride);
     int64_t grain = divide_up(BYTES_IN_A_GRAIN, max_int(bytes, 1));
-    ThreadPool *pool =
-        bytes <= LARGEST_SHARED_BYTES && plan->batch_count > grain ? call->pool : NULL;
+    bool shares_a_problem =
+        plan->is_blocked && plan->batch_count < 2 * (int64_t)thread_pool_size(call->pool);
+    ThreadPool *pool = !shares_a_problem && plan->batch_count > grain ? call->pool : NULL;
 
     LapackArguments args = plan->args;
-    LapackBatch batch = {call, .workspace_size = place_workspaces(&args, NULL)};
-    batch.workspaces =
-        memory_allocate_aligned(batch.workspace_size * (pool ? thread_pool_size(pool) : 1));
+    LapackBatch batch = {call, shares_a_problem ? call->pool : NULL,
+                         .workspace_size = place_workspaces(&args, NULL),
+                         .workspace_count = min_int(thread_pool_size(pool), plan->batch_count)};
+    batch.workspaces = memory_allocate_aligned(batch.workspace_size * batch.workspace_count);
     if (!batch.workspaces)
         return status_out_of_memory();
-    thread_pool_run(pool, plan->batch_count, grain, solve_range, &batch);
+    lapack_share(pool, plan->batch_count, grain, solve_range, &batch);
     memory_free(batch.workspaces);
     return STATUS_OK;
 }
@@ -174,4 +190,23 @@ bool lapack_find_target(const char *name, CustomCallTarget *out_target)
     if (routine)
         *out_target = (CustomCallTarget){run, instantiate, routine};
     return routine != NULL;
+}
+
+bool lapack_describe_call(const HloInstruction *call, LapackPlan *out_plan)
+{
+    const LapackRoutine *routine = find_routine(call->attributes.custom_call->target);
+    Literal operands[LAPACK_MOST_ARRAYS], results[LAPACK_MOST_ARRAYS];
+    CustomCall shapes = {call, call->operand_count,
+                         shape_is_tuple(call->shape) ? call->shape.rank : 1, operands, results};
+    if (!routine || max_int(shapes.operand_count, shapes.result_count) > LAPACK_MOST_ARRAYS)
+        return false;
+    for (int i = 0; i < shapes.operand_count; i++)
+        operands[i] = (Literal){call->operands[i]->shape};
+    for (int i = 0; i < shapes.result_count; i++)
+        results[i] = (Literal){match_result_shape(call, i)};
+    Status status =
+        lapack_match_call(routine, letter_types[find_type(routine, &shapes)], &shapes, out_plan);
+    bool matches = !status_failed(status);
+    status_free(status);
+    return matches;
 }

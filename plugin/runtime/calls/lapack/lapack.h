@@ -2,10 +2,14 @@
  * itself is loaded when a program first needs it. */
 #pragma once
 
-#include "runtime/calls/custom_call.h"
+#include "runtime/calls/lapack/signature.h"
 
 /* Names the shared library to use in place of the system's, for the routines that are not loaded
  * yet. It may hold LAPACK or only link to it, as SciPy's extension modules do. */
 void lapack_prefer_library(const char *path);
 
 bool lapack_find_target(const char *name, CustomCallTarget *out_target);
+
+/* The sizes and options of a custom call, for a backend that has its own code for some. False if it
+ * is not LAPACK's, or is ill-formed. Nothing is loaded. */
+bool lapack_describe_call(const HloInstruction *call, LapackPlan *out_plan);

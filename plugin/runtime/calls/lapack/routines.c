@@ -5,9 +5,9 @@
 
 #include "base/integer.h"
 #include "eval/number.h"
+#include "runtime/calls/lapack/blocked.h"
 
-#define CALL(args, ...) \
-    fortran_call((args)->function, (const void *[FORTRAN_MOST_ARGUMENTS]){__VA_ARGS__})
+#define CALL(args, ...) FORTRAN((args)->function, __VA_ARGS__)
 /* A matrix's leading dimension is never zero. */
 #define LEADING(rows) (&(int){(int)max_int((rows), 1)})
 #define WORK(args) (args)->work, &(args)->work_size
@@ -20,6 +20,15 @@ static void *element(ElementType type, const void *array, int64_t index)
     return (char *)array + index * type_size(type);
 }
 
+static bool all_finite(ElementType type, const void *array, int64_t count)
+{
+    bool finite = true, is_single = type_real_part(type) == TYPE_F32;
+    count *= type_is_complex(type) ? 2 : 1;
+    for (int64_t i = 0; i < count; i++)
+        finite &= isfinite(is_single ? ((const float *)array)[i] : ((const double *)array)[i]) != 0;
+    return finite;
+}
+
 /* The iterative routines take NaN or infinity for a bad argument, or never converge, so such a
  * matrix gets the status of one without a call. `triangle` is 'L', 'U' or else both. */
 static bool rejects_matrix(const LapackArguments *args, const void *matrix, int rows, char triangle,
@@ -29,11 +38,9 @@ static bool rejects_matrix(const LapackArguments *args, const void *matrix, int 
         return false;
     bool finite = true;
     for (int64_t j = 0; j < args->n; j++) {
-        for (int64_t i = triangle == 'L' ? j : 0; i < (triangle == 'U' ? j + 1 : rows); i++) {
-            double complex x =
-                number_load_inexact(args->type, element(args->type, matrix, j * rows + i));
-            finite &= isfinite(creal(x)) && isfinite(cimag(x));
-        }
+        int64_t first = triangle == 'L' ? j : 0, end = triangle == 'U' ? j + 1 : rows;
+        finite &=
+            all_finite(args->type, element(args->type, matrix, j * rows + first), end - first);
     }
     *out_info = finite ? 0 : -4;
     return !finite;
@@ -272,11 +279,13 @@ static void trsm(LapackArguments *args)
 
 /* clang-format off */
 const LapackRoutine lapack_routines[] = {
-    {"getrf", NULL,    "Tmn",          "Tmn0 Ik I",             getrf},
+    {"getrf", NULL,    "Tmn",          "Tmn0 Ik I",             getrf, .blocking = &blocked_getrf},
     {"potrf", NULL,    "Tnn",          "Tnn0 I",                potrf, .options = {{"uplo", "LU"}}},
-    {"geqrf", NULL,    "Tmn",          "Tmn0 Tk",               geqrf, NULL,          true},
+    {"geqrf", NULL,    "Tmn",          "Tmn0 Tk",               geqrf, NULL,          true,
+     .blocking = &blocked_geqrf},
     {"geqp3", NULL,    "Tmn In",       "Tmn0 In1 Tk",           geqp3, prepare_geqp3, true},
-    {"orgqr", "ungqr", "Tmn Tp",       "Tmn0",                  orgqr, prepare_orgqr, true},
+    {"orgqr", "ungqr", "Tmn Tp",       "Tmn0",                  orgqr, prepare_orgqr, true,
+     .blocking = &blocked_orgqr},
     {"ormqr", "unmqr", "Tmn Tj Tpq",   "Tpq2",                  ormqr, prepare_ormqr, true,
      {{"left"}, {"transpose"}}},
     {"gesdd", NULL,    "Tmn",          "Tmn0 Rk Tmp Tqn I",     gesdd, prepare_gesdd, true,

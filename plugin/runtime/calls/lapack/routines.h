@@ -2,14 +2,16 @@
  * passed to LAPACK. Matrices are column-major, and any dimensions before them are a batch. */
 #pragma once
 
+#include "base/thread_pool.h"
 #include "hlo/types.h"
 #include "runtime/calls/lapack/library.h"
 
-enum { LAPACK_MOST_ARRAYS = 6, LAPACK_MOST_OPTIONS = 4 };
+enum { LAPACK_MOST_ARRAYS = 6, LAPACK_MOST_OPTIONS = 4, LAPACK_MOST_HELPERS = 12 };
 
 /* One problem of a batch. Every int is LAPACK's 32-bit integer. */
 typedef struct {
-    const FortranFunction *function;
+    const FortranFunction *function, *helpers[LAPACK_MOST_HELPERS];
+    ThreadPool *pool; /* for this problem, or NULL */
     ElementType type;
     int j, k, l, m, n, p, q; /* as the routine's signature binds them */
     int options[LAPACK_MOST_OPTIONS];
@@ -27,6 +29,14 @@ typedef struct {
     const char *letters; /* those that it may be; NULL for a number or a flag */
 } LapackOption;
 
+/* Another way to do a large problem, in parts that threads share. */
+typedef struct {
+    bool (*prepare)(LapackArguments *args); /* says whether it applies, and sizes the workspaces */
+    void (*run)(LapackArguments *args);
+    /* The other routines that it calls. A name for complex types may follow, after a space. */
+    const char *helpers[LAPACK_MOST_HELPERS];
+} LapackBlocking;
+
 typedef struct {
     const char *name, *complex_name; /* the second only if it differs */
     /* The arrays, separated by spaces. Each is a letter for its type and one for each dimension.
@@ -41,6 +51,7 @@ typedef struct {
     const char *(*prepare)(LapackArguments *args);
     bool has_work; /* it answers a query for `work_size` */
     LapackOption options[LAPACK_MOST_OPTIONS];
+    const LapackBlocking *blocking; /* optional */
 } LapackRoutine;
 
 /* Ends with a row that has no name. */

@@ -60,7 +60,8 @@ static Status match_arrays(LapackPlan *plan, const char *role, const char *patte
         char suffix = pattern[1 + rank];
         patterns += strcspn(patterns, " ");
         LapackArray *array = &arrays[(*out_count)++];
-        *array = (LapackArray){-1, .source = suffix >= '0' && suffix <= '9' ? suffix - '0' : -1};
+        *array =
+            (LapackArray){-1, rank, .source = suffix >= '0' && suffix <= '9' ? suffix - '0' : -1};
         if (suffix == '?' && type_is_complex(plan->args.type))
             continue;
         array->leaf = leaf++;
@@ -97,7 +98,7 @@ Status lapack_match_call(const LapackRoutine *routine, ElementType type, const C
                          LapackPlan *out_plan)
 {
     LapackArguments *args = &out_plan->args;
-    *out_plan = (LapackPlan){routine, {.type = type}, .batch_count = UNBOUND};
+    *out_plan = (LapackPlan){routine, .args.type = type, .batch_count = UNBOUND};
     args->j = args->m = args->n = args->p = args->q = UNBOUND;
     TRY(match_arrays(out_plan, "operand", routine->operands, call->operand_count, call->operands,
                      out_plan->operands, &out_plan->operand_count));

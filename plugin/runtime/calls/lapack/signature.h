@@ -6,12 +6,14 @@
 
 typedef struct {
     int leaf;       /* among the call's operands or results; -1 if this type has no such array */
+    int rank;       /* of one problem */
     int64_t stride; /* the bytes of one problem */
     int source;     /* the operand that a result begins as, or -1 */
 } LapackArray;
 
 typedef struct {
     const LapackRoutine *routine;
+    bool is_blocked;
     LapackArguments args; /* all but its arrays and workspaces */
     int64_t batch_count;
     int operand_count, result_count;
