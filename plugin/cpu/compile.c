@@ -2,6 +2,7 @@
 #include "cpu/compile.h"
 
 #include "base/integer.h"
+#include "cpu/algebra/algebra.h"
 #include "cpu/fused/chain.h"
 #include "cpu/fused/kernels.h"
 #include "cpu/fused/loop_choice.h"
@@ -167,6 +168,8 @@ static Status lower(Planner *planner, const HloInstruction *instruction,
         return control_plan_loop(planner, instruction, false, out_operation);
     if (op == HLO_CONDITIONAL)
         return control_plan_branches(planner, instruction, out_operation);
+    if (algebra_suits_routine(instruction))
+        return lower_routine(compiler, routine_algebra, instruction, out_operation);
     if (routine_planners[op])
         return lower_routine(compiler, routine_planners[op], instruction, out_operation);
     if (!hlo_op_is(op, ON_HOST))

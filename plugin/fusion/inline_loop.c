@@ -2,8 +2,8 @@
 
 #include "fusion/fusion.h"
 
-static Status lower_in_line(Planner *planner, const HloInstruction *instruction,
-                            const Operation **out_operation)
+Status inline_loop_lower(Planner *planner, const HloInstruction *instruction,
+                         const Operation **out_operation)
 {
     if (instruction->op == HLO_WHILE)
         return control_plan_loop(planner, instruction, true, out_operation);
@@ -18,13 +18,19 @@ static Status lower_in_line(Planner *planner, const HloInstruction *instruction,
     return STATUS_OK;
 }
 
-Status inline_loop_plan(Planner *planner, const HloInstruction *loop, const Loop **out_plan)
+Status inline_loop_plan_with(Planner *planner, Lowering *lower, const HloInstruction *loop,
+                             const Loop **out_plan)
 {
-    Lowering *lower = planner->lower;
-    planner->lower = lower_in_line;
-    const Operation *planned = NULL;
-    Status status = lower_in_line(planner, loop, &planned);
+    Lowering *outer = planner->lower;
     planner->lower = lower;
+    const Operation *planned = NULL;
+    Status status = lower(planner, loop, &planned);
+    planner->lower = outer;
     *out_plan = (const Loop *)planned;
     return status;
+}
+
+Status inline_loop_plan(Planner *planner, const HloInstruction *loop, const Loop **out_plan)
+{
+    return inline_loop_plan_with(planner, inline_loop_lower, loop, out_plan);
 }

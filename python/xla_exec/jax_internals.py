@@ -50,6 +50,9 @@ PORTABLE_PRIMITIVES = frozenset(
 # A card multiplies in every precision that JAX can ask for, and draws each gamma variate at once.
 GPU_PORTABLE_PRIMITIVES = PORTABLE_PRIMITIVES | {"dot_general", "random_gamma"}
 
+# Each swap is a few ops for every row, so with more rows than this the loop costs less.
+LONGEST_UNROLLED_SWAPS = 32
+
 FFI_STAGES = ("instantiate", "prepare", "initialize", "execute")
 CPU_NAMES = ("cpu", "Host")
 
@@ -97,6 +100,31 @@ def _widen_narrow_erf(platform: str) -> None:
         return (widened if ctx.avals_in[0].dtype.itemsize == 1 else portable.rule)(ctx, x)
 
     mlir.register_lowering(lax.erf_p, lower, platform=platform)
+
+
+def _unroll_short_permutations(platform: str) -> None:
+    """JAX applies LU's row swaps in a loop of scatters. Following each row back through a few swaps
+    is elementwise, so it fuses into whatever uses the permutation."""
+    primitive = lax.linalg.lu_pivots_to_permutation_p
+    portable = mlir._lowerings[primitive]
+
+    def follow_rows(pivots: Any, permutation_size: int) -> Any:
+        shape, last = (*pivots.shape[:-1], permutation_size), pivots.ndim - 1
+        rows = lax.broadcasted_iota(np.int32, shape, last)
+        for step in reversed(range(pivots.shape[-1])):
+            pivot = lax.index_in_dim(pivots, step, last, keepdims=False)
+            pivot = lax.broadcast_in_dim(pivot, shape, tuple(range(last)))
+            own = lax.full_like(rows, step)
+            rows = lax.select(lax.eq(rows, own), pivot, lax.select(lax.eq(rows, pivot), own, rows))
+        return rows
+
+    def lower(ctx: Any, pivots: Any, *, permutation_size: Any) -> Any:
+        is_short = isinstance(permutation_size, int) and permutation_size <= LONGEST_UNROLLED_SWAPS
+        is_whole = not any(ctx.avals_in[0].sharding.spec)
+        rule = mlir.lower_fun(follow_rows, False) if is_short and is_whole else portable.rule
+        return rule(ctx, pivots, permutation_size=permutation_size)
+
+    mlir.register_lowering(primitive, lower, platform=platform)
 
 
 def _adapt_parameter(platform: str, primitive: Any, name: str, adapt: Callable[[Any], Any]) -> None:
@@ -399,6 +427,7 @@ def _connect() -> None:
 @functools.cache
 def _adopt_lowerings(platform: str) -> None:
     _share_lowerings(platform)
+    _unroll_short_permutations(platform)
     _widen_narrow_erf(platform)
     _follow_cpu(platform)
     _ignore_partitioning_rules(platform)

@@ -1,6 +1,7 @@
 #include "cpu/fused/loop_choice.h"
 
 #include "base/integer.h"
+#include "cpu/algebra/algebra.h"
 #include "emit/element/element.h"
 #include "emit/view.h"
 #include "hlo/analysis/region.h"
@@ -9,6 +10,7 @@ enum {
     LARGEST_WORK = 200000, /* of one fusion; with more, it is better shared among threads */
     SMALL_DOMAIN = 1024,   /* which is in line whatever it costs */
     MOST_INSTRUCTIONS = 8000,
+    INSTRUCTIONS_IN_A_FACTORISATION = 200,
     MOST_BRANCHES = 16,
     MOST_IN_REGISTERS = 64,
     LARGEST_UNROLLED = 256, /* domain */
@@ -56,6 +58,8 @@ static bool count_instructions(const HloInstruction *caller, int *count)
                 if (instruction->callee_count > MOST_BRANCHES ||
                     !count_instructions(instruction, count))
                     return false;
+            } else if (algebra_suits_loop(instruction)) {
+                *count += INSTRUCTIONS_IN_A_FACTORISATION;
             } else if (op != HLO_PARAMETER && op != HLO_CONSTANT && op != HLO_TUPLE &&
                        op != HLO_GET_TUPLE_ELEMENT && op != HLO_RESHAPE) {
                 return false;

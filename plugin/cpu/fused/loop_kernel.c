@@ -1,6 +1,7 @@
 /* A loop over small arrays as one function. Its thunk sequences are planned as any others are, and
  * then each step is emitted in line. The smallest arrays stay in registers, and reach the memory
  * that was planned for them only if a vector loop or a dynamic index needs them there. */
+#include "cpu/algebra/algebra.h"
 #include "cpu/fused/kernels.h"
 #include "cpu/fused/loop_choice.h"
 #include "cpu/fused/nest.h"
@@ -267,8 +268,11 @@ static void emit_sequence(LoopEmitter *emitter, SequenceArrays *scope)
                       scratch);
         else if (step->thunk.instruction->op == HLO_CONDITIONAL)
             emit_branches(emitter, (const Branches *)step->operation, arrays, scratch);
-        else
+        else if (step->thunk.instruction->op == HLO_FUSION)
             emit_fusion(emitter, step, arrays);
+        else
+            algebra_emit(emitter->builder, emitter->target, step->thunk.instruction, arrays,
+                         scratch);
     }
 }
 
@@ -307,11 +311,21 @@ static KirFunction *emit_function(const KernelContext *context, Arena *arena, co
     return kir_function(builder);
 }
 
+static Status lower_in_line(Planner *planner, const HloInstruction *instruction,
+                            const Operation **out_operation)
+{
+    if (!algebra_suits_loop(instruction))
+        return inline_loop_lower(planner, instruction, out_operation);
+    Operation operation = {.scratch_size = algebra_scratch_size(planner->arena, instruction)};
+    *out_operation = ARENA_COPY(planner->arena, &operation, 1);
+    return STATUS_OK;
+}
+
 Status loop_kernel_create(const KernelContext *context, Planner *planner,
                           const HloInstruction *loop, const Operation **out_operation)
 {
     const Loop *plan;
-    TRY(inline_loop_plan(planner, loop, &plan));
+    TRY(inline_loop_plan_with(planner, lower_in_line, loop, &plan));
     LoopKernel *kernel = ARENA_NEW(context->arena, LoopKernel);
     *kernel = (LoopKernel){plan->operation, loop};
     kernel->operation.run = run_loop_kernel;

@@ -1,0 +1,122 @@
+/* Matrices in kernel IR that hold one problem of a batch in each vector lane, and the control flow
+ * to work on them. A method is written once, with loops. For the smallest matrices those are
+ * unrolled and the entries are values in registers, and for the rest the entries are vectors in
+ * scratch memory.
+ *
+ * An index is a one-lane i64, which is the same for every problem. A row that differs between them,
+ * such as a pivot's, is a float in each lane, so that all masks have one width. */
+#pragma once
+
+#include "emit/element/element.h"
+#include "kir/notation.h"
+
+typedef struct Cell Cell;
+
+/* Start from the first four members. */
+typedef struct {
+    KirBuilder *builder;
+    KirType word; /* a real number in each lane */
+    bool is_unrolled;
+    KirValue *scratch;
+    int64_t scratch_size; /* so far */
+    int stretch;          /* counts the runs of straight code */
+    VECTOR(Cell *) changed;
+} Workspace;
+
+/* Cells are variables that cost nothing in straight code. Control flow that a cell or a grid lives
+ * across must be made with the functions below. */
+
+Cell *cell_create(Workspace *space, KirValue *initial);
+KirValue *cell_get(Cell *cell);
+void cell_set(Cell *cell, KirValue *value);
+void cell_set_where(Cell *cell, KirValue *mask, KirValue *value);
+/* Gets its value for the last time. */
+KirValue *cell_take(Cell *cell);
+
+void space_loop(Workspace *space);
+void space_break_if(Workspace *space, KirValue *predicate);
+void space_if_any(Workspace *space, KirValue *mask);
+void space_else(Workspace *space);
+void space_end(Workspace *space);
+
+/* For FOR_EACH. Each gives the counter for the body, or NULL if there is no more to emit. */
+KirValue *space_first(Workspace *space, KirValue *count);
+KirValue *space_next(Workspace *space, KirValue *counter, KirValue *count);
+
+/* Emits its body for each `counter` from zero up to the index `count`. */
+#define FOR_EACH(space, counter, count)                               \
+    for (KirValue * (counter) = space_first(space, count); (counter); \
+         (counter) = space_next(space, counter, count))
+
+static inline KirValue *space_index(const Workspace *space, int64_t index)
+{
+    return kir_integer(space->builder, KIR_I64, index);
+}
+
+static inline KirValue *space_number(const Workspace *space, double value)
+{
+    return kir_float(space->builder, space->word.scalar, value);
+}
+
+/* An index as a number, to compare with one that differs between lanes. */
+static inline KirValue *space_row(const Workspace *space, KirValue *index)
+{
+    return convert(index, space->word.scalar);
+}
+
+static inline KirValue *index_plus(KirValue *index, int64_t step)
+{
+    return with_bits(KIR_ADD, index, step);
+}
+
+/* A real or complex number in each lane. */
+typedef struct {
+    KirValue *real, *imaginary; /* the second is NULL for a real number */
+} GridEntry;
+
+/* A view of a matrix. A vector is a matrix of one column. */
+typedef struct {
+    Workspace *space;
+    Cell **cells;      /* for each word, or */
+    KirValue *address; /* of the words */
+    KirValue *rows, *columns;
+    KirValue *offset;                  /* in words, */
+    int64_t row_stride, column_stride; /* as these are */
+    bool is_complex, is_conjugated;
+} Grid;
+
+/* Row-major, and not yet set. */
+Grid grid_create(Workspace *space, int64_t rows, int64_t columns, bool is_complex);
+/* An entry of a real grid has no imaginary part, and one of a complex grid has, whatever was set.
+ */
+GridEntry grid_get(Grid grid, KirValue *row, KirValue *column);
+void grid_set(Grid grid, KirValue *row, KirValue *column, GridEntry entry);
+
+GridEntry vector_get(Grid vector, KirValue *row);
+void vector_set(Grid vector, KirValue *row, GridEntry entry);
+/* The entry in the top left corner. */
+GridEntry corner_get(Grid grid);
+void corner_set(Grid grid, GridEntry entry);
+/* For a real vector. */
+KirValue *real_get(Grid vector, KirValue *row);
+void real_set(Grid vector, KirValue *row, KirValue *value);
+void real_set_where(Grid vector, KirValue *row, KirValue *mask, KirValue *value);
+
+/* Other views of the same entries */
+
+/* All from that row down and that column on. */
+Grid grid_from(Grid grid, KirValue *row, KirValue *column);
+/* The same, for constants. */
+Grid grid_without(Grid grid, int rows, int columns);
+Grid grid_column(Grid grid, KirValue *column);
+/* As a vector. */
+Grid grid_row(Grid grid, KirValue *row);
+Grid grid_transposed(Grid grid);
+Grid grid_conjugated(Grid grid);
+Grid grid_adjoint(Grid grid);
+Grid grid_upside_down(Grid grid);
+Grid grid_mirrored(Grid grid);
+/* Both of those. */
+Grid grid_turned(Grid grid);
+/* The real parts of the top left square. */
+Grid grid_real_square(Grid grid, KirValue *order);
