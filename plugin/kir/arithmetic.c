@@ -113,6 +113,15 @@ static KirValue *match_rotation(KirBuilder *builder, KirValue *a, KirValue *b)
     return NULL;
 }
 
+/* Whether `a` is a strict comparison, and `b` says only that its operands differ. */
+static bool implies(const KirValue *a, const KirValue *b)
+{
+    if (a->op != KIR_COMPARE || b->op != KIR_COMPARE || a->bits != KIR_LT || b->bits != KIR_NE)
+        return false;
+    bool is_crossed = a->operands[0] != b->operands[0];
+    return a->operands[0] == b->operands[is_crossed] && a->operands[1] == b->operands[!is_crossed];
+}
+
 static KirValue *rewrite_bits(KirBuilder *builder, KirOp op, KirValue *a, KirValue *b)
 {
     if (b->op == KIR_CONSTANT)
@@ -123,6 +132,8 @@ static KirValue *rewrite_bits(KirBuilder *builder, KirOp op, KirValue *a, KirVal
         return kir_equals(a, 0) ? a : NULL;
     if (op != KIR_AND)
         return match_rotation(builder, a, b);
+    if (implies(a, b) || implies(b, a))
+        return implies(a, b) ? a : b;
     if (is_flipped(a, -1))
         swap(&a, &b);
     return is_flipped(b, -1) ? kir_intern_binary(builder, KIR_AND_NOT, a, b->operands[0]) : NULL;
@@ -308,6 +319,8 @@ KirValue *kir_compare(KirBuilder *builder, KirCondition condition, KirValue *a, 
         return kir_uniform(builder, type,
                            condition == KIR_EQ || condition == KIR_LE ||
                                condition == KIR_UNSIGNED_LE);
+    if (condition == KIR_UNSIGNED_LT && kir_equals(b, 0))
+        return kir_uniform(builder, type, false);
     /* This undoes a pred's trip through a number. */
     if (b->op == KIR_CONSTANT && selects_constants(a)) {
         KirValue *on_true = kir_compare(builder, condition, a->operands[1], b);

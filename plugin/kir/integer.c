@@ -187,6 +187,20 @@ static KirValue *multiply_by_reciprocal(KirBuilder *builder, KirValue *a, uint64
     return kir_binary_integer(builder, KIR_SHR, join(builder, half, high), shift);
 }
 
+/* The same for a signed dividend, whose sign is spread over `sign`. The unsigned product takes a
+ * negative one for 2^width more than it is. Such a quotient comes out one too low. */
+static KirValue *floor_by_reciprocal(KirBuilder *builder, KirValue *a, KirValue *sign,
+                                     uint64_t divisor)
+{
+    int shift = 63 - __builtin_clzll(divisor);
+    int64_t reciprocal =
+        (int64_t)(uint64_t)(((unsigned __int128)1 << (width_of(a) + shift)) / divisor + 1);
+    KirValue *high = kir_binary_integer(builder, KIR_MUL_HIGH, a, reciprocal);
+    high =
+        kir_binary(builder, KIR_SUB, high, kir_binary_integer(builder, KIR_AND, sign, reciprocal));
+    return kir_binary_integer(builder, KIR_SAR, high, shift);
+}
+
 /* A cheap look, which covers loop counters and what is usually derived from them. */
 static bool is_nonnegative(const KirValue *value, int patience)
 {
@@ -229,9 +243,8 @@ static KirValue *divide_signed(KirBuilder *builder, KirValue *a, int64_t divisor
             quotient = kir_binary_integer(builder, KIR_SAR, join(builder, a, bias),
                                           __builtin_ctzll(magnitude));
         } else {
-            a = kir_binary(builder, KIR_SUB, kir_binary(builder, KIR_XOR, a, sign), sign);
-            a = multiply_by_reciprocal(builder, a, magnitude, width_of(a) - 1);
-            quotient = kir_binary(builder, KIR_SUB, kir_binary(builder, KIR_XOR, a, sign), sign);
+            quotient = kir_binary(builder, KIR_SUB,
+                                  floor_by_reciprocal(builder, a, sign, magnitude), sign);
         }
     }
     return divisor < 0 ? kir_negate(builder, quotient) : quotient;

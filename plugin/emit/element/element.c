@@ -112,6 +112,10 @@ static KirValue *compare_elements(KirBuilder *builder, HloCompare how, Element a
 {
     if (type_is_complex(a.type))
         return compare_complex(how.direction, a, b);
+    if (a.type == TYPE_PRED && (how.direction == COMPARE_EQ || how.direction == COMPARE_NE)) {
+        KirValue *differ = binary(KIR_XOR, a.parts[0], b.parts[0]);
+        return how.direction == COMPARE_NE ? differ : invert(differ);
+    }
     if (type_is_integer(a.type))
         return compare_values(how.direction, a.type == TYPE_U32 || a.type == TYPE_U64, a.parts[0],
                               b.parts[0]);

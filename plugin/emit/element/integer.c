@@ -1,10 +1,30 @@
 /* Integer arithmetic. It wraps, and where C would trap it gives XLA's values. */
 #include "emit/element/parts.h"
 
+/* Processors have no vector division of 64-bit integers. But most of those are below 2^51, and then
+ * a quotient is never so near a whole number that an f64 rounds to it. */
+static KirValue *truncated_quotient(bool is_signed, KirValue *a, KirValue *b)
+{
+    enum { EXACT_BITS = 51 };
+    KirOp op = is_signed ? KIR_DIV : KIR_UDIV;
+    if (bit_width(a) < 64 || b->op == KIR_CONSTANT || (a->type.lanes == 1 && b->type.lanes == 1))
+        return binary(op, a, b);
+    KirBuilder *builder = builder_of(a);
+    int64_t bias = is_signed ? INT64_C(1) << EXACT_BITS : 0;
+    KirValue *bits = either(with_bits(KIR_ADD, a, bias), with_bits(KIR_ADD, b, bias));
+    KirValue *is_large = invert(has_bits(with_bits(KIR_SHR, bits, EXACT_BITS + is_signed), 0));
+    KirValue *result =
+        kir_variable(builder, convert(divide(convert(a, KIR_F64), convert(b, KIR_F64)), KIR_I64));
+    kir_if(builder, kir_any(builder, is_large));
+    kir_write(builder, result, binary(op, a, b));
+    kir_end(builder);
+    return kir_read(builder, result);
+}
+
 /* x / 0 is all ones, and the lowest number over -1 wraps to itself. */
 static KirValue *quotient(bool is_signed, KirValue *a, KirValue *b)
 {
-    KirValue *result = binary(is_signed ? KIR_DIV : KIR_UDIV, a, b);
+    KirValue *result = truncated_quotient(is_signed, a, b);
     if (is_signed)
         result = choose(has_bits(b, -1), negate(a), result);
     return choose(has_bits(b, 0), integer(a, -1), result);
@@ -15,7 +35,7 @@ static KirValue *remainder_of(bool is_signed, KirValue *a, KirValue *b)
     if (!is_signed && b->op == KIR_CONSTANT && !(b->bits & ((uint64_t)b->bits - 1)))
         return binary(KIR_AND, a, with_bits(KIR_SUB, b, 1));
     /* Where the quotient is unspecified, the divisor is 0 or -1. */
-    KirValue *rest = subtract(a, multiply(binary(is_signed ? KIR_DIV : KIR_UDIV, a, b), b));
+    KirValue *rest = subtract(a, multiply(truncated_quotient(is_signed, a, b), b));
     return is_signed ? choose(has_bits(b, -1), integer(a, 0), rest) : rest;
 }
 

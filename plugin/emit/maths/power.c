@@ -171,15 +171,40 @@ KirValue *maths_pow(KirValue *x, KirValue *y)
     return except(power, both(is_negative, invert(is_whole(y))), NAN);
 }
 
+/* With a smaller divisor, a remainder could be flushed. */
+static double smallest_divisor(const KirValue *x)
+{
+    return ldexp(1, 2 * mantissa_width(x) - exponent_bias(x));
+}
+
 /* A quotient that is small enough is exact or one too large, and then the remainder is exact. */
-KirValue *maths_fmod(KirValue *x, KirValue *y)
+static KirValue *remainder_by_division(KirValue *x, KirValue *y)
 {
     KirValue *dividend = magnitude(x), *divisor = magnitude(y);
     KirValue *quotient = unary(KIR_TRUNC, divide(dividend, divisor));
     KirValue *rest = subtract_product(dividend, quotient, divisor);
     rest = choose(is_below(rest, 0), add(rest, divisor), rest);
-    double smallest = ldexp(1, 2 * mantissa_width(x) - exponent_bias(x));
-    KirValue *rare = either(is_below(divisor, smallest), is_equal(divisor, INFINITY));
+    KirValue *rare = either(is_below(divisor, smallest_divisor(x)), is_equal(divisor, INFINITY));
     rare = either(rare, is_above(quotient, ldexp(1, mantissa_width(x))));
     return maths_unless_rare(times_sign(rest, x), rare, KIR_CALL_FMOD, x, y);
+}
+
+/* A lone remainder is likely to be a link of a chain, so it should not wait for a division. A
+ * product with the reciprocal nearly always gives the right quotient, and a remainder in range
+ * proves it. */
+KirValue *maths_fmod(KirValue *x, KirValue *y)
+{
+    if (x->type.lanes > 1 || y->type.lanes > 1)
+        return remainder_by_division(x, y);
+    KirBuilder *builder = builder_of(x);
+    KirValue *divisor = magnitude(y), *sign = sign_bit(x);
+    KirValue *rest =
+        subtract_product(x, unary(KIR_TRUNC, multiply(x, reciprocal(divisor))), divisor);
+    KirValue *size = binary(KIR_XOR, rest, sign);
+    KirValue *is_right = both(compare(KIR_LE, number(x, 0), size), compare(KIR_LT, size, divisor));
+    KirValue *result = kir_variable(builder, either(rest, sign));
+    kir_if(builder, invert(both(is_right, is_above(divisor, smallest_divisor(x)))));
+    kir_write(builder, result, remainder_by_division(x, y));
+    kir_end(builder);
+    return kir_read(builder, result);
 }

@@ -106,55 +106,84 @@ KirValue *maths_tan(KirValue *x)
 }
 
 /* Two lengths, with the same ratio but far from the ends of the range. Two zeros have a ratio of
- * zero, and two infinities of one. */
+ * zero, and two infinities of one. Most need nothing, so they do not wait for this. */
 static void moderate(KirValue **shorter, KirValue **longer)
 {
+    KirBuilder *builder = builder_of(*longer);
     double far = ldexp(1, exponent_bias(*longer) / 2);
-    KirValue *scale = except(number(*longer, 1), is_above(*longer, far), 1 / far);
-    scale = except(scale, is_below(*longer, 1 / far), far);
+    KirValue *is_huge = is_above(*longer, far), *is_tiny = is_below(*longer, 1 / far);
+    KirValue *results[] = {kir_variable(builder, *shorter), kir_variable(builder, *longer)};
+    kir_if(builder, kir_any(builder, either(is_huge, is_tiny)));
+    KirValue *scale = except(except(number(*longer, 1), is_huge, 1 / far), is_tiny, far);
     KirValue *is_endless = is_equal(*longer, INFINITY);
-    *shorter = except(multiply(*shorter, except(scale, is_endless, 0)),
-                      both(is_endless, is_equal(*shorter, INFINITY)), 1);
-    *longer = except(multiply(*longer, scale), either(is_endless, is_equal(*longer, 0)), 1);
+    kir_write(builder, results[0],
+              except(multiply(*shorter, except(scale, is_endless, 0)),
+                     both(is_endless, is_equal(*shorter, INFINITY)), 1));
+    kir_write(builder, results[1],
+              except(multiply(*longer, scale), either(is_endless, is_equal(*longer, 0)), 1));
+    kir_end(builder);
+    *shorter = kir_read(builder, results[0]);
+    *longer = kir_read(builder, results[1]);
 }
 
-/* For a quotient of at most tan(pi / 8). */
-static Precise small_arctangent(Precise rise, Precise run)
+static Precise choose_precise(KirValue *predicate, Precise on_true, KirValue *on_false)
 {
-    double divisors[23];
-    for (int k = 0; k < COUNT_OF(divisors); k++)
-        divisors[k] = k % 2 ? -(2 * k + 1) : 2 * k + 1;
-    Precise u = {divide(rise.value, run.value)};
-    KirValue *excess = add(multiply_subtract(u.value, run.value, rise.value), rise.excess);
-    u.excess = divide(subtract_product(excess, u.value, run.excess), run.value);
-    bool single = is_single(u.value);
-    Coefficients series = {single ? 11 : COUNT_OF(divisors), divisors};
-    return maths_precise_product(
-        u, maths_precise_series(maths_precise_product(u, u), series, single ? 2 : 3));
+    return (Precise){choose(predicate, on_true.value, on_false),
+                     choose(predicate, on_true.excess, number(on_false, 0))};
 }
 
-/* The angle is the nearest multiple of pi / 4, and a small arctangent to either side of it. */
+/* base + atan(rise / run), for a quotient u of at most tan(pi / 8). Only u - u^3 / 3 needs two
+ * words. No term waits for another, since a chain of these is bound by latency. */
+static KirValue *add_arctangent(Precise base, Precise rise, Precise run)
+{
+    double tail[21];
+    for (int k = 0; k < COUNT_OF(tail); k++)
+        tail[k] = (k % 2 ? -1.0 : 1.0) / (2 * k + 5);
+    KirValue *u = divide(rise.value, run.value), *one = number(u, 1);
+    Precise square = maths_exact_product(u, u), cube = maths_exact_product(square.value, u);
+    cube.excess = multiply_add(square.excess, u, cube.excess);
+    double third = is_single(u) ? (float)(1.0 / 3) : 1.0 / 3;
+    Precise term = maths_exact_product(cube.value, number(u, third));
+    Precise head = maths_exact_difference(u, term.value);
+    Precise sum = maths_exact_difference(base.value, negate(head.value));
+
+    /* What u and its cube are in excess by counts as much as the series' slope makes it. */
+    KirValue *residue = add(multiply_subtract(u, run.value, rise.value),
+                            subtract_product(rise.excess, u, run.excess));
+    KirValue *slope = subtract_product(one, square.value, subtract(one, square.value));
+    KirValue *early = multiply_add(cube.value, number(u, -fma(third, 3, -1) / 3), base.excess);
+    early = multiply_add(multiply(residue, reciprocal(run.value)), slope, early);
+    KirValue *late = multiply_subtract(
+        cube.excess, multiply_add(square.value, number(u, tail[0]), number(u, -third)),
+        term.excess);
+    KirValue *excess = add(add(add(head.excess, sum.excess), late), early);
+    KirValue *series =
+        maths_estrin(square.value, (Coefficients){is_single(u) ? 9 : COUNT_OF(tail), tail});
+    return subtract(sum.value,
+                    subtract_product(excess, multiply(cube.value, square.value), series));
+}
+
+/* The angle from the nearer axis is a small arctangent, or pi / 4 less one. It is then mirrored in
+ * the diagonal, and in the vertical. */
 KirValue *maths_atan2(KirValue *y, KirValue *x)
 {
     KirValue *is_steep = compare(KIR_LT, magnitude(x), magnitude(y));
-    KirValue *shorter = magnitude(choose(is_steep, x, y)),
-             *longer = magnitude(choose(is_steep, y, x));
+    KirValue *shorter = extreme(KIR_MIN, magnitude(x), magnitude(y));
+    KirValue *longer = extreme(KIR_MAX, magnitude(y), magnitude(x));
     moderate(&shorter, &longer);
-    KirValue *diagonal = except(
-        number(x, 0), compare(KIR_LT, with_number(KIR_MUL, longer, M_SQRT2 - 1), shorter), 1);
-    Precise drop = maths_exact_difference(multiply(diagonal, longer), shorter);
-    Precise run = maths_exact_difference(longer, multiply(diagonal, negate(shorter)));
-    Precise short_by = small_arctangent(drop, run);
+    KirValue *is_diagonal = compare(KIR_LT, with_number(KIR_MUL, longer, M_SQRT2 - 1), shorter);
+    Precise run =
+        choose_precise(is_diagonal, maths_exact_difference(longer, negate(shorter)), longer);
+    KirValue *turn = times_sign(except(number(x, 1), is_steep, -1), x);
+    KirValue *turned = times_sign(shorter, turn);
+    Precise rise = maths_exact_difference(negate(times_sign(longer, turn)), negate(turned));
+    rise = choose_precise(is_diagonal, rise, turned);
 
-    /* The angle from the nearer axis is then mirrored in the diagonal, and in the vertical. */
-    KirValue *turn = except(number(x, 1), is_steep, -1);
+    KirValue *diagonal = except(number(x, 0), is_diagonal, 1);
     KirValue *from_vertical = choose(is_steep, diagonal, subtract(number(x, 2), diagonal));
     KirValue *eighths = subtract(number(x, 2), times_sign(from_vertical, x));
-    turn = times_sign(turn, x);
     double high = is_single(x) ? (float)M_PI_4 : M_PI_4, low = M_PI_4 - high + parts_of_pi[1] / 4;
-    Precise multiple = maths_exact_product(eighths, number(x, high));
-    Precise angle = maths_exact_difference(multiple.value, multiply(turn, short_by.value));
-    KirValue *excess = subtract_product(multiple.excess, eighths, number(x, low));
-    angle.excess = add(angle.excess, subtract_product(excess, turn, short_by.excess));
-    return times_sign(maths_rounded(angle), y);
+    Precise base = maths_exact_product(eighths, number(x, high));
+    base.excess = subtract_product(base.excess, eighths, number(x, low));
+    return times_sign(add_arctangent(base, rise, run), y);
 }
