@@ -7,6 +7,7 @@
 #include "cpu/fused/kernels.h"
 #include "cpu/fused/loop_choice.h"
 #include "cpu/routine.h"
+#include "cpu/split_scatters.h"
 #include "emit/view.h"
 #include "passes/passes.h"
 #include "plan/control.h"
@@ -178,7 +179,8 @@ static Status lower(Planner *planner, const HloInstruction *instruction,
     return STATUS_OK;
 }
 
-static const Pass tiling[] = {{"strip-webs", pass_strip_webs}};
+static const Pass tiling[] = {{"strip-webs", pass_strip_webs},
+                              {"split-scatters", pass_split_scatters}};
 
 Status cpu_compile(HloModule *module, const CpuCompileOptions *options, Plan *out_plan)
 {

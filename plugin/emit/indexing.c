@@ -2,8 +2,8 @@
 #include "base/integer.h"
 #include "emit/emitter.h"
 
-/* Reads the start of a window, and clamps it to [0, last]. `inside`, if not NULL, is narrowed to
- * where the clamp changed nothing. */
+/* Reads the start of a window, and clamps it to [0, last]. If `inside` is not NULL, it is narrowed
+ * to where the start needs no clamping, and elsewhere the index means nothing. */
 static const Index *emit_start(Emitter *emitter, const HloInstruction *starts, const Point *point,
                                int64_t last, KirValue **inside)
 {
@@ -17,9 +17,12 @@ static const Index *emit_start(Emitter *emitter, const HloInstruction *starts, c
 
     KirValue *clamped = is_signed ? kir_binary_integer(builder, KIR_MAX, start, 0) : start;
     clamped = kir_binary_integer(builder, is_signed ? KIR_MIN : KIR_UMIN, clamped, last);
-    if (inside)
-        *inside =
-            kir_binary(builder, KIR_AND, *inside, kir_compare(builder, KIR_EQ, clamped, start));
+    if (inside) {
+        KirValue *limit = kir_integer(builder, start->type.scalar, last);
+        *inside = kir_binary(builder, KIR_AND, *inside,
+                             kir_compare(builder, KIR_UNSIGNED_LE, start, limit));
+        clamped = start->op == KIR_CONSTANT ? clamped : start;
+    }
     int64_t constant;
     if (kir_is_constant(clamped, &constant))
         return index_constant(space, constant);

@@ -192,6 +192,15 @@ static int64_t copies_made_by(const HloInstruction *user)
     return most;
 }
 
+/* Whether an index of a scatter serves more than one update. */
+static bool has_long_windows(const HloInstruction *scatter)
+{
+    int count = scatter->operand_count / 2;
+    return shape_element_count(scatter->operands[count + 1]->shape) *
+               scatter->attributes.indexing->index_map.count >
+           shape_element_count(scatter->operands[count]->shape);
+}
+
 /* How a use of `user` reaches through to one of its operands. */
 static Use use_through(Use use, const HloInstruction *user, int operand)
 {
@@ -214,9 +223,10 @@ static Use use_through(Use use, const HloInstruction *user, int operand)
     use.in_step &= op == HLO_RESHAPE || same_size;
     if (op == HLO_RESHAPE && !use.in_step)
         use.divisions += view_division_count(user);
-    use.repeats |= (op == HLO_BROADCAST && !same_size && !is_shared) || op == HLO_GATHER ||
-                   op == HLO_REDUCE_WINDOW || op == HLO_CONVOLUTION ||
-                   (op == HLO_SCATTER && operand == user->operand_count / 2);
+    use.repeats |=
+        (op == HLO_BROADCAST && !same_size && !is_shared) || op == HLO_GATHER ||
+        op == HLO_REDUCE_WINDOW || op == HLO_CONVOLUTION ||
+        (op == HLO_SCATTER && operand == user->operand_count / 2 && has_long_windows(user));
     use.copies *= copies_made_by(user);
     return use;
 }

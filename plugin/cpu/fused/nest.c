@@ -25,6 +25,7 @@ typedef struct {
     KirValue *begin, *end;
     Accumulators accumulators;
     Weave weave;
+    LastWindow last_window;
     bool only_fetches; /* the loops are those of a window that a scatter will come to */
     bool *is_direct;   /* by id: reached from the outputs by elementwise ops alone */
 } Nest;
@@ -115,9 +116,10 @@ static void emit_site(Nest *nest, NestSite site, int slot)
         if (nest->only_fetches)
             scatter_prefetch(emitter, fusion->hero, point, nest->results);
         else if (site.count > 1 && !schedule_has_inner_lanes(nest->schedule))
-            scatter_lanes(emitter, fusion->hero, point, site.count, nest->results);
+            scatter_lanes(emitter, fusion->hero, point, site.count, nest->results,
+                          nest->last_window);
         else
-            scatter_window(emitter, fusion->hero, point, nest->results);
+            scatter_window(emitter, fusion->hero, point, nest->results, nest->last_window);
     } else {
         emit_maps(nest, site);
     }
@@ -356,6 +358,10 @@ static void emit_from(Nest *nest, const Index *position)
             accumulators_add_fold(&nest->accumulators, fusion->outputs[i], nest->results + i);
     }
     nest->accumulators.across_lanes = schedule_has_inner_lanes(nest->schedule);
+    if (nest->schedule->keeps_last_window)
+        nest->last_window =
+            scatter_keep_last(nest->emitter.space.builder, fusion->hero->shape.type,
+                              nest->accumulators.across_lanes ? nest->schedule->vector.lanes : 1);
     if (nest->schedule->interleave)
         find_direct_instructions(nest);
     emit_axis(nest, 0, (Sites){&(NestSite){position, 1, 0, -1}, 1});

@@ -1,7 +1,6 @@
 #include "cpu/fused/scatter.h"
 
 #include "base/integer.h"
-#include "emit/element/lanes.h"
 #include "kir/notation.h"
 
 typedef struct {
@@ -21,8 +20,33 @@ static ScatterUpdate emit_update(Emitter *emitter, const HloInstruction *scatter
     return update;
 }
 
+LastWindow scatter_keep_last(KirBuilder *builder, ElementType type, int lanes)
+{
+    static const int64_t zero[2];
+    return (LastWindow){kir_variable(builder, kir_integer(builder, KIR_I64, -1)),
+                        lanes_variable(builder, element_constant(builder, type, zero), lanes)};
+}
+
+/* A branch would be mispredicted at the end of each run, so memory is read in any case. If the
+ * window is the last one again, the array's first is read instead, which no store is delaying. */
+static Element reload_or_recall(Emitter *emitter, const Array *array, const Index *offset,
+                                Shape shape, LastWindow last)
+{
+    IndexSpace *space = &emitter->space;
+    KirValue *start = index_shared_part(space, offset);
+    KirValue *is_again = compare(KIR_EQ, start, kir_read(space->builder, last.offset));
+    kir_write(space->builder, last.offset, start);
+    const Index *place = index_opaque(space, choose(is_again, integer(start, 0), start),
+                                      shape_element_count(shape), 1, 0);
+    int64_t stride;
+    if (offset->lanes > 1 && index_lane_stride(offset, &stride))
+        place = index_add(space, place, index_lane(space, offset->lanes), stride);
+    return element_select(space->builder, is_again, lanes_read(space->builder, last.value),
+                          emit_reload(emitter, array, shape.type, place));
+}
+
 static void combine(Emitter *emitter, const HloInstruction *scatter, ScatterUpdate update,
-                    Array *const *results)
+                    Array *const *results, LastWindow last)
 {
     KirBuilder *builder = emitter->space.builder;
     size_t count = scatter->operand_count / 2;
@@ -30,20 +54,24 @@ static void combine(Emitter *emitter, const HloInstruction *scatter, ScatterUpda
     Element *combined = arguments + 2 * count;
     kir_if(builder, kir_extract(builder, update.inside, 0));
     for (size_t k = 0; k < count; k++) {
-        arguments[k] =
-            emit_reload(emitter, results[k], scatter->operands[k]->shape.type, update.offset);
+        Shape shape = scatter->operands[k]->shape;
+        arguments[k] = last.offset
+                           ? reload_or_recall(emitter, results[k], update.offset, shape, last)
+                           : emit_reload(emitter, results[k], shape.type, update.offset);
         arguments[count + k] = update.elements[k];
     }
     element_call(builder, scatter->callees[0], arguments, combined);
     for (size_t k = 0; k < count; k++)
         emit_store(emitter, results[k], update.offset, combined[k]);
+    if (last.offset)
+        lanes_write(builder, last.value, combined[0]);
     kir_end(builder);
 }
 
 void scatter_window(Emitter *emitter, const HloInstruction *scatter, const Point *point,
-                    Array *const *results)
+                    Array *const *results, LastWindow last)
 {
-    combine(emitter, scatter, emit_update(emitter, scatter, point), results);
+    combine(emitter, scatter, emit_update(emitter, scatter, point), results, last);
 }
 
 void scatter_prefetch(Emitter *emitter, const HloInstruction *scatter, const Point *point,
@@ -68,7 +96,7 @@ KirValue *scatter_lands_in(Emitter *emitter, const HloInstruction *scatter, cons
 }
 
 void scatter_lanes(Emitter *emitter, const HloInstruction *scatter, const Point *point, int count,
-                   Array *const *results)
+                   Array *const *results, LastWindow last)
 {
     IndexSpace *space = &emitter->space;
     KirBuilder *builder = space->builder;
@@ -87,6 +115,6 @@ void scatter_lanes(Emitter *emitter, const HloInstruction *scatter, const Point 
             ARENA_ARRAY(space->arena, Element, scatter->operand_count / 2)};
         for (int k = 0; k < scatter->operand_count / 2; k++)
             one.elements[k] = lanes_extract(builder, all.elements[k], lane);
-        combine(emitter, scatter, one, results);
+        combine(emitter, scatter, one, results, last);
     }
 }

@@ -1,11 +1,22 @@
 /* The body of a scatter's loops. */
 #pragma once
 
+#include "emit/element/lanes.h"
 #include "emit/emitter.h"
+
+/* The window that was written last, in registers. An update that lands on it again then need not
+ * wait for a trip through memory. For a scatter into one array, whose windows are one piece each
+ * and never overlap in part. */
+typedef struct {
+    KirValue *offset; /* a variable, or NULL if none is kept */
+    ElementVariable value;
+} LastWindow;
+
+LastWindow scatter_keep_last(KirBuilder *builder, ElementType type, int lanes);
 
 /* The lanes lie within one window, so they land on different elements, or none of them does. */
 void scatter_window(Emitter *emitter, const HloInstruction *scatter, const Point *point,
-                    Array *const *results);
+                    Array *const *results, LastWindow last);
 /* Fetches what the same call of scatter_window() will need. */
 void scatter_prefetch(Emitter *emitter, const HloInstruction *scatter, const Point *point,
                       Array *const *results);
@@ -16,4 +27,4 @@ KirValue *scatter_lands_in(Emitter *emitter, const HloInstruction *scatter, cons
 /* Each of the first `count` lanes has an index of its own. Two may be equal, so they land in turn.
  */
 void scatter_lanes(Emitter *emitter, const HloInstruction *scatter, const Point *point, int count,
-                   Array *const *results);
+                   Array *const *results, LastWindow last);

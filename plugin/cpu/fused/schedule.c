@@ -46,13 +46,22 @@ static void plan_windows(Scheduler *scheduler)
     int64_t count = 1, window = 1;
     for (int a = 0; a < scheduler->domain.axes.count; a++)
         *(axis_at(scheduler, a)->is_inner ? &window : &count) *= axis_at(scheduler, a)->size;
+    bool is_one_piece = window == 1 || (scheduler->vector >= 0 && windows_tile(scheduler) &&
+                                        axis_at(scheduler, scheduler->vector)->is_inner &&
+                                        axis_at(scheduler, scheduler->vector)->cuts.count == 0 &&
+                                        axis_at(scheduler, scheduler->vector)->size == window &&
+                                        window <= schedule->vector.lanes);
+    const HloInstruction *scatter = schedule->fusion.hero;
+    schedule->keeps_last_window = is_one_piece && scatter->operand_count == 3 &&
+                                  scatter->attributes.indexing->indices_are_sorted &&
+                                  scatter->callees[0]->root->op != HLO_PARAMETER;
     if (schedule->cycles < WORTH_MORE_CODE || count == 1 || scheduler->vector < 0 ||
         !axis_at(scheduler, scheduler->vector)->is_inner)
         return;
 
     int64_t largest = 0;
     HloInstructions parameters = schedule->fusion.body->parameters;
-    for (int i = 0; i < parameters.count; i++)
+    for (int i = 0; i < (is_one_piece ? 1 : parameters.count); i++)
         largest = max_int(largest, shape_byte_size(parameters.at[i]->shape));
     if (largest > CACHED_BYTES)
         schedule->lookahead = min_int(

@@ -42,7 +42,8 @@ typedef struct {
      * the parts of its target: each goes through all the windows, and does those that land there.
      */
     int64_t target_parts;
-    int64_t lookahead; /* how many windows ahead their memory is fetched */
+    bool keeps_last_window; /* it is one element or one vector: see LastWindow */
+    int64_t lookahead;      /* how many windows ahead their memory is fetched */
 
     /* For streamed weights: their parameter, and how many elements ahead they are fetched, or 0. */
     int weights;

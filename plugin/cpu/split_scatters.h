@@ -1,0 +1,5 @@
+#pragma once
+
+#include "passes/pipeline.h"
+
+PassFunction pass_split_scatters;
