@@ -15,7 +15,7 @@ PassFunction pass_unify;
 PassFunction pass_simplify;
 PassFunction pass_expand;
 PassFunction pass_absorb_into_dots;
-PassFunction pass_drop_unused_vectors;
+PassFunction pass_drop_unused_results;
 PassFunction pass_widen_folds;
 PassFunction pass_fuse_products;
 PassFunction pass_remove_barriers;

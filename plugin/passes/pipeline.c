@@ -38,12 +38,13 @@ static const Pass optimization[] = {
     {"sink-constants", pass_sink_constants},
     {"hoist-invariants", pass_hoist_invariants},
     {"simplify", pass_simplify, .after_change = 2},
+    {"drop-unused-results", pass_drop_unused_results},
+    {"simplify", pass_simplify, .after_change = 1},
 
     {"fuse-products", pass_fuse_products},
     {"remove-barriers", pass_remove_barriers},
     {"flatten-call-graph", pass_flatten_call_graph},
     {"remove-dead-state", pass_remove_dead_state, .until_stable = true},
-    {"drop-unused-vectors", pass_drop_unused_vectors},
 };
 
 Status passes_observe(const PassObserver *observer, const char *name, const HloModule *module)

@@ -75,7 +75,7 @@ static CpuTarget avx512_target(void)
         .split_bf16_pairs = &microkernels_avx2,
         .fft_f32 = &fft_f32_avx512,
         .fft_f64 = &fft_f64_avx512,
-        .order = &order_avx2,
+        .order = &order_avx512,
     };
 }
 

@@ -100,6 +100,17 @@ HloOp match_reducer_op(const HloComputation *reducer)
     return is_one_op ? root->op : HLO_OP_COUNT;
 }
 
+bool match_positions(const HloInstruction *value, int64_t dimension)
+{
+    if (value->op == HLO_BROADCAST) {
+        dimension = int_list_find(value->attributes.dimensions, dimension);
+        value = value->operands[0];
+    }
+    return value->op == HLO_IOTA && value->attributes.dimension == dimension &&
+           (value->shape.type == TYPE_S64 ||
+            (value->shape.type == TYPE_S32 && value->shape.dims[dimension] <= INT32_MAX));
+}
+
 bool match_control_flow(const HloInstruction *instruction)
 {
     return instruction->op == HLO_WHILE || instruction->op == HLO_CONDITIONAL;

@@ -26,6 +26,8 @@ bool match_elementwise(const HloInstruction *instruction);
 bool match_scalar_callee(const HloComputation *computation);
 /* The commutative op that is all that a reducer applies to its two parameters, or HLO_OP_COUNT. */
 HloOp match_reducer_op(const HloComputation *reducer);
+/* Whether each element is its own index along `dimension`. */
+bool match_positions(const HloInstruction *value, int64_t dimension);
 bool match_control_flow(const HloInstruction *instruction);
 /* A constant or an iota, broadcast or not: free to repeat, and made of nothing else. */
 bool match_known(const HloInstruction *value);

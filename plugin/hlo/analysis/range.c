@@ -91,6 +91,13 @@ static bool derive(HloInstruction *value, int depth, int *budget, Range *out_ran
     case HLO_REVERSE:
     case HLO_SLICE:
     case HLO_TRANSPOSE: return search(operands[0], depth, budget, out_range);
+    case HLO_GET_TUPLE_ELEMENT:
+        return operands[0]->op == HLO_SORT &&
+               search(operands[0]->operands[value->attributes.index], depth, budget, out_range);
+    case HLO_CUMULATIVE:
+        return match_reducer_op(value->callees[0]) == HLO_ADD && match_number(operands[1], 0) &&
+               search(operands[0], depth, budget, &a) &&
+               product_range(a, (Range){1, hlo_fold_length(value)}, out_range);
     case HLO_SELECT:
         if (!search(operands[1], depth, budget, &a) || !search(operands[2], depth, budget, &b))
             return false;

@@ -18,6 +18,7 @@ Rule simplify_broadcast, simplify_iota, simplify_reshape, simplify_transpose, si
 Rule simplify_slice, simplify_pad, simplify_concatenate;
 Rule simplify_dynamic_slice, simplify_dynamic_update;
 Rule simplify_gather, simplify_scatter;
+Rule gather_from_sort;
 
 Rule simplify_reduce, simplify_reduce_window, simplify_cumulative, simplify_sort;
 /* The one rule that is not exact: it makes a fold more accurate. */

@@ -81,6 +81,8 @@ static HloInstruction *apply_rules(HloBuilder *builder, HloInstruction *instruct
     HloInstruction *simpler = NULL;
     if (rules[instruction->op])
         simpler = rules[instruction->op](builder, instruction);
+    if (instruction->op == HLO_GATHER && !simpler)
+        simpler = gather_from_sort(builder, instruction);
     if (match_elementwise(instruction))
         for (Rule *const *rule = elementwise_rules; *rule && !simpler; rule++)
             simpler = (*rule)(builder, instruction);

@@ -1,6 +1,6 @@
 #include "cpu/routines/sort/keys.h"
 
-#include "emit/element/element.h"
+#include "emit/element/lanes.h"
 #include "kir/notation.h"
 
 typedef struct {
@@ -9,6 +9,7 @@ typedef struct {
     const SortKeys *keys;
     SortRow row;
     int lanes;
+    int word_count; /* once they are emitted */
 } KeyEmitter;
 
 static KirValue *address_of(KirBuilder *builder, int buffer, KirValue *position, int64_t step)
@@ -57,8 +58,7 @@ static void store_word(const KeyEmitter *emitter, int word, KirValue *position, 
                   (ElementPlace){address, emitter->lanes, count, 1});
 }
 
-/* Returns how many words there are. */
-static int emit_words(const KeyEmitter *emitter, KirValue *position, int count)
+static void emit_words(KeyEmitter *emitter, KirValue *position, int count)
 {
     bool is_sort = emitter->instruction->op == HLO_SORT;
     const Element *values = is_sort ? compute_keys(emitter, position, count) : NULL;
@@ -74,28 +74,42 @@ static int emit_words(const KeyEmitter *emitter, KirValue *position, int count)
         }
         store_word(emitter, word++, position, count, value);
     }
-    return word;
+    emitter->word_count = word;
+}
+
+/* `body` emits the work for `count` elements, whose widest value has `width` bytes. */
+static Status make_kernel(const RoutineContext *context, KeyEmitter *emitter, int width,
+                          void (*body)(KeyEmitter *emitter, KirValue *position, int count),
+                          const Kernel **out_kernel)
+{
+    Arena *scratch = arena_create_child(context->arena);
+    KirBuilder *builder = emitter->builder =
+        code_module_builder(context->code, scratch, "sort_keys");
+    emitter->lanes = context->target->vector_bytes / width;
+    int rest = (int)(emitter->row.length % emitter->lanes);
+    KirValue *whole = kir_integer(builder, KIR_I64, emitter->row.length - rest);
+    if (whole->bits) {
+        KirValue *end = binary(KIR_MIN, kir_range_end(builder), whole);
+        body(emitter, kir_for(builder, kir_range_begin(builder), end, emitter->lanes),
+             emitter->lanes);
+        kir_end(builder);
+    }
+    if (rest) {
+        kir_if(builder, compare(KIR_LT, whole, kir_range_end(builder)));
+        body(emitter, whole, rest);
+        kir_end(builder);
+    }
+    Status status = code_module_add(context->code, kir_function(builder), out_kernel);
+    arena_destroy(scratch);
+    return status;
 }
 
 static Status make_keys(const RoutineContext *context, KeyEmitter emitter, int width,
                         KeyMaker *out_maker)
 {
-    Arena *scratch = arena_create_child(context->arena);
-    KirBuilder *builder = emitter.builder =
-        code_module_builder(context->code, scratch, "sort_keys");
-    emitter.lanes = context->target->vector_bytes / width;
-    int rest = (int)(emitter.row.length % emitter.lanes);
-    KirValue *end = kir_integer(builder, KIR_I64, emitter.row.length - rest);
-    if (end->bits) {
-        KirValue *position = kir_for(builder, integer(end, 0), end, emitter.lanes);
-        out_maker->word_count = emit_words(&emitter, position, emitter.lanes);
-        kir_end(builder);
-    }
-    if (rest)
-        out_maker->word_count = emit_words(&emitter, end, rest);
-    Status status = code_module_add(context->code, kir_function(builder), &out_maker->kernel);
-    arena_destroy(scratch);
-    return status;
+    TRY(make_kernel(context, &emitter, width, emit_words, &out_maker->kernel));
+    out_maker->word_count = emitter.word_count;
+    return STATUS_OK;
 }
 
 Status keys_for_sort(const RoutineContext *context, const HloInstruction *sort,
@@ -111,6 +125,76 @@ Status keys_for_top_k(const RoutineContext *context, const HloInstruction *top_k
     SortKeys keys = {1, {{.total_order = true, .descending = top_k->attributes.top_k.largest}}};
     return make_keys(context, (KeyEmitter){.instruction = top_k, .keys = &keys, .row = row},
                      type_size(top_k->operands[0]->shape.type) == 8 ? 8 : 4, out_maker);
+}
+
+/* Values as their own keys */
+
+static ElementType value_type(const KeyEmitter *emitter)
+{
+    return emitter->instruction->operands[0]->shape.type;
+}
+
+static ElementType key_type(const KeyEmitter *emitter)
+{
+    return type_size(value_type(emitter)) == 8 ? TYPE_S64 : TYPE_S32;
+}
+
+static ElementPlace key_place(const KeyEmitter *emitter, KirValue *position, int count)
+{
+    return (ElementPlace){address_of(emitter->builder, 1, position, type_size(key_type(emitter))),
+                          emitter->lanes, count, 1};
+}
+
+/* The map from an element's bits to its place in the total order is its own inverse. */
+static Element value_of_key(const KeyEmitter *emitter, KirValue *key)
+{
+    bool is_float = type_is_float(value_type(emitter));
+    key = emitter->keys->at[0].descending ? invert(key) : key;
+    Element element = {value_type(emitter), {is_float ? as_float(key) : key}};
+    KirValue *bits = element_order_key(emitter->builder, element);
+    return (Element){element.type, {is_float ? as_float(bits) : bits}};
+}
+
+static void emit_encoding(KeyEmitter *emitter, KirValue *position, int count)
+{
+    KirBuilder *builder = emitter->builder;
+    SortKey how = emitter->keys->at[0];
+    KirValue *key =
+        integer_key(builder, how, compute_keys(emitter, position, count)[how.value->id]);
+    element_store(builder, (Element){key_type(emitter), {key}},
+                  key_place(emitter, position, count));
+    KirValue *own =
+        integer_key(builder, (SortKey){.total_order = true, .descending = how.descending},
+                    load_operand(emitter, 0, position, count));
+    KirValue *is_lost =
+        both(compare(KIR_NE, key, own), lanes_below(builder, emitter->lanes, count));
+    kir_if(builder, kir_any(builder, is_lost));
+    element_store(builder, (Element){TYPE_PRED, {kir_integer(builder, KIR_PRED, true)}},
+                  (ElementPlace){kir_buffer(builder, 2), 1, 1});
+    kir_end(builder);
+}
+
+static void emit_decoding(KeyEmitter *emitter, KirValue *position, int count)
+{
+    KirBuilder *builder = emitter->builder;
+    Element key = element_load(builder, key_type(emitter), key_place(emitter, position, count));
+    int64_t stride = emitter->row.stride;
+    KirValue *address = address_of(builder, 0, position, stride * type_size(key.type));
+    element_store(builder, value_of_key(emitter, key.parts[0]),
+                  (ElementPlace){address, emitter->lanes, count, stride});
+}
+
+Status keys_for_values(const RoutineContext *context, const HloInstruction *sort,
+                       const SortKeys *keys, SortRow row, KeyCodec *out_codec)
+{
+    KeyEmitter emitter = {.instruction = sort, .keys = keys, .row = row};
+    ElementType type = value_type(&emitter);
+    if (sort->operand_count > 1 || keys->count > 1 || keys->at[0].value->shape.type != type ||
+        type_bits(type) < 32)
+        return STATUS_OK;
+    TRY(make_kernel(context, &emitter, element_call_width(sort->callees[0]), emit_encoding,
+                    &out_codec->encode));
+    return make_kernel(context, &emitter, type_size(type), emit_decoding, &out_codec->decode);
 }
 
 Status keys_compile_comparator(const RoutineContext *context, const HloInstruction *sort,
