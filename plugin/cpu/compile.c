@@ -6,8 +6,8 @@
 #include "cpu/fused/chain.h"
 #include "cpu/fused/kernels.h"
 #include "cpu/fused/loop_choice.h"
+#include "cpu/passes/cpu_passes.h"
 #include "cpu/routine.h"
-#include "cpu/split_scatters.h"
 #include "emit/view.h"
 #include "passes/passes.h"
 #include "plan/control.h"
@@ -179,11 +179,17 @@ static Status lower(Planner *planner, const HloInstruction *instruction,
     return STATUS_OK;
 }
 
-static const Pass tiling[] = {{"strip-webs", pass_strip_webs},
-                              {"split-scatters", pass_split_scatters}};
+static const Pass adaptation[] = {
+    {"transpose-for-lapack", pass_transpose_for_lapack},
+    {"simplify", pass_simplify, .after_change = 1},
+    {"split-scatters", pass_split_scatters},
+};
+
+static const Pass tiling[] = {{"strip-webs", pass_strip_webs}};
 
 Status cpu_compile(HloModule *module, const CpuCompileOptions *options, Plan *out_plan)
 {
+    TRY(passes_run(module, adaptation, COUNT_OF(adaptation), options->observer));
     TRY(passes_run(module, tiling, COUNT_OF(tiling), options->observer));
     TRY(fusion_run(module, &fusion_target, options->observer));
     chain_fusions(module);

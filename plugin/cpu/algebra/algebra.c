@@ -43,15 +43,6 @@ static Workspace workspace_for(KirBuilder *builder, const CpuTarget *target,
 
 /* One group */
 
-/* The words of a port's storage, in the order that they have in memory. */
-static Grid words_of(Grid storage, const AlgebraPort *port)
-{
-    storage.rows = space_index(storage.space, port->rows * port->columns << storage.is_complex);
-    storage.row_stride = 1;
-    storage.is_complex = false;
-    return storage;
-}
-
 static KirValue *group_address(const AlgebraPort *port, const Array *array, KirValue *first)
 {
     int64_t size = port->rows * port->columns * type_size(port->type);
@@ -95,13 +86,14 @@ static void emit_group(Workspace *space, const AlgebraProblem *problem, Array *c
         const AlgebraPort *port = &problem->ports[i];
         bool is_operand = i < problem->operand_count, is_complex = type_is_complex(port->type);
         int64_t rows = port->is_unused ? 0 : port->rows;
-        if (!is_operand && port->source >= 0)
-            grids[i] = grids[port->source];
-        else if (port->is_column_major)
-            grids[i] = grid_transposed(grid_create(space, port->columns, rows, is_complex));
-        else
-            grids[i] = grid_create(space, rows, port->columns, is_complex);
-        words[i] = words_of(grids[i], port);
+        if (!is_operand && port->source >= 0) {
+            grids[i] = grids[port->source], words[i] = words[port->source];
+            continue;
+        }
+        Grid stored = port->is_column_major ? grid_create(space, port->columns, rows, is_complex)
+                                            : grid_create(space, rows, port->columns, is_complex);
+        grids[i] = port->is_column_major ? grid_transposed(stored) : stored;
+        words[i] = grid_words(stored);
         if (is_operand && first)
             transfer_in(words[i], group_address(port, arrays[i], first));
         else if (is_operand)

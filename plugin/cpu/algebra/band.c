@@ -71,6 +71,17 @@ Band band_create(Grid diagonal, Grid info)
 
 /* Iterating */
 
+KirValue *band_end_size(const Band *band, bool is_last)
+{
+    Grid diagonal = is_last ? band->diagonal : grid_upside_down(band->diagonal);
+    Grid beside = is_last ? band->beside : grid_upside_down(band->beside);
+    Cell *entry = cell_create(diagonal.space, space_number(diagonal.space, 0));
+    FOR_EACH (diagonal.space, i, beside.rows)
+        cell_set_where(entry, invert(is_equal(real_get(beside, i), 0)),
+                       real_get(diagonal, index_plus(i, 1)));
+    return magnitude(cell_take(entry));
+}
+
 static void reverse_where(Grid a, KirValue *mask)
 {
     Grid half = a;

@@ -31,6 +31,10 @@ KirValue *band_normalise(Grid a, Grid info);
 /* It has no vectors yet. */
 Band band_create(Grid diagonal, Grid info);
 
+/* The magnitude of the first entry of the diagonal that a zero does not part from the next, or of
+ * the last such. Which is greater decides the direction of the sweeps. */
+KirValue *band_end_size(const Band *band, bool is_last);
+
 /* What has been found of the last block that no zero splits. */
 typedef struct {
     KirValue *bottom;           /* an index */

@@ -252,8 +252,8 @@ void bidiagonal_solve(Band band)
 {
     static const BandMethod method = {find_block, sweep, solve_pair};
     Grid values = band.diagonal;
-    KirValue *first = magnitude(corner_get(values).real);
-    band.is_mirrored = compare(KIR_LT, first, magnitude(real_get(values, band.beside.rows)));
+    KirValue *first = band_end_size(&band, false);
+    band.is_mirrored = compare(KIR_LT, first, band_end_size(&band, true));
     band.negligible = find_negligible(&band);
     band_diagonalise(&band, &method);
 

@@ -176,8 +176,8 @@ void method_eigh(const Grid *grids, MethodOptions options)
     }
 
     /* The end with the smaller entry converges first. */
-    KirValue *first = magnitude(corner_get(values).real);
-    band.is_mirrored = compare(KIR_LE, first, magnitude(real_get(values, band.beside.rows)));
+    KirValue *first = band_end_size(&band, false);
+    band.is_mirrored = compare(KIR_LE, first, band_end_size(&band, true));
     band_diagonalise(&band, &method);
     band_sort(&band, false);
     vector_scale(values, (GridEntry){scale});

@@ -116,12 +116,18 @@ static KirAccess whole_vector(const Workspace *space)
 
 Grid grid_create(Workspace *space, int64_t rows, int64_t columns, bool is_complex)
 {
-    int64_t parts = is_complex ? 2 : 1, words = rows * columns * parts;
+    /* The entries of a column would fight over a few sets of the cache if rows were so many words.
+     */
+    enum { CLASHING_WORDS = 16 };
+    int64_t parts = is_complex ? 2 : 1, row_stride = columns * parts;
+    if (rows > 1 && row_stride % CLASHING_WORDS == 0 && !space->is_unrolled)
+        row_stride += parts;
+    int64_t words = rows * row_stride;
     Grid grid = {space,
                  .rows = space_index(space, rows),
                  .columns = space_index(space, columns),
                  .offset = space_index(space, 0),
-                 .row_stride = columns * parts,
+                 .row_stride = row_stride,
                  .column_stride = parts,
                  .is_complex = is_complex};
     if (space->is_unrolled) {
@@ -279,6 +285,17 @@ Grid grid_mirrored(Grid grid)
 Grid grid_turned(Grid grid)
 {
     return grid_upside_down(grid_mirrored(grid));
+}
+
+Grid grid_words(Grid grid)
+{
+    int64_t row_words = grid.columns->bits << grid.is_complex;
+    bool is_one_run = grid.row_stride == row_words;
+    grid.columns = is_one_run ? space_index(grid.space, 1) : grid.rows;
+    grid.rows = space_index(grid.space, is_one_run ? grid.rows->bits * row_words : row_words);
+    grid.column_stride = grid.row_stride, grid.row_stride = 1;
+    grid.is_complex = false;
+    return grid;
 }
 
 Grid grid_real_square(Grid grid, KirValue *order)

@@ -118,5 +118,8 @@ Grid grid_upside_down(Grid grid);
 Grid grid_mirrored(Grid grid);
 /* Both of those. */
 Grid grid_turned(Grid grid);
+/* For a grid as it was created: its words in order, as the columns of a real one. If it is unrolled
+ * or is a vector, there is one column. */
+Grid grid_words(Grid grid);
 /* The real parts of the top left square. */
 Grid grid_real_square(Grid grid, KirValue *order);

@@ -5,8 +5,8 @@
 #include "runtime/calls/lapack/lapack.h"
 
 /* The limits were fitted by timing batches of each order both ways, in f64. */
-static const AlgebraLimits direct_limits = {.unrolled = 6, .alone = 16, .batched = 48};
-static const AlgebraLimits triangular_limits = {.unrolled = 6, .alone = 16, .batched = 32};
+static const AlgebraLimits direct_limits = {.unrolled = 6, .alone = 16, .batched = 96};
+static const AlgebraLimits triangular_limits = {.unrolled = 6, .alone = 16, .batched = 40};
 static const AlgebraLimits tridiagonal_limits = {.unrolled = 8, .alone = INT32_MAX, INT32_MAX};
 /* Beyond 25, LAPACK finds the vectors in another way, which gives them other signs. */
 static const AlgebraLimits vector_limits = {.unrolled = 4, .alone = 12, .batched = 25};
@@ -24,7 +24,7 @@ static bool describe_op(const HloInstruction *instruction, AlgebraProblem *probl
     problem->port_count = count + 1;
     problem->method = instruction->op == HLO_CHOLESKY ? method_cholesky : method_triangular_solve;
     problem->options.triangular = instruction->attributes.triangular;
-    problem->limits = triangular_limits;
+    problem->limits = instruction->op == HLO_CHOLESKY ? direct_limits : triangular_limits;
     for (int i = 0; i <= count; i++) {
         Shape shape = i < count ? instruction->operands[i]->shape : instruction->shape;
         problem->ports[i] = (AlgebraPort){shape.type, shape.dims[shape.rank - 2],
@@ -71,47 +71,32 @@ static bool choose_method(const LapackPlan *plan, AlgebraProblem *problem)
     return true;
 }
 
-/* LAPACK takes whatever it is given for column-major. So a layout that puts the rows of a matrix
- * together means what it says, and the default one means that memory is read by columns. */
-static bool describe_port(Shape shape, LapackArray array, const IntList *layouts,
-                          AlgebraPort *out_port)
+/* LAPACK takes whatever it is given for column-major. So a swapped layout gives it the matrix as
+ * HLO has it, and the default one has it read HLO's memory by columns. */
+static AlgebraPort describe_port(Shape shape, LapackArray array)
 {
-    int rank = array.rank, first = shape.rank - rank;
-    *out_port = (AlgebraPort){shape.type, rank > 0 ? shape.dims[first] : 1,
-                              rank > 1 ? shape.dims[first + 1] : 1, true, array.source};
-    IntList layout = layouts ? layouts[array.leaf] : (IntList){0};
-    bool is_swapped = rank == 2 && layout.count > 0 && layout.at[0] == first;
-    out_port->is_column_major = !is_swapped;
-    for (int d = 0; d < layout.count; d++)
-        if (layout.at[is_swapped && d < 2 ? 1 - d : d] != shape.rank - 1 - d)
-            return false;
-    return layout.count == 0 || layout.count == shape.rank;
+    const int64_t *dims = shape.dims;
+    int first = shape.rank - array.rank;
+    return (AlgebraPort){shape.type, array.rank > 0 ? dims[first] : 1,
+                         array.rank > 1 ? dims[first + 1] : 1, .is_column_major = !array.is_swapped,
+                         .source = array.source};
 }
 
 static bool describe_call(const HloInstruction *call, AlgebraProblem *problem)
 {
-    const HloCustomCall *attributes = call->attributes.custom_call;
     LapackPlan plan;
-    if (attributes->has_effect || !lapack_describe_call(call, &plan) ||
-        plan.operand_count + plan.result_count > MOST_PORTS ||
+    if (!lapack_describe_call(call, &plan) || plan.operand_count + plan.result_count > MOST_PORTS ||
         plan.result_count != shape_leaf_count(call->shape))
         return false;
     problem->count = plan.batch_count;
     problem->operand_count = plan.operand_count;
     problem->port_count = plan.operand_count + plan.result_count;
-    AlgebraPort *port = problem->ports;
     for (int i = 0; i < plan.operand_count; i++)
-        if (!describe_port(call->operands[i]->shape, plan.operands[i], attributes->operand_layouts,
-                           port++))
-            return false;
-    for (int i = 0; i < plan.result_count; i++)
-        if (!describe_port(match_result_shape(call, i), plan.results[i], attributes->result_layouts,
-                           port++))
-            return false;
-    for (int i = problem->operand_count; i < problem->port_count; i++) {
-        port = &problem->ports[i];
-        if (port->source >= 0 &&
-            port->is_column_major != problem->ports[port->source].is_column_major)
+        problem->ports[i] = describe_port(call->operands[i]->shape, plan.operands[i]);
+    for (int i = 0; i < plan.result_count; i++) {
+        LapackArray result = plan.results[i];
+        problem->ports[plan.operand_count + i] = describe_port(match_result_shape(call, i), result);
+        if (result.source >= 0 && result.is_swapped != plan.operands[result.source].is_swapped)
             return false;
     }
     return choose_method(&plan, problem);

@@ -23,8 +23,8 @@ static void transpose(KirBuilder *builder, KirValue **rows, int lanes)
 }
 
 typedef struct {
-    int lanes, width; /* the words of each problem that a tile holds */
-    int64_t words;
+    int lanes, width;             /* the words of each problem that a tile holds */
+    int64_t words, problem_words; /* in a run, and in all of them */
     KirValue *count;
 } Tiles;
 
@@ -32,7 +32,7 @@ static Tiles tiles_of(Grid words)
 {
     int lanes = words.space->word.lanes;
     int64_t count = words.rows->bits;
-    return (Tiles){lanes, (int)min_int(count, lanes), count,
+    return (Tiles){lanes, (int)min_int(count, lanes), count, count * words.columns->bits,
                    space_index(words.space, divide_up(count, lanes))};
 }
 
@@ -45,13 +45,12 @@ static KirValue *tile_start(Tiles tiles, KirValue *tile)
 
 static KirValue *row_address(Tiles tiles, KirValue *address, KirValue *start, int lane, int size)
 {
-    return add(address, with_bits(KIR_MUL, index_plus(start, lane * tiles.words), size));
+    return add(address, with_bits(KIR_MUL, index_plus(start, lane * tiles.problem_words), size));
 }
 
-void transfer_in(Grid words, KirValue *address)
+static void load_run(Tiles tiles, Grid words, KirValue *address)
 {
     Workspace *space = words.space;
-    Tiles tiles = tiles_of(words);
     KirAccess access = {kir_scalar_size(space->word.scalar), .count = tiles.width, .stride = 1};
     if (tiles.words == 1) {
         access.count = tiles.lanes;
@@ -78,10 +77,9 @@ static KirValue *outgoing(Grid words, KirValue *index, bool as_integers)
     return as_integers ? convert(word, KIR_I32) : word;
 }
 
-void transfer_out(Grid words, KirValue *address, bool as_integers)
+static void store_run(Tiles tiles, Grid words, KirValue *address, bool as_integers)
 {
     Workspace *space = words.space;
-    Tiles tiles = tiles_of(words);
     KirAccess access = {kir_scalar_size(as_integers ? KIR_I32 : space->word.scalar),
                         .count = tiles.width, .stride = 1};
     if (tiles.words == 1) {
@@ -99,4 +97,23 @@ void transfer_out(Grid words, KirValue *address, bool as_integers)
             kir_store(space->builder, access, row_address(tiles, address, start, lane, access.size),
                       rows[lane]);
     }
+}
+
+static KirValue *run_address(Grid words, KirValue *address, KirValue *run)
+{
+    return add(address, with_bits(KIR_MUL, run,
+                                  words.rows->bits * kir_scalar_size(words.space->word.scalar)));
+}
+
+void transfer_in(Grid words, KirValue *address)
+{
+    FOR_EACH (words.space, run, words.columns)
+        load_run(tiles_of(words), grid_column(words, run), run_address(words, address, run));
+}
+
+void transfer_out(Grid words, KirValue *address, bool as_integers)
+{
+    FOR_EACH (words.space, run, words.columns)
+        store_run(tiles_of(words), grid_column(words, run), run_address(words, address, run),
+                  as_integers);
 }

@@ -4,7 +4,8 @@
 
 #include "cpu/algebra/grid.h"
 
-/* `words` is a real vector, and `address` is that of the first lane's problem. */
+/* Each column of `words`, which is real, is a run of them. `address` is the first lane's problem's.
+ */
 void transfer_in(Grid words, KirValue *address);
-/* With `as_integers`, memory holds s32. */
+/* With `as_integers`, memory holds s32, in one run. */
 void transfer_out(Grid words, KirValue *address, bool as_integers);

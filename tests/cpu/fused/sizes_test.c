@@ -113,6 +113,29 @@ Test(sizes, of_a_scatter_whose_windows_are_columns_or_overlap)
                  INT_LIST(64));
 }
 
+Test(sizes, of_a_scatter_that_keeps_its_last_window_whether_or_not_the_indices_are_sorted)
+{
+    check_around(SUM "a = f32[3,$] parameter(0) i = s32[301,1] parameter(1) "
+                     "u = f32[301,$] parameter(2) s = scatter(a, i, u), update_window_dims={1}, "
+                     "inserted_window_dims={0}, scatter_dims_to_operand_dims={0}, "
+                     "index_vector_dim=1, indices_are_sorted=true, to_apply=sum",
+                 INT_LIST(2, 8, 16));
+}
+
+Test(sizes, of_a_scatter_whose_updates_go_to_several_copies)
+{
+    check_around(SUM "a = f32[3] parameter(0) i = s64[$] parameter(1) u = f32[$] parameter(2) "
+                     "s = scatter(a, i, u), update_window_dims={}, inserted_window_dims={0}, "
+                     "scatter_dims_to_operand_dims={0}, index_vector_dim=1, to_apply=sum",
+                 INT_LIST(1 << 16));
+    check_around("most { a = s32[] parameter(0) b = s32[] parameter(1) c = maximum(a, b) }\n"
+                 "a = s32[5,2,3] parameter(0) i = s32[2,$,16384] parameter(1) "
+                 "u = s32[2,$,16384] parameter(2) s = scatter(a, i, u), update_window_dims={0}, "
+                 "inserted_window_dims={0,2}, scatter_dims_to_operand_dims={2,0}, "
+                 "index_vector_dim=0, to_apply=most",
+                 INT_LIST(4));
+}
+
 Test(sizes, of_an_update_that_is_made_in_place)
 {
     check_around("a = f32[$+] parameter(0) u = f32[2] parameter(1) i = s32[] parameter(2) "

@@ -94,7 +94,10 @@ static Literal run(const RoutineCase *test, RoutinePlanner *planner, const CpuTa
                    ThreadPool *pool, GuardSide side)
 {
     Arena *arena = arena_create_child(test->arena);
-    const Routine *routine = plan(test, planner, &(RoutineContext){arena, target});
+    CodeModule *code = code_module_create(arena, target, NULL, false);
+    const Routine *routine = plan(test, planner, &(RoutineContext){arena, target, code});
+    int64_t code_size;
+    ASSERT_OK(code_module_finish(code, &code_size));
     void *buffers[4];
     int count = test->instruction->operand_count;
     for (int i = 0; i < count; i++) {

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "base/integer.h"
+#include "cpu/algebra/algebra.h"
 #include "cpu/routines/routine_check.h"
 
 static const ElementType types[] = {TYPE_F32, TYPE_F64, TYPE_C64, TYPE_C128};
@@ -43,8 +44,8 @@ static void apply(RoutineCase *test, HloOp op, int count, HloInstruction **opera
                                                    .attributes.triangular = options});
 }
 
-static void check_solve(Random *random, ElementType type, int64_t batch, int64_t order,
-                        int64_t columns, int variant)
+static RoutineCase solve_case(Random *random, ElementType type, int64_t batch, int64_t order,
+                              int64_t columns, int variant)
 {
     HloTriangular options = {variant & 1, variant & 2, variant & 4, variant / 8};
     RoutineCase test = case_start(random);
@@ -53,6 +54,13 @@ static void check_solve(Random *random, ElementType type, int64_t batch, int64_t
     HloInstruction *operands[2] = {triangles(&test, type, batch, order, options)};
     operands[1] = case_operand(&test, (Shape){type, 3, {dims}}, VALUES_ORDINARY);
     apply(&test, HLO_TRIANGULAR_SOLVE, 2, operands, options);
+    return test;
+}
+
+static void check_solve(Random *random, ElementType type, int64_t batch, int64_t order,
+                        int64_t columns, int variant)
+{
+    RoutineCase test = solve_case(random, type, batch, order, columns, variant);
     case_check(&test, routine_triangular_solve);
 }
 
@@ -76,6 +84,16 @@ Test(triangular_solve, solves_long_systems_and_many_of_them)
     check_solve(&random, TYPE_F64, 2, 130, 100, 11);
     check_solve(&random, TYPE_C128, 2, 70, 60, 18);
     check_solve(&random, TYPE_F32, 300, 5, 2, 2);
+}
+
+Test(triangular_solve, takes_every_option_and_type_across_the_lanes)
+{
+    Random random = {5};
+    for (int i = 0; i < 24 * COUNT_OF(types) * test_effort(); i++) {
+        int64_t batch = random_between(&random, 1, 40), order = random_between(&random, 1, 11);
+        RoutineCase test = solve_case(&random, types[i / 24 % 4], batch, order, 1 + i % 7, i % 24);
+        case_check(&test, routine_algebra);
+    }
 }
 
 static RoutineCase cholesky_case(Random *random, ElementType type, int64_t batch, int64_t order,
@@ -109,5 +127,16 @@ Test(cholesky, gives_nan_for_only_the_matrix_that_is_not_positive_definite)
         RoutineCase test = cholesky_case(&random, types[t], 3, order, t % 2);
         literal_set_float(test.operands[0], (order + row) * order + row, t == 1 ? NAN : -1);
         case_check(&test, routine_cholesky);
+    }
+}
+
+Test(cholesky, factors_across_the_lanes_and_keeps_a_failure_to_its_own)
+{
+    Random random = {6};
+    for (int i = 0; i < 10 * COUNT_OF(types); i++) {
+        int64_t order = 1 + i / 4, batch = random_between(&random, 2, 40);
+        RoutineCase test = cholesky_case(&random, types[i % 4], batch, order, i % 3);
+        literal_set_float(test.operands[0], 2 * order * order - 1, i % 5 ? -1 : NAN);
+        case_check(&test, routine_algebra);
     }
 }

@@ -119,6 +119,8 @@ void step_scatter(Generator *g, Value x)
 {
     Access access = choose_access(g, x);
     access.numbers->slice_sizes = (IntList){0};
+    /* That is only a hint, and the result must be the same if it is false. */
+    access.numbers->indices_are_sorted = one_in(g, 3);
     if (one_in(g, 8)) {
         scatter_pair(g, x, access);
         return;

@@ -1,5 +1,6 @@
 #include "runtime/calls/lapack/blocked.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/integer.h"
@@ -10,12 +11,12 @@ enum {
     LU_PANEL = 128,
     LU_TILE = 256,
     SMALLEST_LU = 512,
-    NARROW_QR_PANEL = 16,
-    WIDE_QR_PANEL = 64,
-    FEWEST_QR_PANELS = 8, /* before they are made wider */
-    QR_PANELS_IN_A_TILE = 2,
+    QR_PANEL = 32,
+    NARROW_QR_TILE = 64,
+    WIDE_QR_TILE = 256,
+    MOST_QR_TILES = 4, /* before they are made wider */
     SMALLEST_QR = 32,
-    FEWEST_QR_ELEMENTS = 8192,
+    FEWEST_QR_ELEMENTS = 1 << 16,
 };
 
 #define INT(value) (&(int){(int)(value)})
@@ -118,10 +119,11 @@ static void swap_earlier_panels(void *context, int64_t begin, int64_t end, int w
         swap_rows(args, first + LU_PANEL, args->k, first, LU_PANEL);
 }
 
-static void run_getrf(LapackArguments *args)
+static bool run_getrf(LapackArguments *args)
 {
     factor_panels((BlockedFactoring){args, LU_PANEL, LU_TILE, factor_lu_panel, eliminate});
     lapack_share(args->pool, (args->k - 1) / LU_PANEL, 1, swap_earlier_panels, args);
+    return true;
 }
 
 static bool prepare_getrf(LapackArguments *args)
@@ -136,25 +138,25 @@ const LapackBlocking blocked_getrf = {prepare_getrf, run_getrf, {"laswp", "trsm"
 
 enum { LARFB, GEQRT3, LARFT = GEQRT3 };
 
-static int qr_panel(const LapackArguments *args)
+static int qr_tile(const LapackArguments *args)
 {
-    int panel = NARROW_QR_PANEL;
-    while (panel < WIDE_QR_PANEL && args->k >= 2 * panel * FEWEST_QR_PANELS)
-        panel *= 2;
-    return panel;
+    int tile = NARROW_QR_TILE;
+    while (tile < WIDE_QR_TILE && args->n > tile * MOST_QR_TILES)
+        tile *= 2;
+    return tile;
 }
 
 static void *spare_column(const LapackArguments *args, int64_t column)
 {
-    return (char *)args->spare + column * qr_panel(args) * type_size(args->type);
+    return (char *)args->spare + column * QR_PANEL * type_size(args->type);
 }
 
 static void reflect(const LapackArguments *args, const void *reflectors, const char *transpose,
                     int first, int width, int column, int count)
 {
     FORTRAN(args->helpers[LARFB], "L", transpose, "F", "C", INT(args->m - first), &count, &width,
-            at(args, reflectors, first, first), &args->m, spare_column(args, first),
-            INT(qr_panel(args)), at(args, args->results[0], first, column), &args->m,
+            at(args, reflectors, first, first), &args->m, spare_column(args, first), INT(QR_PANEL),
+            at(args, args->results[0], first, column), &args->m,
             spare_column(args, (int64_t)args->n + column), &count);
 }
 
@@ -178,18 +180,18 @@ static void reflect_later_columns(const BlockedFactoring *factoring, int first, 
             count);
 }
 
-static void run_geqrf(LapackArguments *args)
+static bool run_geqrf(LapackArguments *args)
 {
-    int panel = qr_panel(args);
-    factor_panels((BlockedFactoring){args, panel, QR_PANELS_IN_A_TILE * panel, factor_qr_panel,
-                                     reflect_later_columns});
+    factor_panels(
+        (BlockedFactoring){args, QR_PANEL, qr_tile(args), factor_qr_panel, reflect_later_columns});
+    return true;
 }
 
 static bool prepare_geqrf(LapackArguments *args)
 {
     if (args->k < SMALLEST_QR || (int64_t)args->m * args->n < FEWEST_QR_ELEMENTS)
         return false;
-    args->spare_size = 2 * (int64_t)args->n * qr_panel(args);
+    args->spare_size = 2 * (int64_t)args->n * QR_PANEL;
     return true;
 }
 
@@ -207,15 +209,15 @@ static void gather_panels(void *context, int64_t begin, int64_t end, int worker)
 {
     (void)worker;
     const LapackArguments *args = context;
-    int64_t size = type_size(args->type), panel = qr_panel(args);
+    int64_t size = type_size(args->type);
     void *copy = copied_reflectors(args);
-    for (int64_t first = begin; first < end; first += panel) {
-        int width = (int)min_int(panel, end - first);
+    for (int64_t first = begin; first < end; first += QR_PANEL) {
+        int width = (int)min_int(QR_PANEL, end - first);
         memcpy(at(args, copy, 0, first), at(args, args->results[0], 0, first),
                size * width * args->m);
         FORTRAN(args->helpers[LARFT], "F", "C", INT(args->m - first), &width,
                 at(args, copy, first, first), &args->m, (char *)args->operands[1] + first * size,
-                spare_column(args, first), INT(panel));
+                spare_column(args, first), INT(QR_PANEL));
     }
 }
 
@@ -223,27 +225,27 @@ static void multiply_tiles(void *context, int64_t begin, int64_t end, int worker
 {
     (void)worker;
     const LapackArguments *args = context;
-    int panel = qr_panel(args), tile = QR_PANELS_IN_A_TILE * panel;
+    int tile = qr_tile(args);
     for (int64_t column = begin; column < end; column += tile) {
         int stop = (int)min_int(column + tile, end);
         memset(at(args, args->results[0], 0, column), 0,
                (stop - column) * args->m * type_size(args->type));
         for (int64_t j = column; j < stop; j++)
             number_store_inexact(args->type, at(args, args->results[0], j, j), 1);
-        for (int first = (int)(min_int(stop, args->p) - 1) / panel * panel; first >= 0;
-             first -= panel) {
+        for (int first = (int)(min_int(stop, args->p) - 1) / QR_PANEL * QR_PANEL; first >= 0;
+             first -= QR_PANEL) {
             int start = (int)max_int(column, first);
-            reflect(args, copied_reflectors(args), "N", first, (int)min_int(panel, args->p - first),
-                    start, stop - start);
+            reflect(args, copied_reflectors(args), "N", first,
+                    (int)min_int(QR_PANEL, args->p - first), start, stop - start);
         }
     }
 }
 
-static void run_orgqr(LapackArguments *args)
+static bool run_orgqr(LapackArguments *args)
 {
-    int64_t panel = qr_panel(args);
-    lapack_share(args->pool, args->p, panel, gather_panels, args);
-    lapack_share(args->pool, args->n, QR_PANELS_IN_A_TILE * panel, multiply_tiles, args);
+    lapack_share(args->pool, args->p, QR_PANEL, gather_panels, args);
+    lapack_share(args->pool, args->n, qr_tile(args), multiply_tiles, args);
+    return true;
 }
 
 static bool prepare_orgqr(LapackArguments *args)
@@ -255,3 +257,79 @@ static bool prepare_orgqr(LapackArguments *args)
 }
 
 const LapackBlocking blocked_orgqr = {prepare_orgqr, run_orgqr, {"larfb", "larft"}};
+
+/* The SVD of a tall matrix, from that of its triangular factor. After QR's part of `spare`, which
+ * has room to work on each column of U, come the triangle and the reflectors' taus. */
+
+static void *triangle_of(const LapackArguments *args)
+{
+    return spare_column(args, (int64_t)args->n + max_int(args->n, args->p));
+}
+
+/* Whether no square of a large entry overflows or underflows. LAPACK would scale such a matrix. */
+static bool is_well_scaled(const LapackArguments *args)
+{
+    bool is_single = type_real_part(args->type) == TYPE_F32, is_in_range = true, is_tiny = true;
+    double limit = is_single ? 0x1p40 : 0x1p400;
+    const void *words = args->results[0];
+    for (int64_t i = 0, count = (int64_t)args->m * args->n << type_is_complex(args->type);
+         i < count; i++) {
+        double size = fabs(is_single ? ((const float *)words)[i] : ((const double *)words)[i]);
+        is_in_range &= size < limit;
+        is_tiny &= size < 1 / limit;
+    }
+    return is_in_range && !is_tiny;
+}
+
+/* The first columns of U have the triangle's vectors at their top, and the rest are the identity's.
+ */
+static void extend_vectors(void *context, int64_t begin, int64_t end, int worker)
+{
+    (void)worker;
+    const LapackArguments *args = context;
+    LapackArguments product = *args;
+    void *u = product.results[0] = args->results[2];
+    int tile = qr_tile(args);
+    for (int64_t j = begin; j < end; j++) {
+        int64_t known = j < args->n ? args->n : 0;
+        memset(at(args, u, known, j), 0, (args->m - known) * type_size(args->type));
+        if (!known)
+            number_store_inexact(args->type, at(args, u, j, j), 1);
+    }
+    for (int64_t column = begin; column < end; column += tile)
+        for (int first = (args->n - 1) / QR_PANEL * QR_PANEL; first >= 0; first -= QR_PANEL)
+            reflect(&product, args->results[0], "N", first, (int)min_int(QR_PANEL, args->n - first),
+                    (int)column, (int)min_int(tile, end - column));
+}
+
+static bool run_gesdd(LapackArguments *args)
+{
+    if (!is_well_scaled(args))
+        return false;
+    int64_t size = type_size(args->type), n = args->n;
+    void **r = args->results;
+    char *triangle = triangle_of(args);
+    LapackArguments factoring = *args;
+    factoring.results[1] = triangle + n * n * size;
+    run_geqrf(&factoring);
+    memset(triangle, 0, n * n * size);
+    for (int64_t j = 0; j < n; j++)
+        memcpy(triangle + j * n * size, at(args, r[0], 0, j), (j + 1) * size);
+    FORTRAN(args->function, &args->letters[0], &args->n, &args->n, triangle, &args->n, r[1], r[2],
+            &args->m, r[3], &args->n, args->work, &args->work_size,
+            type_is_complex(args->type) ? args->real_work : NULL, args->integer_work, r[4]);
+    if (args->letters[0] != 'N')
+        lapack_share(args->pool, args->p, qr_tile(args), extend_vectors, args);
+    return true;
+}
+
+static bool prepare_gesdd(LapackArguments *args)
+{
+    int64_t n = args->n;
+    if (args->m < 2 * n || !prepare_geqrf(args))
+        return false;
+    args->spare_size = (n + max_int(n, args->p)) * QR_PANEL + n * n + n;
+    return true;
+}
+
+const LapackBlocking blocked_gesdd = {prepare_gesdd, run_gesdd, {"larfb", "geqrt3"}};

@@ -71,14 +71,11 @@ static int find_type(const LapackRoutine *routine, const CustomCall *call)
     return index;
 }
 
-/* `names` is the real routine's, and then the complex one's if that differs. */
-static Status load_function(int type_index, const char *names, const FortranFunction **out_function)
+static Status load_function(int type_index, const char *name, const FortranFunction **out_function)
 {
-    const char *second = strchr(names, ' ');
-    const char *own = second && type_is_complex(letter_types[type_index]) ? second + 1 : names;
-    char name[16];
-    snprintf(name, sizeof name, "%c%.*s", type_letters[type_index], (int)strcspn(own, " "), own);
-    return lapack_load_function(name, out_function);
+    char typed[16];
+    snprintf(typed, sizeof typed, "%c%s", type_letters[type_index], name);
+    return lapack_load_function(typed, out_function);
 }
 
 static Status plan_call(const LapackRoutine *routine, const CustomCall *call, LapackPlan *plan)
@@ -93,7 +90,7 @@ static Status plan_call(const LapackRoutine *routine, const CustomCall *call, La
     plan->is_blocked = blocking && blocking->prepare(args);
     for (int i = 0; plan->is_blocked && i < LAPACK_MOST_HELPERS && blocking->helpers[i]; i++)
         TRY(load_function(index, blocking->helpers[i], &args->helpers[i]));
-    return routine->has_work && !plan->is_blocked ? query_work_size(plan) : STATUS_OK;
+    return routine->has_work ? query_work_size(plan) : STATUS_OK;
 }
 
 static Status instantiate(const void *context, const CustomCall *call, Arena *arena,
@@ -140,7 +137,8 @@ static void solve_range(void *context, int64_t begin, int64_t end, int worker)
             if (result.source >= 0 && args.results[i] != args.operands[result.source])
                 memcpy(args.results[i], args.operands[result.source], result.stride);
         }
-        (plan->is_blocked ? plan->routine->blocking->run : plan->routine->run)(&args);
+        if (!plan->is_blocked || !plan->routine->blocking->run(&args))
+            plan->routine->run(&args);
     }
 }
 
@@ -192,13 +190,34 @@ bool lapack_find_target(const char *name, CustomCallTarget *out_target)
     return routine != NULL;
 }
 
+static bool describe_layouts(LapackPlan *plan, LapackArray *arrays, int count,
+                             const Literal *leaves, const IntList *layouts)
+{
+    for (int i = 0; layouts && i < count; i++) {
+        LapackArray *array = &arrays[i];
+        if (array->leaf < 0 || layouts[array->leaf].count == 0)
+            continue;
+        IntList layout = layouts[array->leaf];
+        int rank = leaves[array->leaf].shape.rank;
+        if (layout.count != rank)
+            return false;
+        array->is_swapped = array->rank == 2 && layout.at[0] == rank - 2;
+        plan->has_swapped_layout |= array->is_swapped;
+        for (int d = 0; d < rank; d++)
+            if (layout.at[array->is_swapped && d < 2 ? 1 - d : d] != rank - 1 - d)
+                return false;
+    }
+    return true;
+}
+
 bool lapack_describe_call(const HloInstruction *call, LapackPlan *out_plan)
 {
     const LapackRoutine *routine = find_routine(call->attributes.custom_call->target);
     Literal operands[LAPACK_MOST_ARRAYS], results[LAPACK_MOST_ARRAYS];
     CustomCall shapes = {call, call->operand_count,
                          shape_is_tuple(call->shape) ? call->shape.rank : 1, operands, results};
-    if (!routine || max_int(shapes.operand_count, shapes.result_count) > LAPACK_MOST_ARRAYS)
+    if (!routine || call->attributes.custom_call->has_effect ||
+        max_int(shapes.operand_count, shapes.result_count) > LAPACK_MOST_ARRAYS)
         return false;
     for (int i = 0; i < shapes.operand_count; i++)
         operands[i] = (Literal){call->operands[i]->shape};
@@ -208,5 +227,10 @@ bool lapack_describe_call(const HloInstruction *call, LapackPlan *out_plan)
         lapack_match_call(routine, letter_types[find_type(routine, &shapes)], &shapes, out_plan);
     bool matches = !status_failed(status);
     status_free(status);
-    return matches;
+    const HloCustomCall *attributes = call->attributes.custom_call;
+    return matches &&
+           describe_layouts(out_plan, out_plan->operands, out_plan->operand_count, operands,
+                            attributes->operand_layouts) &&
+           describe_layouts(out_plan, out_plan->results, out_plan->result_count, results,
+                            attributes->result_layouts);
 }

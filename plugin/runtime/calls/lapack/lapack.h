@@ -11,5 +11,6 @@ void lapack_prefer_library(const char *path);
 bool lapack_find_target(const char *name, CustomCallTarget *out_target);
 
 /* The sizes and options of a custom call, for a backend that has its own code for some. False if it
- * is not LAPACK's, or is ill-formed. Nothing is loaded. */
+ * is not LAPACK's, is ill-formed, or has layouts other than row-major and column-major. Only this
+ * says which are swapped. Nothing is loaded. */
 bool lapack_describe_call(const HloInstruction *call, LapackPlan *out_plan);

@@ -289,7 +289,7 @@ const LapackRoutine lapack_routines[] = {
     {"ormqr", "unmqr", "Tmn Tj Tpq",   "Tpq2",                  ormqr, prepare_ormqr, true,
      {{"left"}, {"transpose"}}},
     {"gesdd", NULL,    "Tmn",          "Tmn0 Rk Tmp Tqn I",     gesdd, prepare_gesdd, true,
-     {{"mode", "ASN"}}},
+     {{"mode", "ASN"}}, &blocked_gesdd},
     {"gesvd", NULL,    "Tmn",          "Tmn0 Rk Tmp Tqn I",     gesvd, prepare_gesvd, true,
      {{"mode", "ASN"}}},
     {"syevd", "heevd", "Tnn",          "Tnn0 Rn I",             syevd, prepare_syevd, true,

@@ -6,7 +6,7 @@
 #include "hlo/types.h"
 #include "runtime/calls/lapack/library.h"
 
-enum { LAPACK_MOST_ARRAYS = 6, LAPACK_MOST_OPTIONS = 4, LAPACK_MOST_HELPERS = 12 };
+enum { LAPACK_MOST_ARRAYS = 6, LAPACK_MOST_OPTIONS = 4, LAPACK_MOST_HELPERS = 3 };
 
 /* One problem of a batch. Every int is LAPACK's 32-bit integer. */
 typedef struct {
@@ -32,8 +32,9 @@ typedef struct {
 /* Another way to do a large problem, in parts that threads share. */
 typedef struct {
     bool (*prepare)(LapackArguments *args); /* says whether it applies, and sizes the workspaces */
-    void (*run)(LapackArguments *args);
-    /* The other routines that it calls. A name for complex types may follow, after a space. */
+    /* Returns false, having done nothing, to leave this problem to the routine itself. */
+    bool (*run)(LapackArguments *args);
+    /* The other routines that it calls. */
     const char *helpers[LAPACK_MOST_HELPERS];
 } LapackBlocking;
 

@@ -5,15 +5,16 @@
 #include "runtime/calls/lapack/routines.h"
 
 typedef struct {
-    int leaf;       /* among the call's operands or results; -1 if this type has no such array */
-    int rank;       /* of one problem */
-    int64_t stride; /* the bytes of one problem */
-    int source;     /* the operand that a result begins as, or -1 */
+    int leaf;        /* among the call's operands or results; -1 if this type has no such array */
+    int rank;        /* of one problem */
+    int64_t stride;  /* the bytes of one problem */
+    int source;      /* the operand that a result begins as, or -1 */
+    bool is_swapped; /* its layout is column-major, and not the default */
 } LapackArray;
 
 typedef struct {
     const LapackRoutine *routine;
-    bool is_blocked;
+    bool is_blocked, has_swapped_layout;
     LapackArguments args; /* all but its arrays and workspaces */
     int64_t batch_count;
     int operand_count, result_count;

@@ -1,6 +1,7 @@
 /* Finding the keys of a comparator, and sort and top-k against the evaluator. */
 #include "base/integer.h"
 #include "cpu/routines/sort/comparator.h"
+#include "cpu/routines/sort/order.h"
 #include "support/differential.h"
 #include "support/program.h"
 
@@ -83,7 +84,8 @@ Test(sort, finds_no_keys_where_the_sides_differ_or_mix)
 
 Test(sort, is_stable_at_each_length_where_the_method_changes)
 {
-    static const char *const lengths[] = {"1", "2", "6", "7", "127", "128", "129", "2047", "2048"};
+    static const char *const lengths[] = {"1",  "2",  "4",  "5",   "7",   "8",
+                                          "17", "64", "65", "128", "129", "2047"};
     for (int i = 0; i < COUNT_OF(lengths); i++) {
         check(sort_text("f32", "s32", lengths[i], 0, as_jax), VALUES_EDGES);
         check(sort_text("f32", "s64", lengths[i], 0, by_both), VALUES_WHOLE);
@@ -105,6 +107,65 @@ Test(sort, shares_rows_among_threads)
 {
     check(sort_text("f32", "s32", "2,2500", 1, as_jax), VALUES_ORDINARY);
     check(sort_text("f64", "u64", "300,20", 1, by_both_with_select), VALUES_WHOLE);
+}
+
+static const char *values_text(const char *type, const char *dims, const char *comparator)
+{
+    return text_format(test_arena(),
+                       "precedes { a = %s[] parameter(0)\n b = %s[] parameter(1)\n %s }\n"
+                       "x = %s[%s] parameter(0)\n"
+                       "r = sort(x), dimensions={0}, is_stable=true, to_apply=precedes",
+                       type, type, comparator, type, dims);
+}
+
+Test(sort, sorts_values_as_their_own_keys_unless_the_keys_lose_something)
+{
+    static const char *const types[] = {"s32", "u32", "s64", "u64", "f32", "f64"};
+    static const char *const shapes[] = {"3", "9", "33", "100,3", "256", "257", "1500"};
+    for (int i = 0; i < COUNT_OF(shapes); i++) {
+        for (int t = 0; t < COUNT_OF(types); t++) {
+            const char *comparator =
+                text_format(test_arena(), "r = compare(a, b), direction=%s%s",
+                            (i + t) % 2 ? "LT" : "GT", *types[t] == 'f' ? ", type=TOTALORDER" : "");
+            check(values_text(types[t], shapes[i], comparator),
+                  i % 2 ? VALUES_EDGES : VALUES_WHOLE);
+        }
+        check(values_text("f32", shapes[i], as_jax), VALUES_ORDINARY);
+        check(values_text("f32", shapes[i], as_jax), VALUES_EDGES);
+    }
+}
+
+Test(sort, shares_a_long_row_among_threads)
+{
+    check(values_text("s32", "32771", "r = compare(a, b), direction=LT"), VALUES_EDGES);
+    check(sort_text("f64", "s8", "32771", 0, "r = compare(a, b), direction=GT, type=TOTALORDER"),
+          VALUES_EDGES);
+}
+
+Test(sort, halves_the_range_of_values_once_its_samples_have_failed)
+{
+    enum { LENGTH = 3000 };
+    CpuTarget target;
+    ASSERT_OK(cpu_target_detect(ISA_NATIVE, 1, &target));
+    int64_t *items = ARENA_ARRAY(test_arena(), int64_t, LENGTH);
+    for (int64_t i = 0; i < LENGTH; i++)
+        items[i] = i * 7 % LENGTH / 300 - 5;
+    target.order->wide->sort(&(SortSpan){items, LENGTH, INT64_MIN, INT64_MAX, .patience = 0});
+    for (int64_t i = 0; i < LENGTH; i++)
+        cr_assert_eq(items[i], i / 300 - 5);
+}
+
+Test(sort, gives_positions_for_an_iota_along_the_row_alone)
+{
+    for (int i = 0; i < 4; i++)
+        check(text_format(test_arena(),
+                          "precedes { a = f32[] parameter(0) b = f32[] parameter(1)\n"
+                          "c = s%d[] parameter(2) d = s%d[] parameter(3)\n"
+                          "r = compare(a, b), direction=LT }\n"
+                          "x = f32[21,9] parameter(0) y = s%d[21,9] iota(), iota_dimension=%d\n"
+                          "r = sort(x, y), dimensions={0}, is_stable=true, to_apply=precedes",
+                          32 << i % 2, 32 << i % 2, 32 << i % 2, i / 2),
+              VALUES_WHOLE);
 }
 
 Test(sort, compiles_any_other_comparator)

@@ -1,9 +1,8 @@
 /* Gives threads a share in a scatter of many short updates to a small array, such as a histogram or
  * a segment sum. Each run of the updates goes to a copy of its own, and the copies are combined.
  * How many there are depends only on the shapes. */
-#include "cpu/split_scatters.h"
-
 #include "base/integer.h"
+#include "cpu/passes/cpu_passes.h"
 #include "emit/reducer.h"
 #include "hlo/analysis/match.h"
 #include "hlo/build/phrases.h"

@@ -1,5 +1,0 @@
-#pragma once
-
-#include "passes/pipeline.h"
-
-PassFunction pass_split_scatters;
