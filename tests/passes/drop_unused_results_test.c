@@ -5,10 +5,10 @@
     "first { a = f32[] parameter(0) b = f32[] parameter(1) c = s32[] parameter(2) " \
     "d = s32[] parameter(3) r = compare(a, b), direction=LT }\n"
 
-#define ARGSORT                                                            \
-    BY_FIRST                                                               \
-        "x = f32[2,5] parameter(0) i = s32[2,5] iota(), iota_dimension=1 " \
-        "s = sort(x, i), dimensions={1}, to_apply=first order = get-tuple-element(s), index=1 "
+#define ARGSORT                                                        \
+    BY_FIRST                                                           \
+    "x = f32[2,5] parameter(0) i = s32[2,5] iota(), iota_dimension=1 " \
+    "s = sort(x, i), dimensions={1}, to_apply=first order = get-tuple-element(s), index=1 "
 
 #define TAKE(array)                                                              \
     "j = s32[2,5,1] reshape(order) g = gather(" array ", j), offset_dims={}, "   \

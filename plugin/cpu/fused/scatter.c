@@ -27,45 +27,61 @@ LastWindow scatter_keep_last(KirBuilder *builder, ElementType type, int lanes)
                         lanes_variable(builder, element_constant(builder, type, zero), lanes)};
 }
 
-/* A branch would be mispredicted at the end of each run, so memory is read in any case. If the
- * window is the last one again, the array's first is read instead, which no store is delaying. */
-static Element reload_or_recall(Emitter *emitter, const Array *array, const Index *offset,
-                                Shape shape, LastWindow last)
+static Array window_at(Emitter *emitter, const Array *array, ElementType type, KirValue *start)
 {
-    IndexSpace *space = &emitter->space;
-    KirValue *start = index_shared_part(space, offset);
-    KirValue *is_again = compare(KIR_EQ, start, kir_read(space->builder, last.offset));
-    kir_write(space->builder, last.offset, start);
-    const Index *place = index_opaque(space, choose(is_again, integer(start, 0), start),
-                                      shape_element_count(shape), 1, 0);
-    int64_t stride;
-    if (offset->lanes > 1 && index_lane_stride(offset, &stride))
-        place = index_add(space, place, index_lane(space, offset->lanes), stride);
-    return element_select(space->builder, is_again, lanes_read(space->builder, last.value),
-                          emit_reload(emitter, array, shape.type, place));
+    KirValue *bytes = kir_binary_integer(emitter->space.builder, KIR_MUL, start, type_size(type));
+    return (Array){add(array->address, bytes)};
 }
 
+/* A branch would be mispredicted at the end of each run, so memory is read in any case. If the
+ * window is the last one again, the array's first is read instead, which no store is delaying. */
+static Element reload_or_recall(Emitter *emitter, const Array *array, KirValue *start,
+                                const Index *within, LastWindow last)
+{
+    KirBuilder *builder = emitter->space.builder;
+    Element known = lanes_read(builder, last.value);
+    KirValue *is_again = compare(KIR_EQ, start, kir_read(builder, last.offset));
+    kir_write(builder, last.offset, start);
+    Array window =
+        window_at(emitter, array, known.type, choose(is_again, integer(start, 0), start));
+    return element_select(builder, is_again, known,
+                          emit_reload(emitter, &window, known.type, within));
+}
+
+/* The windows' addresses are made before the branch, since no part of them could leave it. */
 static void combine(Emitter *emitter, const HloInstruction *scatter, ScatterUpdate update,
                     Array *const *results, LastWindow last)
 {
-    KirBuilder *builder = emitter->space.builder;
+    IndexSpace *space = &emitter->space;
     size_t count = scatter->operand_count / 2;
-    Element *arguments = ARENA_ARRAY(emitter->space.arena, Element, 3 * count);
+    Element *arguments = ARENA_ARRAY(space->arena, Element, 3 * count);
     Element *combined = arguments + 2 * count;
-    kir_if(builder, kir_extract(builder, update.inside, 0));
+    Array *windows = ARENA_ARRAY(space->arena, Array, count);
+    const Index *within = update.offset;
+    KirValue *start = kir_integer(space->builder, KIR_I64, 0);
+    int64_t stride = 0;
+    if (!emitter->survey && (within->lanes == 1 || index_lane_stride(within, &stride))) {
+        start = index_shared_part(space, within);
+        within = within->lanes == 1
+                     ? index_constant(space, 0)
+                     : index_scale(space, index_lane(space, within->lanes), stride, 0);
+    }
+    for (size_t k = 0; k < count && !emitter->survey; k++)
+        windows[k] = window_at(emitter, results[k], scatter->operands[k]->shape.type, start);
+
+    kir_if(space->builder, kir_extract(space->builder, update.inside, 0));
     for (size_t k = 0; k < count; k++) {
-        Shape shape = scatter->operands[k]->shape;
-        arguments[k] = last.offset
-                           ? reload_or_recall(emitter, results[k], update.offset, shape, last)
-                           : emit_reload(emitter, results[k], shape.type, update.offset);
+        arguments[k] = last.offset ? reload_or_recall(emitter, results[k], start, within, last)
+                                   : emit_reload(emitter, &windows[k],
+                                                 scatter->operands[k]->shape.type, within);
         arguments[count + k] = update.elements[k];
     }
-    element_call(builder, scatter->callees[0], arguments, combined);
+    element_call(space->builder, scatter->callees[0], arguments, combined);
     for (size_t k = 0; k < count; k++)
-        emit_store(emitter, results[k], update.offset, combined[k]);
+        emit_store(emitter, &windows[k], within, combined[k]);
     if (last.offset)
-        lanes_write(builder, last.value, combined[0]);
-    kir_end(builder);
+        lanes_write(space->builder, last.value, combined[0]);
+    kir_end(space->builder);
 }
 
 void scatter_window(Emitter *emitter, const HloInstruction *scatter, const Point *point,

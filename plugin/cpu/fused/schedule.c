@@ -37,33 +37,56 @@ static bool windows_tile(const Scheduler *scheduler)
     return true;
 }
 
+/* Whether a window of so many elements is one element or one vector. */
+static bool is_one_piece(const Scheduler *scheduler, int64_t window)
+{
+    if (window == 1 || scheduler->vector < 0)
+        return window == 1;
+    const LoopAxis *axis = axis_at(scheduler, scheduler->vector);
+    return axis->is_inner && axis->cuts.count == 0 && axis->size == window &&
+           window <= axis->lanes && windows_tile(scheduler);
+}
+
+/* Such a window is only a few instructions, so the loop's own are worth sharing among several. */
+static void plan_short_windows(Scheduler *scheduler)
+{
+    enum { WINDOWS_AT_ONCE = 4 };
+    Schedule *schedule = scheduler->schedule;
+    const HloInstruction *scatter = schedule->fusion.hero;
+    schedule->keeps_last_window = scatter->operand_count == 3 &&
+                                  scatter->attributes.indexing->indices_are_sorted &&
+                                  scatter->callees[0]->root->op != HLO_PARAMETER;
+    int last = scheduler->domain.axes.count - 1;
+    while (last >= 0 && axis_at(scheduler, last)->is_inner)
+        last--;
+    if (schedule->cycles >= WORTH_MORE_CODE && last >= 0 && last != scheduler->vector &&
+        scheduler->copies == 1)
+        scheduler_unroll(scheduler, last, WINDOWS_AT_ONCE, LARGEST_BODY);
+}
+
 /* Each window is somewhere new, and its work is too long for the processor to see the next one. */
 static void plan_windows(Scheduler *scheduler)
 {
     enum { CACHED_BYTES = 512 << 10, BYTES_AHEAD = 2048, MOST_WINDOWS_AHEAD = 16 };
+    enum { FAR_BYTES = 4 << 20 }; /* of a target whose short windows are worth fetching */
     enum { CYCLES_PER_PART = 4, MOST_PARTS = 16 };
     Schedule *schedule = scheduler->schedule;
     int64_t count = 1, window = 1;
     for (int a = 0; a < scheduler->domain.axes.count; a++)
         *(axis_at(scheduler, a)->is_inner ? &window : &count) *= axis_at(scheduler, a)->size;
-    bool is_one_piece = window == 1 || (scheduler->vector >= 0 && windows_tile(scheduler) &&
-                                        axis_at(scheduler, scheduler->vector)->is_inner &&
-                                        axis_at(scheduler, scheduler->vector)->cuts.count == 0 &&
-                                        axis_at(scheduler, scheduler->vector)->size == window &&
-                                        window <= schedule->vector.lanes);
-    const HloInstruction *scatter = schedule->fusion.hero;
-    schedule->keeps_last_window = is_one_piece && scatter->operand_count == 3 &&
-                                  scatter->attributes.indexing->indices_are_sorted &&
-                                  scatter->callees[0]->root->op != HLO_PARAMETER;
+    bool is_short = is_one_piece(scheduler, window);
+    if (is_short)
+        plan_short_windows(scheduler);
     if (schedule->cycles < WORTH_MORE_CODE || count == 1 || scheduler->vector < 0 ||
         !axis_at(scheduler, scheduler->vector)->is_inner)
         return;
 
     int64_t largest = 0;
     HloInstructions parameters = schedule->fusion.body->parameters;
-    for (int i = 0; i < (is_one_piece ? 1 : parameters.count); i++)
+    for (int i = 0; i < parameters.count; i++)
         largest = max_int(largest, shape_byte_size(parameters.at[i]->shape));
-    if (largest > CACHED_BYTES)
+    if (largest > CACHED_BYTES &&
+        (!is_short || shape_byte_size(parameters.at[0]->shape) > FAR_BYTES))
         schedule->lookahead = min_int(
             BYTES_AHEAD / (window * type_size(schedule->fusion.domain.type)), MOST_WINDOWS_AHEAD);
     int64_t parts = min_int(schedule->cycles / count / CYCLES_PER_PART, MOST_PARTS);

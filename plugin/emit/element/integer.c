@@ -1,4 +1,5 @@
 /* Integer arithmetic. It wraps, and where C would trap it gives XLA's values. */
+#include "base/integer.h"
 #include "emit/element/parts.h"
 
 /* Processors have no vector division of 64-bit integers. But most of those are below 2^51, and then
@@ -21,9 +22,54 @@ static KirValue *truncated_quotient(bool is_signed, KirValue *a, KirValue *b)
     return kir_read(builder, result);
 }
 
+/* Whether a value is unlikely to wait for the last trip of the loop at `depth`. */
+static bool is_ready_early(const KirValue *value, int depth, int patience)
+{
+    if (value->block->depth < depth || value->op == KIR_LOAD)
+        return true;
+    bool is_ready = patience > 0 && kir_op_is(value->op, KIR_PURE);
+    for (int i = 0; is_ready && i < COUNT_OF(value->operands) && value->operands[i]; i++)
+        is_ready = is_ready_early(value->operands[i], depth, patience - 1);
+    return is_ready;
+}
+
+/* A lone dividend that waits for the last trip need not wait for a division too. */
+static bool suits_reciprocal(const KirValue *a, const KirValue *b)
+{
+    enum { PATIENCE = 3 };
+    int depth = a->block->depth;
+    return bit_width(a) == 64 && a->type.lanes == 1 && b->type.lanes == 1 &&
+           b->op != KIR_CONSTANT && is_ready_early(b, depth, PATIENCE) &&
+           !is_ready_early(a, depth, PATIENCE);
+}
+
+static KirValue *negate_where(KirValue *a, KirValue *sign)
+{
+    return subtract(binary(KIR_XOR, a, sign), sign);
+}
+
+/* A product with the reciprocal, rounded down, is the quotient or one less. */
+static KirValue *divide_by_reciprocal(HloOp op, bool is_signed, KirValue *a, KirValue *b)
+{
+    KirValue *a_sign = is_signed ? with_bits(KIR_SAR, a, 63) : integer(a, 0);
+    KirValue *b_sign = is_signed ? with_bits(KIR_SAR, b, 63) : integer(b, 0);
+    KirValue *dividend = is_signed ? binary(KIR_MAX, a, negate(a)) : a,
+             *divisor = negate_where(b, b_sign);
+    KirValue *rough = binary(KIR_MUL_HIGH, dividend, binary(KIR_UDIV, integer(b, -1), divisor));
+    KirValue *rest = subtract(dividend, multiply(rough, divisor));
+    KirValue *is_short = compare(KIR_UNSIGNED_LE, divisor, rest);
+    if (op == HLO_REMAINDER)
+        return negate_where(choose(is_short, subtract(rest, divisor), rest), a_sign);
+    KirValue *whole = choose(is_short, with_bits(KIR_ADD, rough, 1), rough);
+    return choose(has_bits(b, 0), integer(a, -1),
+                  negate_where(whole, binary(KIR_XOR, a_sign, b_sign)));
+}
+
 /* x / 0 is all ones, and the lowest number over -1 wraps to itself. */
 static KirValue *quotient(bool is_signed, KirValue *a, KirValue *b)
 {
+    if (suits_reciprocal(a, b))
+        return divide_by_reciprocal(HLO_DIVIDE, is_signed, a, b);
     KirValue *result = truncated_quotient(is_signed, a, b);
     if (is_signed)
         result = choose(has_bits(b, -1), negate(a), result);
@@ -34,6 +80,8 @@ static KirValue *remainder_of(bool is_signed, KirValue *a, KirValue *b)
 {
     if (!is_signed && b->op == KIR_CONSTANT && !(b->bits & ((uint64_t)b->bits - 1)))
         return binary(KIR_AND, a, with_bits(KIR_SUB, b, 1));
+    if (suits_reciprocal(a, b))
+        return divide_by_reciprocal(HLO_REMAINDER, is_signed, a, b);
     /* Where the quotient is unspecified, the divisor is 0 or -1. */
     KirValue *rest = subtract(a, multiply(truncated_quotient(is_signed, a, b), b));
     return is_signed ? choose(has_bits(b, -1), integer(a, 0), rest) : rest;

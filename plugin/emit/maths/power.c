@@ -189,22 +189,26 @@ static KirValue *remainder_by_division(KirValue *x, KirValue *y)
     return maths_unless_rare(times_sign(rest, x), rare, KIR_CALL_FMOD, x, y);
 }
 
-/* A lone remainder is likely to be a link of a chain, so it should not wait for a division. A
- * product with the reciprocal nearly always gives the right quotient, and a remainder in range
- * proves it. */
+/* A lone remainder is likely to be a link of a chain, so it should not wait for a division. An
+ * angle that is being wrapped is mostly in range already. Otherwise a product with the reciprocal
+ * nearly always gives the right quotient, and a remainder in range proves it. */
 KirValue *maths_fmod(KirValue *x, KirValue *y)
 {
     if (x->type.lanes > 1 || y->type.lanes > 1)
         return remainder_by_division(x, y);
     KirBuilder *builder = builder_of(x);
-    KirValue *divisor = magnitude(y), *sign = sign_bit(x);
-    KirValue *rest =
-        subtract_product(x, unary(KIR_TRUNC, multiply(x, reciprocal(divisor))), divisor);
+    KirValue *divisor = magnitude(y), *inverse = reciprocal(divisor);
+    KirValue *result = kir_variable(builder, x);
+    KirValue *is_inside = both(compare(KIR_LT, magnitude(x), divisor), is_above(magnitude(x), 0));
+    kir_if(builder, invert(is_inside));
+    KirValue *sign = sign_bit(x);
+    KirValue *rest = subtract_product(x, unary(KIR_TRUNC, multiply(x, inverse)), divisor);
     KirValue *size = binary(KIR_XOR, rest, sign);
     KirValue *is_right = both(compare(KIR_LE, number(x, 0), size), compare(KIR_LT, size, divisor));
-    KirValue *result = kir_variable(builder, either(rest, sign));
+    kir_write(builder, result, either(rest, sign));
     kir_if(builder, invert(both(is_right, is_above(divisor, smallest_divisor(x)))));
     kir_write(builder, result, remainder_by_division(x, y));
+    kir_end(builder);
     kir_end(builder);
     return kir_read(builder, result);
 }

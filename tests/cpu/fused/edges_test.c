@@ -40,3 +40,30 @@ Test(edges, a_scatter_keeps_its_order_when_a_reshape_splits_its_updates)
           "s = scatter(a, j, u), update_window_dims={}, inserted_window_dims={0}, "
           "scatter_dims_to_operand_dims={0}, index_vector_dim=1, to_apply=last");
 }
+
+/* The dividend goes round the loop, and the divisor is read on each trip. */
+Test(edges, a_chain_of_wide_quotients_and_remainders_is_exact)
+{
+    for (int i = 0; i < 8; i++) {
+        const char *type = i % 2 ? "s64" : "u64";
+        const char *state =
+            text_format(test_arena(), "(s32[], %s[], %s[500], %s[500])", type, type, type);
+        const char *text = text_format(
+            test_arena(),
+            "test { s = %s parameter(0) i = get-tuple-element(s), index=0 "
+            "  n = s32[] constant(500) c = compare(i, n), direction=LT }\n"
+            "step { s = %s parameter(0) i = get-tuple-element(s), index=0 "
+            "  a = get-tuple-element(s), index=1 xs = get-tuple-element(s), index=2 "
+            "  ys = get-tuple-element(s), index=3 one = s32[] constant(1) j = add(i, one) "
+            "  x = dynamic-slice(xs, i), dynamic_slice_sizes={1} b = %s[] reshape(x) "
+            "  y = dynamic-slice(ys, i), dynamic_slice_sizes={1} next = %s[] reshape(y) "
+            "  r = %s(a, b) u = %s[1] reshape(r) zs = dynamic-update-slice(ys, u, i) "
+            "  t = tuple(j, next, xs, zs) }\n"
+            "z = s32[] constant(0) a = %s[] parameter(0) xs = %s[500] parameter(1) "
+            "ys = %s[500] parameter(2) s = tuple(z, a, xs, ys) w = while(s), condition=test, "
+            "body=step",
+            state, state, type, type, i / 2 % 2 ? "divide" : "remainder", type, type, type, type);
+        ASSERT_OK(differential_compiled(
+            &(Trial){.text = text, .values = i < 4 ? VALUES_EDGES : VALUES_ORDINARY}));
+    }
+}
