@@ -119,7 +119,8 @@ def _unroll_short_permutations(platform: str) -> None:
         return rows
 
     def lower(ctx: Any, pivots: Any, *, permutation_size: Any) -> Any:
-        is_short = isinstance(permutation_size, int) and permutation_size <= LONGEST_UNROLLED_SWAPS
+        sizes = permutation_size, ctx.avals_in[0].shape[-1]
+        is_short = all(isinstance(size, int) and size <= LONGEST_UNROLLED_SWAPS for size in sizes)
         is_whole = not any(ctx.avals_in[0].sharding.spec)
         rule = mlir.lower_fun(follow_rows, False) if is_short and is_whole else portable.rule
         return rule(ctx, pivots, permutation_size=permutation_size)

@@ -18,9 +18,8 @@ bool algebra_suits_routine(const HloInstruction *instruction)
     AlgebraProblem problem;
     if (!algebra_describe(instruction, &problem))
         return false;
-    if (problem.count >= FEWEST_BATCHED)
-        return problem.order <= problem.limits.batched;
-    return problem.count > 1 && problem.order <= problem.limits.alone;
+    return problem.count >= FEWEST_BATCHED ||
+           problem.order <= (problem.count > 1 ? problem.limits.alone : problem.limits.once);
 }
 
 bool algebra_suits_loop(const HloInstruction *instruction)

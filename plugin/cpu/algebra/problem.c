@@ -7,16 +7,15 @@
 /* The limits were fitted by timing batches of each order both ways, in f64. */
 static const AlgebraLimits direct_limits = {.unrolled = 6, .alone = 16, .batched = 96};
 static const AlgebraLimits triangular_limits = {.unrolled = 6, .alone = 16, .batched = 40};
-static const AlgebraLimits tridiagonal_limits = {.unrolled = 8, .alone = INT32_MAX, INT32_MAX};
+/* An f32 counts rows exactly up to this. */
+enum { LONGEST_SYSTEM = 1 << 24 };
+static const AlgebraLimits tridiagonal_limits = {
+    .unrolled = 8, .alone = LONGEST_SYSTEM, .once = LONGEST_SYSTEM, .batched = LONGEST_SYSTEM};
 /* Beyond 25, LAPACK finds the vectors in another way, which gives them other signs. */
 static const AlgebraLimits vector_limits = {.unrolled = 4, .alone = 12, .batched = 25};
 static const AlgebraLimits value_limits = {.unrolled = 4, .alone = 12, .batched = 96};
 
-enum {
-    /* Of all the arrays of one problem: a vector of larger ones does not fit in the cache. */
-    MOST_ENTRIES = 1 << 16,
-    INSTRUCTIONS_PER_ROTATION = 400, /* with its share of waiting, of shifts and of tests */
-};
+enum { INSTRUCTIONS_PER_ROTATION = 400 }; /* with its share of waiting, of shifts and of tests */
 
 static bool describe_op(const HloInstruction *instruction, AlgebraProblem *problem)
 {
@@ -115,9 +114,10 @@ static bool measure(AlgebraProblem *problem)
             entries += capped_product(port->rows, port->columns);
         problem->order = max_int(problem->order, max_int(port->rows, port->columns));
     }
-    if (entries > MOST_ENTRIES)
+    if (problem->order > problem->limits.batched)
         return false;
-    problem->work = entries * (8 + shortest) * (type_is_complex(problem->type) ? 3 : 1);
+    problem->work =
+        capped_product(entries, (8 + shortest) * (type_is_complex(problem->type) ? 3 : 1));
     if (problem->method == method_eigh || problem->method == method_svd)
         problem->work += shortest * shortest * INSTRUCTIONS_PER_ROTATION;
     return problem->count > 0;

@@ -18,6 +18,7 @@ typedef struct {
 typedef struct {
     int unrolled; /* kept in registers */
     int alone;    /* solved one at a time faster than by a call */
+    int once;     /* worth compiling for a single one outside a loop */
     int batched;  /* solved a vector at a time faster than by the routines or LAPACK */
 } AlgebraLimits;
 
@@ -33,5 +34,6 @@ typedef struct {
     AlgebraPort ports[MOST_PORTS];
 } AlgebraProblem;
 
-/* False for any other instruction, for an ill-formed call, and for empty arrays. */
+/* False for any other instruction, for an ill-formed call, and for arrays that are empty or beyond
+ * the limits. */
 bool algebra_describe(const HloInstruction *instruction, AlgebraProblem *out_problem);

@@ -24,6 +24,23 @@ static const double sine_divisors[] = {1,
                                        5.109094217170944e19,
                                        -2.585201673888498e22};
 
+/* (atan(u) - u + u^3 / 3) / u^5 in terms of u^2, for |u| <= tan(pi / 8) */
+static const double short_arctangent_tail[] = {0.19999999952527328, -0.14285694324840406,
+                                               0.11109739119730738, -0.09056015958247102,
+                                               0.07282801288238495, -0.043414542894379224};
+static const double arctangent_tail[] = {0.2,
+                                         -0.14285714285714105,
+                                         0.11111111111060554,
+                                         -0.09090909085380809,
+                                         0.07692307379147906,
+                                         -0.06666656163722216,
+                                         0.05882128572794229,
+                                         -0.05259980628447766,
+                                         0.0473155626190729,
+                                         -0.0415263265255384,
+                                         0.03172976140505958,
+                                         -0.015002126115556513};
+
 static const double parts_of_pi[] = {M_PI, 1.2246467991473532e-16, -2.9947698097183397e-33};
 
 /* Both sine and cosine are sin(x - turns * pi), negated by `sign`. */
@@ -136,9 +153,6 @@ static Precise choose_precise(KirValue *predicate, Precise on_true, KirValue *on
  * words. No term waits for another, since a chain of these is bound by latency. */
 static KirValue *add_arctangent(Precise base, Precise rise, Precise run)
 {
-    double tail[21];
-    for (int k = 0; k < COUNT_OF(tail); k++)
-        tail[k] = (k % 2 ? -1.0 : 1.0) / (2 * k + 5);
     KirValue *u = divide(rise.value, run.value), *one = number(u, 1);
     Precise square = maths_exact_product(u, u), cube = maths_exact_product(square.value, u);
     cube.excess = multiply_add(square.excess, u, cube.excess);
@@ -154,11 +168,10 @@ static KirValue *add_arctangent(Precise base, Precise rise, Precise run)
     KirValue *early = multiply_add(cube.value, number(u, -fma(third, 3, -1) / 3), base.excess);
     early = multiply_add(multiply(residue, reciprocal(run.value)), slope, early);
     KirValue *late = multiply_subtract(
-        cube.excess, multiply_add(square.value, number(u, tail[0]), number(u, -third)),
-        term.excess);
+        cube.excess, multiply_add(square.value, number(u, 0.2), number(u, -third)), term.excess);
     KirValue *excess = add(add(add(head.excess, sum.excess), late), early);
-    KirValue *series =
-        maths_estrin(square.value, (Coefficients){is_single(u) ? 9 : COUNT_OF(tail), tail});
+    KirValue *series = maths_estrin(square.value, is_single(u) ? COEFFICIENTS(short_arctangent_tail)
+                                                               : COEFFICIENTS(arctangent_tail));
     return subtract(sum.value,
                     subtract_product(excess, multiply(cube.value, square.value), series));
 }
