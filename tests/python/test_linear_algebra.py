@@ -69,6 +69,17 @@ def test_vectors_are_orthogonal_in_single_precision_even_for_a_low_rank(dtype):
         np.testing.assert_allclose(vectors @ vectors.conj().mT, identity, atol=1e-5)
 
 
+@pytest.mark.parametrize("order", [4, 6])
+def test_iterations_converge_where_entries_span_the_range_of_floats(order):
+    rng, a = np.random.default_rng(1), matrices(3000, order, order)
+    a = np.tril(a * 10 ** rng.uniform(-30, 30, a.shape) * (rng.random(a.shape) < 0.6))
+    a = (a + a.mT).astype(np.float32)
+    values = np.linalg.eigvalsh(a.astype(np.float64))
+    bound = 1e-5 * abs(values).max(1, keepdims=True)
+    assert (abs(jnp.linalg.eigvalsh(a) - values) <= bound).all()
+    assert (abs(jnp.linalg.svdvals(a)[:, ::-1] - np.sort(abs(values))) <= bound).all()
+
+
 @pytest.mark.parametrize("shape", [(530, 520), (515, 800), (900, 75), (70, 1000)])
 @pytest.mark.parametrize("dtype", [np.float64, np.complex128])
 def test_a_large_matrix_is_factored_in_tiles(shape, dtype):

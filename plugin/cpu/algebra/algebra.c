@@ -54,7 +54,7 @@ static Shape flat_shape(const AlgebraPort *port, int64_t *size)
     return (Shape){port->type, 1, .dims = size};
 }
 
-static void take_elements(Grid words, const AlgebraPort *port, const Array *array)
+static void take_elements(LaneGrid words, const AlgebraPort *port, const Array *array)
 {
     KirBuilder *builder = words.space->builder;
     int64_t size, parts = type_is_complex(port->type) ? 2 : 1;
@@ -64,7 +64,7 @@ static void take_elements(Grid words, const AlgebraPort *port, const Array *arra
         real_set(words, i, elements[i->bits / parts].parts[i->bits % parts]);
 }
 
-static void give_elements(Grid words, const AlgebraPort *port, Array *array)
+static void give_elements(LaneGrid words, const AlgebraPort *port, Array *array)
 {
     int64_t parts = type_is_complex(port->type) ? 2 : 1;
     array->elements = ARENA_ARRAY(kir_arena(words.space->builder), Element, words.rows->bits);
@@ -80,7 +80,7 @@ static void give_elements(Grid words, const AlgebraPort *port, Array *array)
 static void emit_group(Workspace *space, const AlgebraProblem *problem, Array *const *arrays,
                        KirValue *first)
 {
-    Grid grids[MOST_PORTS], words[MOST_PORTS];
+    LaneGrid grids[MOST_PORTS], words[MOST_PORTS];
     for (int i = 0; i < problem->port_count; i++) {
         const AlgebraPort *port = &problem->ports[i];
         bool is_operand = i < problem->operand_count, is_complex = type_is_complex(port->type);
@@ -89,8 +89,9 @@ static void emit_group(Workspace *space, const AlgebraProblem *problem, Array *c
             grids[i] = grids[port->source], words[i] = words[port->source];
             continue;
         }
-        Grid stored = port->is_column_major ? grid_create(space, port->columns, rows, is_complex)
-                                            : grid_create(space, rows, port->columns, is_complex);
+        LaneGrid stored = port->is_column_major
+                              ? grid_create(space, port->columns, rows, is_complex)
+                              : grid_create(space, rows, port->columns, is_complex);
         grids[i] = port->is_column_major ? grid_transposed(stored) : stored;
         words[i] = grid_words(stored);
         if (is_operand && first)

@@ -77,13 +77,13 @@ KirValue *entry_size(GridEntry a)
 
 /* Vectors */
 
-void vector_scale(Grid x, GridEntry factor)
+void vector_scale(LaneGrid x, GridEntry factor)
 {
     FOR_EACH (x.space, i, x.rows)
         vector_set(x, i, entry_product(vector_get(x, i), factor));
 }
 
-void vector_subtract_multiple(Grid y, GridEntry factor, Grid x)
+void vector_subtract_multiple(LaneGrid y, GridEntry factor, LaneGrid x)
 {
     FOR_EACH (y.space, i, y.rows) {
         GridEntry from = vector_get(y, i);
@@ -91,7 +91,7 @@ void vector_subtract_multiple(Grid y, GridEntry factor, Grid x)
     }
 }
 
-GridEntry vector_subtract_dot(GridEntry from, Grid x, Grid y)
+GridEntry vector_subtract_dot(GridEntry from, LaneGrid x, LaneGrid y)
 {
     Cell *real = cell_create(x.space, from.real);
     Cell *imaginary = from.imaginary ? cell_create(x.space, from.imaginary) : NULL;
@@ -108,7 +108,7 @@ GridEntry vector_subtract_dot(GridEntry from, Grid x, Grid y)
     return from;
 }
 
-KirValue *vector_find_greatest(Grid x, KirValue *(*measure)(GridEntry entry))
+KirValue *vector_find_greatest(LaneGrid x, KirValue *(*measure)(GridEntry entry))
 {
     Workspace *space = x.space;
     Cell *greatest = cell_create(space, measure(corner_get(x)));
@@ -125,7 +125,7 @@ KirValue *vector_find_greatest(Grid x, KirValue *(*measure)(GridEntry entry))
 
 /* Matrices */
 
-void grid_set_identity(Grid a)
+void grid_set_identity(LaneGrid a)
 {
     Workspace *space = a.space;
     FOR_EACH (space, i, a.rows)
@@ -135,7 +135,7 @@ void grid_set_identity(Grid a)
         grid_set(a, i, i, (GridEntry){space_number(space, 1)});
 }
 
-void grid_swap_where(Grid a, Grid b, KirValue *mask)
+void grid_swap_where(LaneGrid a, LaneGrid b, KirValue *mask)
 {
     bool is_worth_a_branch = !a.space->is_unrolled;
     if (is_worth_a_branch)
@@ -151,9 +151,9 @@ void grid_swap_where(Grid a, Grid b, KirValue *mask)
         space_end(a.space);
 }
 
-void grid_swap_first_row(Grid a, KirValue *row)
+void grid_swap_first_row(LaneGrid a, KirValue *row)
 {
-    Grid first = a;
+    LaneGrid first = a;
     first.rows = space_index(a.space, 1);
     FOR_EACH (a.space, passed, index_plus(a.rows, -1)) {
         KirValue *i = index_plus(passed, 1);

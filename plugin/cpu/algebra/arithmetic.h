@@ -17,16 +17,16 @@ GridEntry entry_reciprocal(GridEntry a);
 /* The sum of the magnitudes of its parts, by which LAPACK chooses pivots. */
 KirValue *entry_size(GridEntry a);
 
-void vector_scale(Grid x, GridEntry factor);
+void vector_scale(LaneGrid x, GridEntry factor);
 /* y -= factor * x */
-void vector_subtract_multiple(Grid y, GridEntry factor, Grid x);
+void vector_subtract_multiple(LaneGrid y, GridEntry factor, LaneGrid x);
 /* `from`, less the sum of the products of x and y. */
-GridEntry vector_subtract_dot(GridEntry from, Grid x, Grid y);
+GridEntry vector_subtract_dot(GridEntry from, LaneGrid x, LaneGrid y);
 /* In each lane, the first row whose measure no later one exceeds. */
-KirValue *vector_find_greatest(Grid x, KirValue *(*measure)(GridEntry entry));
+KirValue *vector_find_greatest(LaneGrid x, KirValue *(*measure)(GridEntry entry));
 
-void grid_set_identity(Grid a);
+void grid_set_identity(LaneGrid a);
 /* `b` is at least as large as `a`. */
-void grid_swap_where(Grid a, Grid b, KirValue *mask);
+void grid_swap_where(LaneGrid a, LaneGrid b, KirValue *mask);
 /* Swaps the first row with one that differs between lanes. */
-void grid_swap_first_row(Grid a, KirValue *row);
+void grid_swap_first_row(LaneGrid a, KirValue *row);

@@ -2,7 +2,9 @@
 
 enum {
     BAD_MATRIX = -4, /* LAPACK's status for NaN or infinity */
-    /* For one value. It takes two or three, and a matrix that exhausts these has failed. */
+    /* For one value, which usually takes two or three. After the first number of sweeps it gets
+     * only the accuracy of the largest, and after the second it has failed. */
+    MOST_CAREFUL_SWEEPS = 30,
     MOST_SWEEPS = 300,
 };
 
@@ -18,9 +20,9 @@ Rotation rotation_onto_axis(KirValue *x, KirValue *y)
                       multiply(norm, power)};
 }
 
-void rotate_columns(Grid a, KirValue *column, Rotation rotation, KirValue *mask)
+void rotate_columns(LaneGrid a, KirValue *column, Rotation rotation, KirValue *mask)
 {
-    Grid first = grid_column(a, column), second = grid_column(a, index_plus(column, 1));
+    LaneGrid first = grid_column(a, column), second = grid_column(a, index_plus(column, 1));
     FOR_EACH (a.space, i, a.rows) {
         KirValue *x = real_get(first, i), *y = real_get(second, i);
         KirValue *new_x = multiply_add(rotation.sine, y, multiply(rotation.cosine, x));
@@ -36,7 +38,7 @@ static KirValue *greater_magnitude(KirValue *size, KirValue *value)
     return value ? as_float(binary(KIR_MAX, as_bits(size), as_bits(magnitude(value)))) : size;
 }
 
-KirValue *band_normalise(Grid a, Grid info)
+KirValue *band_normalise(LaneGrid a, LaneGrid info)
 {
     Workspace *space = a.space;
     GridEntry zero = {space_number(space, 0)};
@@ -58,23 +60,23 @@ KirValue *band_normalise(Grid a, Grid info)
     return power_inverse(scale.real);
 }
 
-Band band_create(Grid diagonal, Grid info)
+Band band_create(LaneGrid diagonal, LaneGrid info)
 {
     Workspace *space = diagonal.space;
-    Grid padded = grid_create(space, diagonal.rows->bits + 1, 1, false);
+    LaneGrid padded = grid_create(space, diagonal.rows->bits + 1, 1, false);
     corner_set(padded, (GridEntry){space_number(space, 0)});
     real_set(padded, diagonal.rows, space_number(space, 0));
-    Grid beside = grid_without(padded, 1, 0), none = grid_create(space, 0, 0, false);
+    LaneGrid beside = grid_without(padded, 1, 0), none = grid_create(space, 0, 0, false);
     beside.rows = index_plus(diagonal.rows, -1);
-    return (Band){diagonal, beside, none, none, info};
+    return (Band){diagonal, beside, none, none, info, .negligible = space_number(space, 0)};
 }
 
 /* Iterating */
 
 KirValue *band_end_size(const Band *band, bool is_last)
 {
-    Grid diagonal = is_last ? band->diagonal : grid_upside_down(band->diagonal);
-    Grid beside = is_last ? band->beside : grid_upside_down(band->beside);
+    LaneGrid diagonal = is_last ? band->diagonal : grid_upside_down(band->diagonal);
+    LaneGrid beside = is_last ? band->beside : grid_upside_down(band->beside);
     Cell *entry = cell_create(diagonal.space, space_number(diagonal.space, 0));
     FOR_EACH (diagonal.space, i, beside.rows)
         cell_set_where(entry, invert(is_equal(real_get(beside, i), 0)),
@@ -82,9 +84,9 @@ KirValue *band_end_size(const Band *band, bool is_last)
     return magnitude(cell_take(entry));
 }
 
-static void reverse_where(Grid a, KirValue *mask)
+static void reverse_where(LaneGrid a, KirValue *mask)
 {
-    Grid half = a;
+    LaneGrid half = a;
     half.rows = with_bits(KIR_SHR, a.rows, 1);
     grid_swap_where(half, grid_upside_down(a), mask);
 }
@@ -123,16 +125,35 @@ static void finish_pair(const Band *band, const BandMethod *method, KirValue *bo
     space_end(band->diagonal.space);
 }
 
-/* Until the last block has at most two rows. */
-static void sweep_repeatedly(const Band *band, const BandMethod *method, KirValue *bottom)
+/* What adding to the largest entry would lose. */
+static KirValue *rounding_error(const Band *band)
+{
+    Cell *largest = cell_create(band->diagonal.space, magnitude(corner_get(band->diagonal).real));
+    FOR_EACH (band->diagonal.space, i, band->beside.rows) {
+        KirValue *size = greater_magnitude(cell_get(largest), real_get(band->beside, i));
+        cell_set(largest, greater_magnitude(size, real_get(band->diagonal, index_plus(i, 1))));
+    }
+    KirValue *size = cell_take(largest);
+    return with_number(KIR_MUL, size, ldexp(1, -mantissa_width(size) - 1));
+}
+
+/* Until the last block has at most two rows. Where entries differ by most of the range of floats, a
+ * sweep may underflow on its way and achieve nothing, so in the end the smallest are given up. */
+static void sweep_repeatedly(const Band *band, const BandMethod *method, KirValue *bottom,
+                             KirValue *error)
 {
     Workspace *space = band->diagonal.space;
     KirBuilder *builder = space->builder;
     Cell *sweeps = cell_create(space, space_number(space, 0));
+    Cell *negligible = cell_create(space, band->negligible);
     space_loop(space);
-    BandBlock block = method->find_block(band, bottom);
+    Band current = *band;
+    current.negligible = cell_get(negligible);
+    BandBlock block = method->find_block(&current, bottom);
     KirValue *is_long = compare(KIR_LT, block.top, space_row(space, index_plus(bottom, -1)));
     KirValue *has_time = is_below(cell_get(sweeps), MOST_SWEEPS);
+    cell_set_where(negligible, both(is_long, is_equal(cell_get(sweeps), MOST_CAREFUL_SWEEPS)),
+                   add(error, band->negligible));
     cell_set(sweeps, with_number(KIR_ADD, cell_get(sweeps), 1));
     method_note_failure(band->info, bottom, both(is_long, invert(has_time)));
     space_break_if(space, invert(kir_any(builder, both(is_long, has_time))));
@@ -146,8 +167,9 @@ void band_diagonalise(const Band *band, const BandMethod *method)
     if (last->bits == 0)
         return;
     mirror(band);
+    KirValue *error = rounding_error(band);
     FOR_EACH (band->diagonal.space, step, index_plus(last, -1)) {
-        sweep_repeatedly(band, method, subtract(last, step));
+        sweep_repeatedly(band, method, subtract(last, step), error);
         finish_pair(band, method, subtract(last, step));
     }
     method->find_block(band, one);
@@ -165,7 +187,7 @@ static KirValue *negated(GridEntry entry)
 /* Either way it selects the smallest first, which decides the order of equal values. */
 void band_sort(const Band *band, bool descending)
 {
-    Grid lists[] = {band->diagonal, grid_transposed(band->left), grid_transposed(band->right)};
+    LaneGrid lists[] = {band->diagonal, grid_transposed(band->left), grid_transposed(band->right)};
     for (int side = 0; side < 3 && descending; side++)
         lists[side] = grid_upside_down(lists[side]);
     FOR_EACH (band->diagonal.space, i, band->beside.rows) {

@@ -7,12 +7,12 @@
 #include "cpu/algebra/methods.h"
 
 typedef struct {
-    Grid diagonal;
-    Grid beside;      /* with a zero before its first entry and another after its last */
-    Grid left, right; /* real and square, or with no rows; their columns are the vectors */
-    Grid info;
+    LaneGrid diagonal;
+    LaneGrid beside;      /* with a zero before its first entry and another after its last */
+    LaneGrid left, right; /* real and square, or with no rows; their columns are the vectors */
+    LaneGrid info;
     KirValue *is_mirrored; /* the lanes whose band is swept from its other end */
-    KirValue *negligible;  /* for singular values: what is zero wherever it stands */
+    KirValue *negligible;  /* beside the diagonal, wherever it stands */
 } Band;
 
 /* Takes (x, y) to (cosine x + sine y, cosine y - sine x). */
@@ -23,13 +23,13 @@ typedef struct {
 /* The one that takes (x, y) to (length, 0), with a cosine that is not negative. */
 Rotation rotation_onto_axis(KirValue *x, KirValue *y);
 /* Rotates that column and the next. */
-void rotate_columns(Grid a, KirValue *column, Rotation rotation, KirValue *mask);
+void rotate_columns(LaneGrid a, KirValue *column, Rotation rotation, KirValue *mask);
 
 /* Scales `a` exactly, so that no square of a large entry overflows or underflows, and returns the
  * factor that undoes it. A matrix with NaN or infinity becomes zero, and `info` says so. */
-KirValue *band_normalise(Grid a, Grid info);
+KirValue *band_normalise(LaneGrid a, LaneGrid info);
 /* It has no vectors yet. */
-Band band_create(Grid diagonal, Grid info);
+Band band_create(LaneGrid diagonal, LaneGrid info);
 
 /* The magnitude of the first entry of the diagonal that a zero does not part from the next, or of
  * the last such. Which is greater decides the direction of the sweeps. */

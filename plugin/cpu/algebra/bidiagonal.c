@@ -106,7 +106,7 @@ static KirValue *rotated_second(Rotation rotation, KirValue *x, KirValue *y)
 static void sweep_shifted(const Band *band, BandBlock block, KirValue *shift, KirValue *mask)
 {
     Workspace *space = band->diagonal.space;
-    Grid diagonal = band->diagonal, beside = band->beside;
+    LaneGrid diagonal = band->diagonal, beside = band->beside;
     KirValue *first = block.top_entry, *zero = number(first, 0);
     KirValue *factor = add(times_sign(number(first, 1), first), divide(shift, first));
     Cell *lead = cell_create(space, multiply(subtract(magnitude(first), shift), factor));
@@ -140,7 +140,7 @@ static void sweep_shifted(const Band *band, BandBlock block, KirValue *shift, Ki
 static void sweep_unshifted(const Band *band, BandBlock block, KirValue *mask)
 {
     Workspace *space = band->diagonal.space;
-    Grid diagonal = band->diagonal, beside = band->beside;
+    LaneGrid diagonal = band->diagonal, beside = band->beside;
     Cell *right_cosine = cell_create(space, space_number(space, 1));
     Cell *left_cosine = cell_create(space, space_number(space, 1));
     Cell *left_sine = cell_create(space, space_number(space, 0));
@@ -202,8 +202,7 @@ static PairSolution solve_ordered_pair(KirValue *f, KirValue *g, KirValue *h)
     KirValue *norm = unary(KIR_SQRT, multiply_add(lean, lean, number(f, 4)));
     KirValue *cosine = divide(two, norm), *sine = divide(lean, norm);
 
-    KirValue *g_is_all = compare(KIR_LT, f_size, with_number(KIR_MUL, g_size, rounding_unit(g)));
-    KirValue *ratio = divide(f, g);
+    KirValue *ratio = divide(f, g), *g_is_all = is_below(magnitude(ratio), rounding_unit(g));
     PairSolution solution = {choose(g_is_all, g_size, multiply(f_size, stretch))};
     solution.lesser = choose(g_is_all, multiply(magnitude(ratio), h_size), divide(h_size, stretch));
     solution.left.cosine =
@@ -251,13 +250,13 @@ void bidiagonal_from_lower(const Band *band)
 void bidiagonal_solve(Band band)
 {
     static const BandMethod method = {find_block, sweep, solve_pair};
-    Grid values = band.diagonal;
+    LaneGrid values = band.diagonal;
     KirValue *first = band_end_size(&band, false);
     band.is_mirrored = compare(KIR_LT, first, band_end_size(&band, true));
     band.negligible = find_negligible(&band);
     band_diagonalise(&band, &method);
 
-    Grid takes_signs = values.rows->bits == 1 ? band.left : band.right;
+    LaneGrid takes_signs = values.rows->bits == 1 ? band.left : band.right;
     FOR_EACH (values.space, i, values.rows) {
         KirValue *value = real_get(values, i);
         real_set(values, i, magnitude(value));

@@ -7,13 +7,15 @@ static BandBlock find_block(const Band *band, KirValue *bottom)
     Workspace *space = band->diagonal.space;
     Cell *top = cell_create(space, space_number(space, 0));
     Cell *top_entry = cell_create(space, corner_get(band->diagonal).real);
+    KirValue *least =
+        multiply_add(band->negligible, band->negligible,
+                     space_number(space, ldexp(1, 1 - exponent_bias(band->negligible))));
     FOR_EACH (space, i, bottom) {
         KirValue *next = index_plus(i, 1), *beside = real_get(band->beside, i);
         KirValue *lower = real_get(band->diagonal, next);
         KirValue *scale = with_number(KIR_MUL, real_get(band->diagonal, i),
                                       ldexp(1, -2 * (mantissa_width(beside) + 1)));
-        KirValue *limit = with_number(KIR_ADD, magnitude(multiply(scale, lower)),
-                                      ldexp(1, 1 - exponent_bias(beside)));
+        KirValue *limit = add(magnitude(multiply(scale, lower)), least);
         KirValue *splits = compare(KIR_LE, multiply(beside, beside), limit);
         real_set(band->beside, i, except(beside, splits, 0));
         cell_set_where(top, splits, space_row(space, next));
@@ -37,7 +39,7 @@ static KirValue *find_shift(const Band *band, KirValue *bottom)
 static void sweep(const Band *band, BandBlock block, KirValue *mask)
 {
     Workspace *space = band->diagonal.space;
-    Grid diagonal = band->diagonal, beside = band->beside;
+    LaneGrid diagonal = band->diagonal, beside = band->beside;
     Cell *lead = cell_create(space, subtract(block.top_entry, find_shift(band, block.bottom)));
     Cell *cosine = cell_create(space, space_number(space, 1));
     Cell *sine = cell_create(space, space_number(space, 1));
@@ -95,7 +97,7 @@ static void solve_pair(KirValue **first, KirValue *beside, KirValue **second, Ro
 }
 
 /* Fills in what the lower triangle implies. */
-static void complete(Grid a)
+static void complete(LaneGrid a)
 {
     FOR_EACH (a.space, i, a.rows) {
         FOR_EACH (a.space, j, i)
@@ -106,7 +108,7 @@ static void complete(Grid a)
 
 /* Reflects the lower triangle of `a` from both sides. With w = tau a v - |tau|^2 (v^H a v) v / 2,
  * that takes away v w^H + w v^H. `w` is a place to work in, and v's first entry is there. */
-static void reflect_both_sides(Grid v, GridEntry tau, Grid a, Grid w)
+static void reflect_both_sides(LaneGrid v, GridEntry tau, LaneGrid a, LaneGrid w)
 {
     Workspace *space = a.space;
     GridEntry zero = {space_number(space, 0), a.is_complex ? space_number(space, 0) : NULL};
@@ -114,7 +116,7 @@ static void reflect_both_sides(Grid v, GridEntry tau, Grid a, Grid w)
         vector_set(w, i, zero);
     FOR_EACH (space, j, a.rows) {
         KirValue *next = index_plus(j, 1), *first = integer(j, 0);
-        Grid column = grid_from(a, next, j);
+        LaneGrid column = grid_from(a, next, j);
         GridEntry own = vector_get(v, j), diagonal = {grid_get(a, j, j).real};
         GridEntry rest = entry_subtract_product(vector_get(w, j), diagonal, own);
         vector_set(w, j,
@@ -125,8 +127,8 @@ static void reflect_both_sides(Grid v, GridEntry tau, Grid a, Grid w)
     GridEntry overlap = entry_product(vector_subtract_dot(zero, grid_conjugated(w), v), tau);
     vector_subtract_multiple(w, (GridEntry){with_number(KIR_MUL, overlap.real, -0.5)}, v);
     FOR_EACH (space, j, a.rows) {
-        Grid column = grid_from(a, j, j);
-        Grid v_rest = grid_from(v, j, integer(j, 0)), w_rest = grid_from(w, j, integer(j, 0));
+        LaneGrid column = grid_from(a, j, j);
+        LaneGrid v_rest = grid_from(v, j, integer(j, 0)), w_rest = grid_from(w, j, integer(j, 0));
         GridEntry v_own = entry_conjugate(corner_get(v_rest));
         GridEntry w_own = entry_conjugate(corner_get(w_rest));
         FOR_EACH (space, i, column.rows) {
@@ -137,12 +139,12 @@ static void reflect_both_sides(Grid v, GridEntry tau, Grid a, Grid w)
     }
 }
 
-static void make_tridiagonal(Grid a, Grid diagonal, Grid beside, Grid taus)
+static void make_tridiagonal(LaneGrid a, LaneGrid diagonal, LaneGrid beside, LaneGrid taus)
 {
     Workspace *space = a.space;
-    Grid work = grid_create(space, taus.rows->bits, 1, a.is_complex);
+    LaneGrid work = grid_create(space, taus.rows->bits, 1, a.is_complex);
     FOR_EACH (space, k, taus.rows) {
-        Grid v = grid_from(a, index_plus(k, 1), k);
+        LaneGrid v = grid_from(a, index_plus(k, 1), k);
         GridEntry tau = reflector_make(v);
         vector_set(taus, k, tau);
         real_set(beside, k, corner_get(v).real);
@@ -153,22 +155,22 @@ static void make_tridiagonal(Grid a, Grid diagonal, Grid beside, Grid taus)
         real_set(diagonal, k, grid_get(a, k, k).real);
 }
 
-static Grid as_given(Grid a)
+static LaneGrid as_given(LaneGrid a)
 {
     return a;
 }
 
 /* An upper triangle is a lower one read backwards. */
-void method_eigh(const Grid *grids, MethodOptions options)
+void method_eigh(const LaneGrid *grids, MethodOptions options)
 {
     static const BandMethod method = {find_block, sweep, solve_pair};
-    Grid (*orient)(Grid a) = options.triangular.lower ? as_given : grid_upside_down;
-    Grid a = options.triangular.lower ? grids[0] : grid_turned(grids[0]);
-    Grid vectors = grids[1], values = grids[2], info = grids[3];
+    LaneGrid (*orient)(LaneGrid a) = options.triangular.lower ? as_given : grid_upside_down;
+    LaneGrid a = options.triangular.lower ? grids[0] : grid_turned(grids[0]);
+    LaneGrid vectors = grids[1], values = grids[2], info = grids[3];
     complete(a);
     KirValue *scale = band_normalise(a, info);
     Band band = band_create(values, info);
-    Grid taus = grid_create(a.space, band.beside.rows->bits, 1, a.is_complex);
+    LaneGrid taus = grid_create(a.space, band.beside.rows->bits, 1, a.is_complex);
     make_tridiagonal(a, orient(values), orient(band.beside), taus);
     if (options.has_vectors) {
         grid_set_identity(vectors);

@@ -2,14 +2,14 @@
  * pivot's reciprocal. */
 #include "cpu/algebra/methods.h"
 
-void method_note_failure(Grid info, KirValue *step, KirValue *fails)
+void method_note_failure(LaneGrid info, KirValue *step, KirValue *fails)
 {
     real_set_where(info, integer(step, 0), both(fails, is_equal(corner_get(info).real, 0)),
                    space_row(info.space, index_plus(step, 1)));
 }
 
 /* From each row of `a` but the first, takes the first times that row's entry of `factors`. */
-static void eliminate_below(Grid a, Grid factors)
+static void eliminate_below(LaneGrid a, LaneGrid factors)
 {
     FOR_EACH (a.space, passed, index_plus(a.rows, -1)) {
         KirValue *i = index_plus(passed, 1);
@@ -18,15 +18,15 @@ static void eliminate_below(Grid a, Grid factors)
     }
 }
 
-void method_lu(const Grid *grids, MethodOptions options)
+void method_lu(const LaneGrid *grids, MethodOptions options)
 {
     (void)options;
-    Grid a = grids[1], pivots = grids[2], info = grids[3];
+    LaneGrid a = grids[1], pivots = grids[2], info = grids[3];
     Workspace *space = a.space;
     GridEntry one = {space_number(space, 1)};
     corner_set(info, (GridEntry){space_number(space, 0)});
     FOR_EACH (space, k, pivots.rows) {
-        Grid rest = grid_from(a, k, k);
+        LaneGrid rest = grid_from(a, k, k);
         KirValue *row = vector_find_greatest(rest, entry_size);
         real_set(pivots, k, add(row, space_row(space, index_plus(k, 1))));
         grid_swap_first_row(grid_from(a, k, integer(k, 0)), row);
@@ -41,20 +41,20 @@ void method_lu(const Grid *grids, MethodOptions options)
 }
 
 /* A matrix that is not positive definite gives NaN throughout. */
-void method_cholesky(const Grid *grids, MethodOptions options)
+void method_cholesky(const LaneGrid *grids, MethodOptions options)
 {
-    Grid a = options.triangular.lower ? grids[1] : grid_adjoint(grids[1]);
+    LaneGrid a = options.triangular.lower ? grids[1] : grid_adjoint(grids[1]);
     Workspace *space = a.space;
     Cell *filler = cell_create(space, space_number(space, 0));
     FOR_EACH (space, k, a.rows) {
-        Grid rest = grid_from(a, k, k);
+        LaneGrid rest = grid_from(a, k, k);
         KirValue *square = corner_get(rest).real, *root = unary(KIR_SQRT, square);
         cell_set_where(filler, invert(is_above(square, 0)), number(root, NAN));
         corner_set(rest, (GridEntry){root});
         vector_scale(grid_without(rest, 1, 0), (GridEntry){reciprocal(root)});
         FOR_EACH (space, passed, index_plus(rest.rows, -1)) {
             KirValue *j = index_plus(passed, 1);
-            Grid column = grid_from(rest, j, integer(j, 0));
+            LaneGrid column = grid_from(rest, j, integer(j, 0));
             vector_subtract_multiple(grid_from(rest, j, j), entry_conjugate(corner_get(column)),
                                      column);
         }
@@ -72,12 +72,12 @@ void method_cholesky(const Grid *grids, MethodOptions options)
 
 /* A solve from the right is one from the left with everything transposed, and an upper triangle is
  * a lower one read backwards. */
-void method_triangular_solve(const Grid *grids, MethodOptions options)
+void method_triangular_solve(const LaneGrid *grids, MethodOptions options)
 {
     HloTriangular given = options.triangular;
     bool is_transposed = (given.transpose != TRANSPOSE_NONE) == given.left_side;
-    Grid a = is_transposed ? grid_transposed(grids[0]) : grids[0];
-    Grid x = given.left_side ? grids[2] : grid_transposed(grids[2]);
+    LaneGrid a = is_transposed ? grid_transposed(grids[0]) : grids[0];
+    LaneGrid x = given.left_side ? grids[2] : grid_transposed(grids[2]);
     if (given.transpose == TRANSPOSE_ADJOINT)
         a = grid_conjugated(a);
     if (given.lower == is_transposed)

@@ -114,7 +114,7 @@ static KirAccess whole_vector(const Workspace *space)
                        .stride = 1};
 }
 
-Grid grid_create(Workspace *space, int64_t rows, int64_t columns, bool is_complex)
+LaneGrid grid_create(Workspace *space, int64_t rows, int64_t columns, bool is_complex)
 {
     /* The entries of a column would fight over a few sets of the cache if rows were so many words.
      */
@@ -123,13 +123,13 @@ Grid grid_create(Workspace *space, int64_t rows, int64_t columns, bool is_comple
     if (rows > 1 && row_stride % CLASHING_WORDS == 0 && !space->is_unrolled)
         row_stride += parts;
     int64_t words = rows * row_stride;
-    Grid grid = {space,
-                 .rows = space_index(space, rows),
-                 .columns = space_index(space, columns),
-                 .offset = space_index(space, 0),
-                 .row_stride = row_stride,
-                 .column_stride = parts,
-                 .is_complex = is_complex};
+    LaneGrid grid = {space,
+                     .rows = space_index(space, rows),
+                     .columns = space_index(space, columns),
+                     .offset = space_index(space, 0),
+                     .row_stride = row_stride,
+                     .column_stride = parts,
+                     .is_complex = is_complex};
     if (space->is_unrolled) {
         grid.cells = ARENA_ARRAY(kir_arena(space->builder), Cell *, words);
         for (int64_t i = 0; i < words; i++)
@@ -141,18 +141,18 @@ Grid grid_create(Workspace *space, int64_t rows, int64_t columns, bool is_comple
     return grid;
 }
 
-static KirValue *offset_of(Grid grid, KirValue *row, KirValue *column)
+static KirValue *offset_of(LaneGrid grid, KirValue *row, KirValue *column)
 {
     return add(add(grid.offset, with_bits(KIR_MUL, row, grid.row_stride)),
                with_bits(KIR_MUL, column, grid.column_stride));
 }
 
-static KirValue *address_of(Grid grid, KirValue *offset)
+static KirValue *address_of(LaneGrid grid, KirValue *offset)
 {
     return add(grid.address, with_bits(KIR_MUL, offset, vector_size(grid.space)));
 }
 
-static KirValue *get_word(Grid grid, KirValue *offset)
+static KirValue *get_word(LaneGrid grid, KirValue *offset)
 {
     if (grid.cells)
         return cell_get(grid.cells[offset->bits]);
@@ -160,7 +160,7 @@ static KirValue *get_word(Grid grid, KirValue *offset)
                     address_of(grid, offset), NULL);
 }
 
-static void set_word(Grid grid, KirValue *offset, KirValue *value)
+static void set_word(LaneGrid grid, KirValue *offset, KirValue *value)
 {
     const Workspace *space = grid.space;
     if (grid.cells)
@@ -170,7 +170,7 @@ static void set_word(Grid grid, KirValue *offset, KirValue *value)
                   kir_splat(space->builder, value, space->word.lanes));
 }
 
-GridEntry grid_get(Grid grid, KirValue *row, KirValue *column)
+GridEntry grid_get(LaneGrid grid, KirValue *row, KirValue *column)
 {
     KirValue *offset = offset_of(grid, row, column), *real = get_word(grid, offset);
     if (!grid.is_complex)
@@ -179,7 +179,7 @@ GridEntry grid_get(Grid grid, KirValue *row, KirValue *column)
     return (GridEntry){real, grid.is_conjugated ? negate(imaginary) : imaginary};
 }
 
-void grid_set(Grid grid, KirValue *row, KirValue *column, GridEntry entry)
+void grid_set(LaneGrid grid, KirValue *row, KirValue *column, GridEntry entry)
 {
     KirValue *offset = offset_of(grid, row, column), *imaginary = entry.imaginary;
     set_word(grid, offset, entry.real);
@@ -189,44 +189,44 @@ void grid_set(Grid grid, KirValue *row, KirValue *column, GridEntry entry)
         set_word(grid, index_plus(offset, 1), imaginary ? imaginary : number(entry.real, 0));
 }
 
-GridEntry vector_get(Grid vector, KirValue *row)
+GridEntry vector_get(LaneGrid vector, KirValue *row)
 {
     return grid_get(vector, row, integer(row, 0));
 }
 
-void vector_set(Grid vector, KirValue *row, GridEntry entry)
+void vector_set(LaneGrid vector, KirValue *row, GridEntry entry)
 {
     grid_set(vector, row, integer(row, 0), entry);
 }
 
-GridEntry corner_get(Grid grid)
+GridEntry corner_get(LaneGrid grid)
 {
     return vector_get(grid, space_index(grid.space, 0));
 }
 
-void corner_set(Grid grid, GridEntry entry)
+void corner_set(LaneGrid grid, GridEntry entry)
 {
     vector_set(grid, space_index(grid.space, 0), entry);
 }
 
-KirValue *real_get(Grid vector, KirValue *row)
+KirValue *real_get(LaneGrid vector, KirValue *row)
 {
     return vector_get(vector, row).real;
 }
 
-void real_set(Grid vector, KirValue *row, KirValue *value)
+void real_set(LaneGrid vector, KirValue *row, KirValue *value)
 {
     vector_set(vector, row, (GridEntry){value});
 }
 
-void real_set_where(Grid vector, KirValue *row, KirValue *mask, KirValue *value)
+void real_set_where(LaneGrid vector, KirValue *row, KirValue *mask, KirValue *value)
 {
     real_set(vector, row, choose(mask, value, real_get(vector, row)));
 }
 
 /* Views */
 
-Grid grid_from(Grid grid, KirValue *row, KirValue *column)
+LaneGrid grid_from(LaneGrid grid, KirValue *row, KirValue *column)
 {
     grid.offset = offset_of(grid, row, column);
     grid.rows = subtract(grid.rows, row);
@@ -234,60 +234,60 @@ Grid grid_from(Grid grid, KirValue *row, KirValue *column)
     return grid;
 }
 
-Grid grid_without(Grid grid, int rows, int columns)
+LaneGrid grid_without(LaneGrid grid, int rows, int columns)
 {
     return grid_from(grid, space_index(grid.space, rows), space_index(grid.space, columns));
 }
 
-Grid grid_column(Grid grid, KirValue *column)
+LaneGrid grid_column(LaneGrid grid, KirValue *column)
 {
     grid.offset = offset_of(grid, integer(column, 0), column);
     grid.columns = integer(column, 1);
     return grid;
 }
 
-Grid grid_row(Grid grid, KirValue *row)
+LaneGrid grid_row(LaneGrid grid, KirValue *row)
 {
     return grid_column(grid_transposed(grid), row);
 }
 
-Grid grid_transposed(Grid grid)
+LaneGrid grid_transposed(LaneGrid grid)
 {
-    Grid other = grid;
+    LaneGrid other = grid;
     other.rows = grid.columns, other.row_stride = grid.column_stride;
     other.columns = grid.rows, other.column_stride = grid.row_stride;
     return other;
 }
 
-Grid grid_conjugated(Grid grid)
+LaneGrid grid_conjugated(LaneGrid grid)
 {
     grid.is_conjugated = !grid.is_conjugated;
     return grid;
 }
 
-Grid grid_adjoint(Grid grid)
+LaneGrid grid_adjoint(LaneGrid grid)
 {
     return grid_conjugated(grid_transposed(grid));
 }
 
-Grid grid_upside_down(Grid grid)
+LaneGrid grid_upside_down(LaneGrid grid)
 {
     grid.offset = offset_of(grid, index_plus(grid.rows, -1), space_index(grid.space, 0));
     grid.row_stride = -grid.row_stride;
     return grid;
 }
 
-Grid grid_mirrored(Grid grid)
+LaneGrid grid_mirrored(LaneGrid grid)
 {
     return grid_transposed(grid_upside_down(grid_transposed(grid)));
 }
 
-Grid grid_turned(Grid grid)
+LaneGrid grid_turned(LaneGrid grid)
 {
     return grid_upside_down(grid_mirrored(grid));
 }
 
-Grid grid_words(Grid grid)
+LaneGrid grid_words(LaneGrid grid)
 {
     int64_t row_words = grid.columns->bits << grid.is_complex;
     bool is_one_run = grid.row_stride == row_words;
@@ -298,7 +298,7 @@ Grid grid_words(Grid grid)
     return grid;
 }
 
-Grid grid_real_square(Grid grid, KirValue *order)
+LaneGrid grid_real_square(LaneGrid grid, KirValue *order)
 {
     grid.rows = grid.columns = order;
     grid.is_complex = false;

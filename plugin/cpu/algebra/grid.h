@@ -83,43 +83,43 @@ typedef struct {
     KirValue *offset;                  /* in words, */
     int64_t row_stride, column_stride; /* as these are */
     bool is_complex, is_conjugated;
-} Grid;
+} LaneGrid;
 
 /* Row-major, and not yet set. */
-Grid grid_create(Workspace *space, int64_t rows, int64_t columns, bool is_complex);
+LaneGrid grid_create(Workspace *space, int64_t rows, int64_t columns, bool is_complex);
 /* An entry of a real grid has no imaginary part, and one of a complex grid has, whatever was set.
  */
-GridEntry grid_get(Grid grid, KirValue *row, KirValue *column);
-void grid_set(Grid grid, KirValue *row, KirValue *column, GridEntry entry);
+GridEntry grid_get(LaneGrid grid, KirValue *row, KirValue *column);
+void grid_set(LaneGrid grid, KirValue *row, KirValue *column, GridEntry entry);
 
-GridEntry vector_get(Grid vector, KirValue *row);
-void vector_set(Grid vector, KirValue *row, GridEntry entry);
+GridEntry vector_get(LaneGrid vector, KirValue *row);
+void vector_set(LaneGrid vector, KirValue *row, GridEntry entry);
 /* The entry in the top left corner. */
-GridEntry corner_get(Grid grid);
-void corner_set(Grid grid, GridEntry entry);
+GridEntry corner_get(LaneGrid grid);
+void corner_set(LaneGrid grid, GridEntry entry);
 /* For a real vector. */
-KirValue *real_get(Grid vector, KirValue *row);
-void real_set(Grid vector, KirValue *row, KirValue *value);
-void real_set_where(Grid vector, KirValue *row, KirValue *mask, KirValue *value);
+KirValue *real_get(LaneGrid vector, KirValue *row);
+void real_set(LaneGrid vector, KirValue *row, KirValue *value);
+void real_set_where(LaneGrid vector, KirValue *row, KirValue *mask, KirValue *value);
 
 /* Other views of the same entries */
 
 /* All from that row down and that column on. */
-Grid grid_from(Grid grid, KirValue *row, KirValue *column);
+LaneGrid grid_from(LaneGrid grid, KirValue *row, KirValue *column);
 /* The same, for constants. */
-Grid grid_without(Grid grid, int rows, int columns);
-Grid grid_column(Grid grid, KirValue *column);
+LaneGrid grid_without(LaneGrid grid, int rows, int columns);
+LaneGrid grid_column(LaneGrid grid, KirValue *column);
 /* As a vector. */
-Grid grid_row(Grid grid, KirValue *row);
-Grid grid_transposed(Grid grid);
-Grid grid_conjugated(Grid grid);
-Grid grid_adjoint(Grid grid);
-Grid grid_upside_down(Grid grid);
-Grid grid_mirrored(Grid grid);
+LaneGrid grid_row(LaneGrid grid, KirValue *row);
+LaneGrid grid_transposed(LaneGrid grid);
+LaneGrid grid_conjugated(LaneGrid grid);
+LaneGrid grid_adjoint(LaneGrid grid);
+LaneGrid grid_upside_down(LaneGrid grid);
+LaneGrid grid_mirrored(LaneGrid grid);
 /* Both of those. */
-Grid grid_turned(Grid grid);
+LaneGrid grid_turned(LaneGrid grid);
 /* For a grid as it was created: its words in order, as the columns of a real one. If it is unrolled
  * or is a vector, there is one column. */
-Grid grid_words(Grid grid);
+LaneGrid grid_words(LaneGrid grid);
 /* The real parts of the top left square. */
-Grid grid_real_square(Grid grid, KirValue *order);
+LaneGrid grid_real_square(LaneGrid grid, KirValue *order);

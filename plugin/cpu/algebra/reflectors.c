@@ -8,10 +8,10 @@ static KirValue *add_square(KirValue *sum, GridEntry entry)
 }
 
 /* A column that is clear already gets a tau of zero, which stands for no reflection. */
-GridEntry reflector_make(Grid a)
+GridEntry reflector_make(LaneGrid a)
 {
     Workspace *space = a.space;
-    Grid tail = grid_without(a, 1, 0);
+    LaneGrid tail = grid_without(a, 1, 0);
     GridEntry alpha = corner_get(a), zero = {space_number(space, 0)};
     Cell *sum = cell_create(space, alpha.imaginary ? magnitude(alpha.imaginary) : zero.real);
     FOR_EACH (space, i, tail.rows)
@@ -32,14 +32,14 @@ GridEntry reflector_make(Grid a)
     return entry_choose(is_clear, zero, tau);
 }
 
-void reflector_apply(Grid v, GridEntry tau, Grid a)
+void reflector_apply(LaneGrid v, GridEntry tau, LaneGrid a)
 {
     GridEntry zero = {number(tau.real, 0)}, minus_one = {number(tau.real, -1)};
     GridEntry minus_tau = entry_product(tau, minus_one);
     KirValue *does_nothing = is_equal(entry_size(tau), 0);
     v = grid_without(v, 1, 0);
     FOR_EACH (a.space, j, a.columns) {
-        Grid column = grid_column(a, j), tail = grid_without(column, 1, 0);
+        LaneGrid column = grid_column(a, j), tail = grid_without(column, 1, 0);
         GridEntry first = corner_get(column);
         GridEntry minus_dot =
             vector_subtract_dot(entry_product(first, minus_one), grid_conjugated(v), tail);
@@ -49,20 +49,20 @@ void reflector_apply(Grid v, GridEntry tau, Grid a)
     }
 }
 
-GridEntry reflector_clear_column(Grid a)
+GridEntry reflector_clear_column(LaneGrid a)
 {
     GridEntry tau = reflector_make(a);
     reflector_apply(a, entry_conjugate(tau), grid_without(a, 0, 1));
     return tau;
 }
 
-void reflectors_make(Grid a, Grid taus)
+void reflectors_make(LaneGrid a, LaneGrid taus)
 {
     FOR_EACH (a.space, k, taus.rows)
         vector_set(taus, k, reflector_clear_column(grid_from(a, k, k)));
 }
 
-void reflectors_apply(Grid packed, Grid taus, Grid a, bool is_identity)
+void reflectors_apply(LaneGrid packed, LaneGrid taus, LaneGrid a, bool is_identity)
 {
     FOR_EACH (a.space, step, taus.rows) {
         KirValue *k = subtract(index_plus(taus.rows, -1), step);
@@ -71,13 +71,13 @@ void reflectors_apply(Grid packed, Grid taus, Grid a, bool is_identity)
     }
 }
 
-void method_qr(const Grid *grids, MethodOptions options)
+void method_qr(const LaneGrid *grids, MethodOptions options)
 {
     (void)options;
     reflectors_make(grids[1], grids[2]);
 }
 
-void method_reflector_product(const Grid *grids, MethodOptions options)
+void method_reflector_product(const LaneGrid *grids, MethodOptions options)
 {
     (void)options;
     grid_set_identity(grids[2]);

@@ -4,7 +4,7 @@
 
 /* The matrix `a` is u values v^H, and has no fewer rows than columns. */
 typedef struct {
-    Grid a, u, v, values, info;
+    LaneGrid a, u, v, values, info;
     bool has_vectors; /* which begin as the identity */
     bool is_adjoint;  /* of the matrix that was given */
 } Decomposition;
@@ -21,9 +21,9 @@ static void decompose(Decomposition svd)
 {
     Workspace *space = svd.a.space;
     Band band = band_create(svd.values, svd.info);
-    Grid column_taus = grid_create(space, svd.values.rows->bits, 1, svd.a.is_complex);
-    Grid row_taus = grid_create(space, band.beside.rows->bits, 1, svd.a.is_complex);
-    Grid rows = grid_without(grid_adjoint(svd.a), 1, 0);
+    LaneGrid column_taus = grid_create(space, svd.values.rows->bits, 1, svd.a.is_complex);
+    LaneGrid row_taus = grid_create(space, band.beside.rows->bits, 1, svd.a.is_complex);
+    LaneGrid rows = grid_without(grid_adjoint(svd.a), 1, 0);
     FOR_EACH (space, k, row_taus.rows) {
         vector_set(column_taus, k, reflector_clear_column(grid_from(svd.a, k, k)));
         vector_set(row_taus, k, reflector_clear_column(grid_from(rows, k, k)));
@@ -51,7 +51,7 @@ static void decompose_through_triangle(Decomposition svd)
 {
     Workspace *space = svd.a.space;
     KirValue *order = svd.values.rows;
-    Grid taus = grid_create(space, order->bits, 1, svd.a.is_complex);
+    LaneGrid taus = grid_create(space, order->bits, 1, svd.a.is_complex);
     reflectors_make(svd.a, taus);
     Decomposition square = svd;
     square.a = grid_create(space, order->bits, order->bits, svd.a.is_complex);
@@ -65,7 +65,7 @@ static void decompose_through_triangle(Decomposition svd)
         reflectors_apply(svd.a, taus, svd.u, false);
 }
 
-void method_svd(const Grid *grids, MethodOptions options)
+void method_svd(const LaneGrid *grids, MethodOptions options)
 {
     Decomposition svd = {.a = grids[0],
                          .values = grids[2],

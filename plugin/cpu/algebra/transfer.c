@@ -28,7 +28,7 @@ typedef struct {
     KirValue *count;
 } Tiles;
 
-static Tiles tiles_of(Grid words)
+static Tiles tiles_of(LaneGrid words)
 {
     int lanes = words.space->word.lanes;
     int64_t count = words.rows->bits;
@@ -48,7 +48,7 @@ static KirValue *row_address(Tiles tiles, KirValue *address, KirValue *start, in
     return add(address, with_bits(KIR_MUL, index_plus(start, lane * tiles.problem_words), size));
 }
 
-static void load_run(Tiles tiles, Grid words, KirValue *address)
+static void load_run(Tiles tiles, LaneGrid words, KirValue *address)
 {
     Workspace *space = words.space;
     KirAccess access = {kir_scalar_size(space->word.scalar), .count = tiles.width, .stride = 1};
@@ -70,14 +70,14 @@ static void load_run(Tiles tiles, Grid words, KirValue *address)
     }
 }
 
-static KirValue *outgoing(Grid words, KirValue *index, bool as_integers)
+static KirValue *outgoing(LaneGrid words, KirValue *index, bool as_integers)
 {
     KirValue *word =
         kir_splat(words.space->builder, real_get(words, index), words.space->word.lanes);
     return as_integers ? convert(word, KIR_I32) : word;
 }
 
-static void store_run(Tiles tiles, Grid words, KirValue *address, bool as_integers)
+static void store_run(Tiles tiles, LaneGrid words, KirValue *address, bool as_integers)
 {
     Workspace *space = words.space;
     KirAccess access = {kir_scalar_size(as_integers ? KIR_I32 : space->word.scalar),
@@ -99,19 +99,19 @@ static void store_run(Tiles tiles, Grid words, KirValue *address, bool as_intege
     }
 }
 
-static KirValue *run_address(Grid words, KirValue *address, KirValue *run)
+static KirValue *run_address(LaneGrid words, KirValue *address, KirValue *run)
 {
     return add(address, with_bits(KIR_MUL, run,
                                   words.rows->bits * kir_scalar_size(words.space->word.scalar)));
 }
 
-void transfer_in(Grid words, KirValue *address)
+void transfer_in(LaneGrid words, KirValue *address)
 {
     FOR_EACH (words.space, run, words.columns)
         load_run(tiles_of(words), grid_column(words, run), run_address(words, address, run));
 }
 
-void transfer_out(Grid words, KirValue *address, bool as_integers)
+void transfer_out(LaneGrid words, KirValue *address, bool as_integers)
 {
     FOR_EACH (words.space, run, words.columns)
         store_run(tiles_of(words), grid_column(words, run), run_address(words, address, run),

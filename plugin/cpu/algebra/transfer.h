@@ -6,6 +6,6 @@
 
 /* Each column of `words`, which is real, is a run of them. `address` is the first lane's problem's.
  */
-void transfer_in(Grid words, KirValue *address);
+void transfer_in(LaneGrid words, KirValue *address);
 /* With `as_integers`, memory holds s32, in one run. */
-void transfer_out(Grid words, KirValue *address, bool as_integers);
+void transfer_out(LaneGrid words, KirValue *address, bool as_integers);

@@ -3,7 +3,7 @@
 #include "cpu/algebra/methods.h"
 
 typedef struct {
-    Grid below, diagonal, above, x, info; /* the first entry of `below` is the second row's */
+    LaneGrid below, diagonal, above, x, info; /* the first entry of `below` is the second row's */
 } TridiagonalSystem;
 
 /* An entry that goes from one row to the next without waiting for memory. */
@@ -89,7 +89,7 @@ static void eliminate(const TridiagonalSystem *system, KirValue *i, Carried pivo
 }
 
 /* The last two rows have fewer terms. */
-static void substitute(const TridiagonalSystem *system, Grid x)
+static void substitute(const TridiagonalSystem *system, LaneGrid x)
 {
     KirValue *last = index_plus(x.rows, -1);
     GridEntry end =
@@ -113,7 +113,7 @@ static void substitute(const TridiagonalSystem *system, Grid x)
     }
 }
 
-void method_tridiagonal_solve(const Grid *grids, MethodOptions options)
+void method_tridiagonal_solve(const LaneGrid *grids, MethodOptions options)
 {
     (void)options;
     TridiagonalSystem system = {grid_without(grids[4], 1, 0), grids[5], grids[6], grids[7],
