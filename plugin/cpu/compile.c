@@ -7,16 +7,24 @@
 #include "cpu/fused/kernels.h"
 #include "cpu/fused/loop_choice.h"
 #include "cpu/passes/cpu_passes.h"
+#include "cpu/product/kernel.h"
 #include "cpu/routine.h"
-#include "emit/view.h"
 #include "passes/passes.h"
 #include "plan/control.h"
 
-/* A smaller dot does better as a reduction, which fuses and can be part of a loop's kernel. */
-static const FusionTarget fusion_target = {routine_multiplies,      .smallest_dot = 4097,
-                                           .dots_accumulate = true, .dots_take_shifts = true,
-                                           .most_streamed_rows = 8, .smallest_matrix = 32 << 10,
-                                           .shallowest_dot = 5};
+static bool multiplies(ElementType lhs, ElementType rhs, ElementType result)
+{
+    (void)lhs, (void)rhs;
+    return result != TYPE_PRED;
+}
+
+/* A smaller dot does better as a reduction, which can be part of a loop's kernel. */
+static const FusionTarget fusion_target = {multiplies,
+                                           .generates_products = true,
+                                           .smallest_dot = 4097,
+                                           .most_streamed_rows = 8,
+                                           .smallest_matrix = 32 << 10,
+                                           .shallowest_dot = 5, .widest_hole = 7};
 
 typedef struct {
     Planner planner;
@@ -25,6 +33,7 @@ typedef struct {
     /* By the body's id: for all the threads, and for one that is alone in a parallel loop. */
     const Operation **fusions[2];
     bool is_alone;
+    ProductKernels products;
 } CpuCompiler;
 
 /* Routines */
@@ -51,80 +60,18 @@ static Status lower_routine(CpuCompiler *compiler, RoutinePlanner *plan,
     return STATUS_OK;
 }
 
-/* Dots, whose operands are views of the fusion's parameters */
+/* Fusions and loops */
 
-typedef struct {
-    Operation operation;
-    const Routine *routine;
-    const StridedView *views;
-    int parameter_count;
-} DotCall;
-
-static void *view_address(const StridedView *view, void *const *buffers)
-{
-    int64_t offset = view->offset;
-    for (int i = 0; i < view->shifts.count; i++) {
-        ViewShift shift = view->shifts.at[i];
-        Literal start = {shift.start->shape, buffers[shift.start->attributes.index]};
-        int64_t steps = literal_get_integer(start, 0);
-        bool is_huge = steps < 0 && start.shape.type == TYPE_U64;
-        offset += (is_huge ? shift.last : clamp_int(steps, 0, shift.last)) * shift.stride;
-    }
-    return (char *)buffers[view->base->attributes.index] +
-           offset * type_size(view->base->shape.type);
-}
-
-static Status run_dot(const Operation *operation, void **buffers, const Execution *execution)
-{
-    const DotCall *call = (const DotCall *)operation;
-    void *arrays[] = {view_address(&call->views[0], buffers),
-                      view_address(&call->views[1], buffers), buffers[call->parameter_count],
-                      buffers[call->parameter_count + 1]};
-    call->routine->run(call->routine, arrays, execution->pool);
-    return STATUS_OK;
-}
-
-static Status lower_dot(CpuCompiler *compiler, const Fusion *fusion,
-                        const Operation **out_operation)
-{
-    Arena *arena = compiler->planner.arena;
-    DotCall *call = ARENA_NEW(arena, DotCall);
-    StridedView *views = ARENA_ARRAY(arena, StridedView, 2);
-    for (int side = 0; side < 2; side++)
-        if (!view_strides_to_base(arena, fusion->hero->operands[side], &views[side]))
-            return hlo_error(fusion->hero, CODE_INTERNAL, "an operand is not a strided view");
-    call->views = views;
-
-    const HloInstruction *result = fusion->outputs[0];
-    int *target = NULL;
-    if (result->op == HLO_ADD) {
-        int side = result->operands[0]->op == HLO_PARAMETER;
-        target = ARENA_NEW(arena, int);
-        *target = (int)result->operands[!side]->attributes.index;
-        result = result->operands[side];
-    }
-    int64_t *strides = ARENA_ARRAY(arena, int64_t, result->shape.rank);
-    view_result_strides(result, strides);
-
-    TRY(routine_dot(&compiler->routines, fusion->hero,
-                    (DotStrides){views[0].strides, views[1].strides, strides, target != NULL},
-                    &call->routine));
-    call->operation =
-        (Operation){run_dot, call->routine->scratch_size, call->routine->work, .targets = target};
-    call->parameter_count = fusion->body->parameters.count;
-    *out_operation = &call->operation;
-    return STATUS_OK;
-}
-
-static Status lower_fusion(CpuCompiler *compiler, const HloComputation *body,
+static Status lower_fusion(CpuCompiler *compiler, const HloInstruction *fusion,
                            const Operation **out_operation)
 {
+    const HloComputation *body = fusion->callees[0];
     const Operation **known = &compiler->fusions[compiler->is_alone][body->id];
-    if (!*known) {
-        Fusion fusion = fusion_describe(body);
-        TRY(fusion.kind == FUSION_DOT ? lower_dot(compiler, &fusion, known)
-                                      : fusion_kernel_create(&compiler->kernels, body, known));
-    }
+    if (!*known && fusion_describe(body).kind == FUSION_DOT)
+        return product_kernel_create(&compiler->kernels, &compiler->products, fusion,
+                                     out_operation);
+    if (!*known)
+        TRY(fusion_kernel_create(&compiler->kernels, body, known));
     *out_operation = *known;
     return STATUS_OK;
 }
@@ -145,13 +92,9 @@ static Status lower_parallel_loop(CpuCompiler *compiler, const HloInstruction *l
 }
 
 static RoutinePlanner *const routine_planners[HLO_OP_COUNT] = {
-    [HLO_CHOLESKY] = routine_cholesky,
-    [HLO_CONCATENATE] = routine_concatenate,
-    [HLO_CONVOLUTION] = routine_convolution,
-    [HLO_FFT] = routine_fft,
-    [HLO_SORT] = routine_sort,
-    [HLO_TOP_K] = routine_top_k,
-    [HLO_TRIANGULAR_SOLVE] = routine_triangular_solve,
+    [HLO_CHOLESKY] = routine_cholesky, [HLO_CONCATENATE] = routine_concatenate,
+    [HLO_FFT] = routine_fft,           [HLO_SORT] = routine_sort,
+    [HLO_TOP_K] = routine_top_k,       [HLO_TRIANGULAR_SOLVE] = routine_triangular_solve,
 };
 
 static Status lower(Planner *planner, const HloInstruction *instruction,
@@ -160,7 +103,7 @@ static Status lower(Planner *planner, const HloInstruction *instruction,
     CpuCompiler *compiler = (CpuCompiler *)planner;
     HloOp op = instruction->op;
     if (op == HLO_FUSION)
-        return lower_fusion(compiler, instruction->callees[0], out_operation);
+        return lower_fusion(compiler, instruction, out_operation);
     if (op == HLO_WHILE && loop_suits_threads(instruction, compiler->kernels.target->thread_count))
         return lower_parallel_loop(compiler, instruction, out_operation);
     if (op == HLO_WHILE && loop_kernel_suits(instruction))
@@ -185,12 +128,19 @@ static const Pass adaptation[] = {
     {"split-scatters", pass_split_scatters},
 };
 
-static const Pass tiling[] = {{"strip-webs", pass_strip_webs}};
+static const Pass tiling[] = {
+    {"widen-windows", pass_widen_windows}, /* only where bf16 is not multiplied as it is */
+    {"join-products", pass_join_products},
+    {"plain-windows", pass_plain_windows},
+    {"strip-webs", pass_strip_webs},
+};
 
 Status cpu_compile(HloModule *module, const CpuCompileOptions *options, Plan *out_plan)
 {
     TRY(passes_run(module, adaptation, COUNT_OF(adaptation), options->observer));
-    TRY(passes_run(module, tiling, COUNT_OF(tiling), options->observer));
+    int first = options->target.has_op(KIR_DOT_BFLOATS,
+                                       (KirType){KIR_F32, options->target.vector_bytes / 4});
+    TRY(passes_run(module, tiling + first, COUNT_OF(tiling) - first, options->observer));
     TRY(fusion_run(module, &fusion_target, options->observer));
     chain_fusions(module);
     TRY(passes_observe(options->observer, "chain", module));
@@ -203,5 +153,7 @@ Status cpu_compile(HloModule *module, const CpuCompileOptions *options, Plan *ou
     for (int i = 0; i < COUNT_OF(compiler.fusions); i++)
         compiler.fusions[i] = ARENA_ARRAY(arena, const Operation *, module->next_computation_id);
     TRY(sequence_plan_entry(&compiler.planner, module, out_plan));
-    return code_module_finish(code, &out_plan->code_size);
+    TRY(code_module_finish(code, &out_plan->code_size));
+    product_pack_constants(arena, &compiler.products);
+    return STATUS_OK;
 }

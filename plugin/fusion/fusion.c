@@ -1,6 +1,8 @@
 /* The facts about ops that fusing and scheduling share. */
 #include "fusion/fusion.h"
 
+#include <string.h>
+
 enum {
     LONGEST_UNROLLED_ROW = 4,    /* a longer row is better read as a vector */
     LONGEST_UNROLLED_COLUMN = 9, /* which covers a 3 by 3 pool */
@@ -36,6 +38,8 @@ FusionKind fusion_kind_of(const HloInstruction *instruction)
     case HLO_DYNAMIC_UPDATE_SLICE:
         return updates_in_place(instruction) ? FUSION_UPDATE : FUSION_MAP;
     case HLO_SCATTER: return FUSION_SCATTER;
+    case HLO_CONVOLUTION:
+        return instruction->attributes.convolution->is_product ? FUSION_DOT : FUSION_MAP;
     case HLO_DOT: return FUSION_DOT;
     case HLO_FUSION: return FUSION_CHAIN;
     default: return FUSION_MAP;
@@ -93,6 +97,29 @@ bool fusion_streams(const Fusion *fusion)
     return fusion->kind == FUSION_REDUCE && fusion_terms_are_streamed(fusion->hero->operands[0]);
 }
 
+static bool is_zero(const HloInstruction *scalar)
+{
+    static const int64_t zero[2];
+    return scalar->op == HLO_CONSTANT &&
+           memcmp(scalar->attributes.literal.data, zero, type_size(scalar->shape.type)) == 0;
+}
+
+bool fusion_pads_window(const HloInstruction *product)
+{
+    enum { FEWEST_FEATURES = 8 };
+    const HloInstruction *pad = product->op == HLO_CONVOLUTION ? product->operands[0] : product;
+    if (pad == product || pad->op != HLO_PAD || !is_zero(pad->operands[1]))
+        return false;
+    IntList spatial = product->attributes.convolution->input_spatial;
+    int last = pad->shape.rank - 1;
+    for (int d = 0; d <= last; d++) {
+        HloPadDimension padding = pad->attributes.padding[d];
+        if (padding.interior || ((padding.low || padding.high) && int_list_find(spatial, d) < 0))
+            return false;
+    }
+    return int_list_find(spatial, last) < 0 && pad->shape.dims[last] >= FEWEST_FEATURES;
+}
+
 /* Which of the first 64 parameters are read only at the position that is being written. */
 static uint64_t parameters_read_in_step(Arena *arena, const Fusion *fusion)
 {
@@ -118,7 +145,7 @@ void fusion_offer_operands(Arena *arena, const Fusion *fusion, Operation *operat
     for (int i = 0; i < count; i++)
         targets[i] = i;
     operation->targets = targets;
-    if (fusion->kind == FUSION_MAP)
+    if (fusion->kind == FUSION_MAP || fusion->kind == FUSION_DOT)
         operation->overwritable = parameters_read_in_step(arena, fusion);
 }
 

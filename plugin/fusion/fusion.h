@@ -13,7 +13,7 @@ typedef enum {
     FUSION_SCAN,   /* a cumulative */
     FUSION_UPDATE, /* a dynamic-update-slice, in place of the first parameter */
     FUSION_SCATTER, /* a scatter, in place of the first parameters */
-    FUSION_DOT,     /* a dot between strided views, perhaps added to a parameter */
+    FUSION_DOT,     /* a dot or a convolution, and what becomes of each of its elements */
     FUSION_CHAIN,   /* other fusions, run one after another on each strip of their rows */
 } FusionKind;
 
@@ -39,14 +39,18 @@ bool fusion_keeps_position(HloOp op);
 bool fusion_terms_are_streamed(const HloInstruction *terms);
 /* Whether the fusion's hero sums such a product. */
 bool fusion_streams(const Fusion *fusion);
+/* Whether it is a convolution whose input is padded with zeros, and has long features innermost.
+ * Its loops can leave that padding out, so the padded input is not worth storing. */
+bool fusion_pads_window(const HloInstruction *product);
 /* Tells the fusion's operation which operands its results may replace. */
 void fusion_offer_operands(Arena *arena, const Fusion *fusion, Operation *operation);
 
 /* What a device runs with routines of its own. */
 typedef struct {
     bool (*multiplies)(ElementType lhs, ElementType rhs, ElementType result);
-    bool dots_accumulate;  /* a dot can add its result to another array, in place of that array */
-    bool dots_take_shifts; /* a dot can read a dynamic slice where it lies */
+    /* It generates their code, so they take in producers and consumers. Otherwise a dot takes in
+     * only what strides can describe. */
+    bool generates_products;
 
     /* A dot below one of these sizes becomes a reduction. Each device gives estimates. To fit one,
      * time dots around that size between elementwise ops, with the limit at zero and at infinity.
@@ -55,10 +59,14 @@ typedef struct {
     int64_t smallest_matrix;    /* in elements, to multiply by a vector */
     int64_t most_streamed_rows; /* see fusion/stream.h */
     int64_t shallowest_dot;     /* in terms of each sum */
+
+    /* Between a pad's elements in its last dimension. A wider one is filled first, and the elements
+     * are then stored. Zero means no limit. */
+    int64_t widest_hole;
 } FusionTarget;
 
-/* Rewrites the dots that no routine should take as reductions, and long reductions as two levels.
- */
+/* Rewrites the dots that no routine should take as reductions, long reductions as two levels,
+ * and strided gathers and scatters as fusion/strided.h says. */
 Status fusion_prepare(HloModule *module, const FusionTarget *target);
 
 /* Replaces by fusions all the ops that kernels can compute, in the entry and in the loops and

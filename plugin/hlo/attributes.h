@@ -43,6 +43,7 @@ typedef enum { PRECISION_DEFAULT, PRECISION_HIGH, PRECISION_HIGHEST } HloPrecisi
 typedef struct {
     IntList lhs_batch, rhs_batch, lhs_contracting, rhs_contracting;
     HloPrecision precision;
+    bool is_masked[2]; /* by operand, a guess: see fusion/masks.h */
 } HloDot;
 
 typedef struct {
@@ -51,6 +52,7 @@ typedef struct {
     IntList input_spatial, kernel_spatial, output_spatial;
     int64_t feature_groups, batch_groups;
     HloPrecision precision;
+    bool is_product; /* it is to be the hero of a fusion: see pass_plain_windows() */
 } HloConvolution;
 
 /* Gather and scatter are mirror images, and share their dimension numbers. The "windows" are a

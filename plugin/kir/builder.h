@@ -67,7 +67,9 @@ KirValue *kir_load(KirBuilder *builder, KirType type, KirAccess access, KirValue
 KirValue *kir_gather(KirBuilder *builder, KirType type, KirAccess access, KirValue *address,
                      KirValue *mask, KirValue *offsets);
 void kir_store(KirBuilder *builder, KirAccess access, KirValue *address, KirValue *value);
+/* To the first-level cache, and to the second. */
 void kir_prefetch(KirBuilder *builder, KirValue *address);
+void kir_prefetch_far(KirBuilder *builder, KirValue *address);
 /* Later invariant loads are not merged with earlier ones, nor hoisted above this point. A loop
  * that writes what its invariant loads read must therefore begin with a fence. */
 void kir_fence(KirBuilder *builder);
@@ -80,6 +82,8 @@ void kir_write(KirBuilder *builder, KirValue *variable, KirValue *value);
 KirValue *kir_for(KirBuilder *builder, KirValue *begin, KirValue *end, int64_t step);
 void kir_loop(KirBuilder *builder);
 void kir_if(KirBuilder *builder, KirValue *predicate);
+/* The same, except that arithmetic on one-lane i64s may be hoisted out of the branch. */
+void kir_if_hoisting_addresses(KirBuilder *builder, KirValue *predicate);
 void kir_else(KirBuilder *builder);
 void kir_end(KirBuilder *builder);
 void kir_break_if(KirBuilder *builder, KirValue *predicate);

@@ -11,7 +11,7 @@ typedef struct {
     CodeModule *code;
 } KernelContext;
 
-/* For any fusion but a dot. */
+/* For any fusion but a product. */
 Status fusion_kernel_create(const KernelContext *context, const HloComputation *body,
                             const Operation **out_operation);
 

@@ -118,6 +118,13 @@ void scatter_lanes(Emitter *emitter, const HloInstruction *scatter, const Point 
     KirBuilder *builder = space->builder;
     int64_t size = shape_element_count(scatter->operands[0]->shape);
     ScatterUpdate all = emit_update(emitter, scatter, point);
+    int64_t stride;
+    if (index_lane_stride(all.offset, &stride) && stride != 0 && all.inside->type.lanes == 1) {
+        combine(emitter, scatter, all, results, (LastWindow){0});
+        if (last.offset)
+            kir_write(builder, last.offset, kir_integer(builder, KIR_I64, -1));
+        return;
+    }
     KirValue *offsets =
         kir_cast(builder, KIR_CONVERT, index_value(space, all.offset), space->vector.scalar);
     KirValue *nowhere = kir_integer(builder, space->vector.scalar, -1);

@@ -7,7 +7,8 @@
  */
 enum {
     ROWS_AT_ONCE = 4,
-    BYTES_AHEAD_ALONG = 4096,
+    BYTES_AHEAD_ALONG = 2048,
+    FEWEST_SPREAD = 64,
     VECTORS_AT_ONCE = 8,
     BYTES_AHEAD_ACROSS = 512,
     BYTES_PER_ACCUMULATOR = 4, /* of a vector's width, which leaves half of the registers free */
@@ -31,7 +32,25 @@ static int find_weights(const Scheduler *scheduler)
     return weights;
 }
 
-bool scheduler_plan_stream(Scheduler *scheduler)
+/* Memory comes fastest as a few streams that each run straight on, which neighbouring rows are not.
+ * So the axis is cut into equal parts, and a row is taken from each. */
+static bool spread_rows(Scheduler *scheduler, Arena *arena, int a, int parts)
+{
+    Domain *domain = &scheduler->domain;
+    LoopAxis *axis = axis_at(scheduler, a);
+    if (parts < 2 || axis->size % parts != 0 || axis->size < FEWEST_SPREAD ||
+        axis->cuts.count > 0 || scheduler->body * scheduler->copies * parts > LARGEST_CODE)
+        return false;
+    axis->size /= parts;
+    SurveyedAxis spread = domain->axes.at[a];
+    spread.axis.weight *= axis->size;
+    spread.axis.size = spread.axis.unroll = parts;
+    VECTOR_PUSH(arena, &domain->axes, spread);
+    scheduler->copies *= parts;
+    return true;
+}
+
+bool scheduler_plan_stream(Arena *arena, Scheduler *scheduler)
 {
     Schedule *schedule = scheduler->schedule;
     const Fusion *fusion = &schedule->fusion;
@@ -56,7 +75,7 @@ bool scheduler_plan_stream(Scheduler *scheduler)
     bool along_depth = axis_at(scheduler, vector)->is_inner;
     int most = (int)min_int(along_depth ? ROWS_AT_ONCE : VECTORS_AT_ONCE,
                             accumulators / scheduler->copies);
-    if (column >= 0)
+    if (column >= 0 && !(along_depth && spread_rows(scheduler, arena, column, most)))
         scheduler_unroll(scheduler, along_depth ? column : vector, most, LARGEST_CODE);
 
     schedule->weights = scheduler->domain.survey.accesses.at[weights].parameter;

@@ -26,17 +26,21 @@ static Isa widest_isa(void)
 static bool avx2_has(KirOp op, KirType type)
 {
     return op == KIR_MIN || op == KIR_MAX || op == KIR_ROTATE ||
+           (op == KIR_DOT_SHORTS && type.lanes > 1) ||
            (op == KIR_MUL_HIGH && (type.lanes == 1 || type.scalar == KIR_I32));
 }
 
+/* Only on AMD's processors is the product of bf16 pairs faster than two multiply-adds. */
 static bool avx512_has(KirOp op, KirType type)
 {
-    return op == KIR_SCALE || avx2_has(op, type);
-}
-
-static bool avx512_bf16_has(KirOp op, KirType type)
-{
-    return (op == KIR_TO_BFLOAT && type.lanes > 1) || avx512_has(op, type);
+    switch (op) {
+    case KIR_SCALE: return true;
+    case KIR_LOOKUP: return type.scalar == KIR_F32 && type.lanes == 16;
+    case KIR_TO_BFLOAT: return type.lanes > 1 && __builtin_cpu_supports("avx512bf16");
+    case KIR_DOT_BFLOATS: return avx512_has(KIR_TO_BFLOAT, type) && __builtin_cpu_is("amd");
+    case KIR_DOT_BYTES: return type.lanes > 1 && __builtin_cpu_supports("avx512vnni");
+    default: return avx2_has(op, type);
+    }
 }
 
 /* The targets */
@@ -48,31 +52,19 @@ static CpuTarget avx2_target(void)
         .name = "avx2",
         .machine = &x86_avx2,
         .has_op = avx2_has,
-        .microkernels = &microkernels_avx2,
-        .s16_pairs = &microkernels_avx2,
-        .split_bf16_pairs = &microkernels_avx2,
         .fft_f32 = &fft_f32_avx2,
         .fft_f64 = &fft_f64_avx2,
         .order = &order_avx2,
     };
 }
 
-/* The bf16 instruction rounds as two fused multiply-adds do with subnormals flushed, so it changes
- * no accuracy. Only on AMD's processors is it faster than they are. */
 static CpuTarget avx512_target(void)
 {
-    bool has_bfloat = __builtin_cpu_supports("avx512bf16");
-    bool has_vnni = __builtin_cpu_supports("avx512vnni");
     return (CpuTarget){
         .isa = ISA_AVX512,
         .name = "avx512",
         .machine = &x86_avx512,
-        .has_op = has_bfloat ? avx512_bf16_has : avx512_has,
-        .microkernels = &microkernels_avx512,
-        .s16_pairs = has_vnni ? &microkernels_avx512 : &microkernels_avx2,
-        .byte_quads = has_vnni ? &microkernels_avx512 : NULL,
-        .bf16_pairs = has_bfloat && __builtin_cpu_is("amd") ? &microkernels_avx512 : NULL,
-        .split_bf16_pairs = &microkernels_avx2,
+        .has_op = avx512_has,
         .fft_f32 = &fft_f32_avx512,
         .fft_f64 = &fft_f64_avx512,
         .order = &order_avx512,
@@ -91,6 +83,7 @@ Status cpu_target_detect(Isa isa, int thread_count, CpuTarget *out_target)
     isa = isa == ISA_NATIVE ? widest : isa;
     *out_target = isa == ISA_AVX512 ? avx512_target() : avx2_target();
     out_target->vector_bytes = out_target->machine->vector_bytes;
+    out_target->vector_registers = __builtin_popcountll(out_target->machine->banks[VECTOR_BANK]);
     out_target->thread_count = thread_count > 1 ? thread_count : 1;
     return STATUS_OK;
 }

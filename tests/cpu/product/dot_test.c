@@ -1,6 +1,7 @@
-/* The dot routine against the evaluator, over types, shapes and strides. */
+/* Dots against the evaluator, over types, shapes and strides. */
 #include "base/integer.h"
 #include "cpu/routines/routine_check.h"
+#include "hlo/build/phrases.h"
 #include "support/differential.h"
 
 typedef struct {
@@ -15,8 +16,13 @@ static const Types all_types[] = {
     {TYPE_F32, TYPE_F16, TYPE_BF16},   {TYPE_F32, TYPE_F64, TYPE_F64},
     {TYPE_U8, TYPE_S8, TYPE_S32},      {TYPE_S16, TYPE_S16, TYPE_S16},
     {TYPE_S32, TYPE_S32, TYPE_S32},    {TYPE_U16, TYPE_U32, TYPE_U8},
-    {TYPE_S8, TYPE_U16, TYPE_U32},
+    {TYPE_S8, TYPE_U16, TYPE_U32},     {TYPE_S64, TYPE_S64, TYPE_S64},
+    {TYPE_S8, TYPE_S8, TYPE_F32},      {TYPE_F64, TYPE_F64, TYPE_F32},
+    {TYPE_C64, TYPE_C64, TYPE_C128},   {TYPE_U8, TYPE_U8, TYPE_S32},
+    {TYPE_S4, TYPE_S8, TYPE_S32},      {TYPE_F8E4M3FN, TYPE_BF16, TYPE_F32},
 };
+
+enum { SMALLEST_PRODUCT = 4097 }; /* multiplications; a smaller dot becomes a reduction */
 
 static Values values_for(ElementType type)
 {
@@ -39,7 +45,7 @@ static void check_matrices(Random *random, Types types, Sizes sizes, int transpo
     HloInstruction *b = case_operand(&test, (Shape){types.rhs, 3, {rhs}}, values_for(types.rhs));
     HloDot dot = {INT_LIST(0), INT_LIST(0), INT_LIST(left), INT_LIST(right)};
     test.instruction = hlo_dot(&test.builder, a, b, dot, types.result);
-    case_check(&test, NULL);
+    case_check_compiled(&test);
 }
 
 Test(dot, handles_every_remainder_of_a_tile)
@@ -47,9 +53,12 @@ Test(dot, handles_every_remainder_of_a_tile)
     Random random = {1};
     for (int rows = 1; rows <= 19; rows++)
         for (int columns = rows % 5 + 1; columns <= 135; columns += 15)
-            check_matrices(&random, all_types[columns % 2],
-                           (Sizes){1, rows, random_between(&random, 1, 40), columns},
-                           (int)random_between(&random, 0, 3));
+            check_matrices(
+                &random, all_types[columns % 2],
+                (Sizes){1, rows,
+                        SMALLEST_PRODUCT / (rows * columns) + random_between(&random, 1, 40),
+                        columns},
+                (int)random_between(&random, 0, 3));
 }
 
 Test(dot, crosses_the_limits_of_blocks_slices_and_tasks)
@@ -107,6 +116,56 @@ Test(dot, multiplies_bytes_of_either_sign_at_any_depth)
                                sizes[i], transposes);
 }
 
+Test(dot, packs_constant_weights_at_compile_time)
+{
+    static const Sizes sizes[] = {{1, 50, 130, 100}, {3, 9, 61, 96}, {1, 20, 700, 450}};
+    Random random = {8};
+    for (int i = 0; i < 4 * COUNT_OF(sizes); i++) {
+        Sizes size = sizes[i % COUNT_OF(sizes)];
+        Types types = all_types[i % 5];
+        int right = 1 + i % 2;
+        int64_t lhs[] = {size.batch, size.rows, size.depth};
+        int64_t rhs[] = {size.batch, size.columns, size.columns};
+        rhs[right] = size.depth;
+        RoutineCase test = case_start(&random);
+        HloInstruction *a =
+            case_operand(&test, (Shape){types.lhs, 3, {lhs}}, values_for(types.lhs));
+        HloInstruction *b = hlo_constant(&test.builder, random_literal(test.arena, &random,
+                                                                       (Shape){types.rhs, 3, {rhs}},
+                                                                       values_for(types.rhs)));
+        HloDot dot = {INT_LIST(0), INT_LIST(0), INT_LIST(2), INT_LIST(right)};
+        HloInstruction *results[] = {hlo_dot(&test.builder, a, b, dot, types.result), b};
+        test.instruction = hlo_tuple(&test.builder, i % 4 ? 1 : 2, results);
+        case_check_compiled(&test);
+    }
+}
+
+Test(dot, unpacks_weights_of_four_bits)
+{
+    static const char *const unpackings[] = {
+        "n = and(w, fifteens) s = s8[70,320] convert(n) q = subtract(s, eights)",
+        "n = shift-right-logical(w, fours) s = s8[70,320] convert(n) q = xor(s, eights)",
+        "n = shift-left(w, fours) s = s8[70,320] convert(n) f = s8[70,320] convert(fours) "
+        "q = shift-right-arithmetic(s, f)",
+        "q = s4[70,320] convert(w)",
+    };
+    for (int i = 0; i < 2 * COUNT_OF(unpackings); i++) {
+        int rows = i % 2 ? 30 : 1;
+        const char *text = text_format(
+            test_arena(),
+            "x = s8[%d,320] parameter(0) w = u8[70,320] parameter(1) a = u8[] constant(15)\n"
+            "b = u8[] constant(4) c = s8[] constant(8) fifteens = u8[70,320] broadcast(a), "
+            "dimensions={}\n"
+            "fours = u8[70,320] broadcast(b), dimensions={} eights = s8[70,320] broadcast(c), "
+            "dimensions={}\n"
+            "%s\n v = f32[70,320] convert(q) y = f32[%d,320] convert(x)\n"
+            "r = f32[%d,70] dot(y, v), lhs_contracting_dims={1}, rhs_contracting_dims={1}",
+            rows, unpackings[i / 2], rows, rows);
+        ASSERT_OK(differential_compiled(
+            &(Trial){.text = text, .values = VALUES_EDGES, .tolerance = {MATCH_ELEMENTS}}));
+    }
+}
+
 /* The sum is transposed, if the order of its dimensions is {1,0}. */
 static void check_sum_of_dots(const char *type, Sizes sizes, const char *order)
 {
@@ -141,21 +200,39 @@ static void shuffle(Random *random, int *items, int count)
     }
 }
 
-/* Any order of the dimensions, with gaps, and with repeats if `may_repeat`. */
-static const int64_t *random_strides(RoutineCase *test, Shape shape, bool may_repeat)
+static HloInstruction *random_transpose(RoutineCase *test, HloInstruction *array, int *order)
+{
+    int64_t permutation[MAX_RANK];
+    for (int d = 0; d < array->shape.rank; d++)
+        permutation[order[d]] = d;
+    return hlo_transpose(&test->builder, array, (IntList){array->shape.rank, permutation});
+}
+
+/* A view of a parameter with any order of the dimensions, with gaps, repeats and reversals. */
+static HloInstruction *random_view(RoutineCase *test, Shape shape)
 {
     if (random_between(test->random, 0, 2) == 0)
-        return NULL;
-    int order[MAX_RANK] = {0};
+        return case_operand(test, shape, values_for(shape.type));
+    int order[MAX_RANK] = {0}, rank = 0;
     shuffle(test->random, order, shape.rank);
-    int64_t *strides = ARENA_ARRAY(test->arena, int64_t, shape.rank + 1);
-    for (int64_t i = 0, stride = 1; i < shape.rank; i++) {
-        int64_t choice = random_between(test->random, 0, 11);
-        stride += choice == 0;
-        if (choice != 1 || !may_repeat)
-            strides[order[i]] = stride, stride *= shape.dims[order[i]];
+    int64_t stored[MAX_RANK], kept[MAX_RANK], dims[MAX_RANK], reversed = -1;
+    HloSliceDimension taken[MAX_RANK];
+    for (int d = 0; d < shape.rank; d++) {
+        int64_t choice = random_between(test->random, 0, 11), size = dims[d] = shape.dims[order[d]];
+        reversed = choice == 3 ? d : reversed;
+        if (choice == 2)
+            continue;
+        stored[rank] = choice == 0 ? size + 1 : choice == 1 ? 2 * size : size;
+        taken[rank] = (HloSliceDimension){choice == 0, stored[rank], 1 + (choice == 1)};
+        kept[rank++] = d;
     }
-    return strides;
+    HloBuilder *builder = &test->builder;
+    HloInstruction *view =
+        case_operand(test, (Shape){shape.type, rank, {stored}}, values_for(shape.type));
+    view = hlo_broadcast(builder, hlo_slice(builder, view, taken), (IntList){shape.rank, dims},
+                         (IntList){rank, kept});
+    return random_transpose(
+        test, reversed < 0 ? view : build_reverse(builder, view, INT_LIST(reversed)), order);
 }
 
 static void check_random_dot(Random *random, int64_t budget)
@@ -167,7 +244,7 @@ static void check_random_dot(Random *random, int64_t budget)
     for (int i = 0; i < KINDS; i++) {
         counts[order[i]] = (int)random_between(random, 0, 2);
         for (int j = 0; j < counts[order[i]]; j++) {
-            int64_t most = (int64_t)2 << random_between(random, 0, 7);
+            int64_t most = (int64_t)4 << random_between(random, 0, 7);
             budget /= sizes[order[i]][j] = random_between(random, 1, min_int(most, budget));
         }
     }
@@ -186,26 +263,28 @@ static void check_random_dot(Random *random, int64_t budget)
             }
         }
         ElementType type = side ? types.rhs : types.lhs;
-        operands[side] = case_operand(&test, (Shape){type, rank, {dims[side]}}, values_for(type));
-        test.strides[side] = random_strides(&test, operands[side]->shape, true);
+        operands[side] = random_view(&test, (Shape){type, rank, {dims[side]}});
     }
     HloDot dot = {{counts[BATCH], lists[0][BATCH]},
                   {counts[BATCH], lists[1][BATCH]},
                   {counts[DEPTH], lists[0][DEPTH]},
                   {counts[DEPTH], lists[1][DEPTH]}};
-    test.instruction = hlo_dot(&test.builder, operands[0], operands[1], dot, types.result);
-    test.strides[2] = random_strides(&test, test.instruction->shape, false);
+    HloInstruction *sums = hlo_dot(&test.builder, operands[0], operands[1], dot, types.result);
+    int result_order[MAX_RANK] = {0};
+    shuffle(random, result_order, sums->shape.rank);
+    test.instruction =
+        random_between(random, 0, 1) ? sums : random_transpose(&test, sums, result_order);
     /* A small result may be all cancellation. */
     test.tolerance = (Tolerance){
         shape_element_count(test.instruction->shape) < 20 ? MATCH_ELEMENTS : MATCH_SUMS, 20};
-    case_check(&test, NULL);
+    case_check_compiled(&test);
 }
 
 Test(dot, takes_any_dimensions_strides_and_types)
 {
     Random random = {3};
     for (int i = 0; i < 400 * test_effort(); i++)
-        check_random_dot(&random, i % 20 ? 20000 : 300000 * min_int(test_effort(), 10));
+        check_random_dot(&random, i % 20 ? 100000 : 300000 * min_int(test_effort(), 10));
 }
 
 Test(dot, sums_a_million_terms_without_drift)
@@ -218,15 +297,20 @@ Test(dot, sums_a_million_terms_without_drift)
         HloInstruction *b = case_operand(&test, (Shape){TYPE_F32, 2, {dims}}, VALUES_POSITIVE);
         HloDot dot = {.lhs_contracting = INT_LIST(0), .rhs_contracting = INT_LIST(0)};
         test.instruction = hlo_dot(&test.builder, a, b, dot, TYPE_F32);
-        case_check(&test, NULL);
+        case_check_compiled(&test);
     }
 }
 
-Test(dot, refuses_types_that_it_has_no_kernel_for)
+Test(dot, takes_weights_that_are_stored_wider_than_its_sums)
 {
-    cr_assert_not(routine_multiplies(TYPE_S64, TYPE_S64, TYPE_S64));
-    cr_assert_not(routine_multiplies(TYPE_PRED, TYPE_PRED, TYPE_PRED));
-    cr_assert_not(routine_multiplies(TYPE_S8, TYPE_S8, TYPE_F32));
-    cr_assert_not(routine_multiplies(TYPE_F64, TYPE_F64, TYPE_F32));
-    cr_assert_not(routine_multiplies(TYPE_C64, TYPE_C64, TYPE_C128));
+    static const char *const types[][2] = {{"f64", "f32"}, {"s64", "s32"}, {"c128", "c64"}};
+    for (int i = 0; i < 2 * COUNT_OF(types); i++) {
+        const char *stored = types[i / 2][0], *type = types[i / 2][1];
+        const char *text = text_format(
+            test_arena(),
+            "x = %s[3,57] parameter(0) v = %s[57,57] parameter(1) w = %s[57,57] convert(v) "
+            "d = %s[3,57] dot(x, w), lhs_contracting_dims={1}, rhs_contracting_dims={%d}",
+            type, stored, type, type, i % 2);
+        ASSERT_OK(differential_compiled(&(Trial){text, .values = VALUES_WHOLE}));
+    }
 }

@@ -20,6 +20,9 @@ static Operand select_number(Selector *selector, const KirValue *value)
     case KIR_SHUFFLE:
         return x86_shuffle(selector, value->type, operand_of(selector, operands[0]),
                            operand_of(selector, operands[1]), value->lanes);
+    case KIR_LOOKUP:
+        return emit(selector, X86(VPERMPS), kind_for(value->type),
+                    operand_of(selector, operands[1]), operand_of(selector, operands[0]));
     case KIR_LOAD:
     case KIR_GATHER: return x86_select_load(selector, value);
     default:
@@ -76,7 +79,7 @@ static int select_at(Selector *selector, const KirBlock *block, int index)
     if (value->op == KIR_STORE)
         return select_stores(selector, block, index);
     if (value->op == KIR_PREFETCH)
-        machine_store(selector->program, X86(PREFETCHT0),
+        machine_store(selector->program, value->bits > 1 ? X86(PREFETCHT1) : X86(PREFETCHT0),
                       x86_address_of(selector, value->operands[0]), 1, NO_OPERAND, NO_OPERAND);
     else
         select_value(selector, value);
