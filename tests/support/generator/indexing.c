@@ -170,7 +170,7 @@ void step_scatter(Generator *g, Value x)
     Access access = choose_access(g, x);
     access.numbers->slice_sizes = (IntList){0};
     /* That is only a hint, and the result must be the same if it is false. */
-    access.numbers->indices_are_sorted = one_in(g, 3);
+    access.numbers->indices_are_sorted = access.vector_count % 2;
     if (one_in(g, 8)) {
         scatter_pair(g, x, access);
         return;
