@@ -24,7 +24,8 @@ static const FusionTarget fusion_target = {multiplies,
                                            .smallest_dot = 4097,
                                            .most_streamed_rows = 8,
                                            .smallest_matrix = 32 << 10,
-                                           .shallowest_dot = 5, .widest_hole = 7};
+                                           .shallowest_dot = 5,
+                                           .widest_hole = 7};
 
 typedef struct {
     Planner planner;

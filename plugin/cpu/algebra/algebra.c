@@ -29,14 +29,14 @@ bool algebra_suits_loop(const HloInstruction *instruction)
            capped_product(problem.count, problem.work) <= MOST_WORK_IN_A_LOOP;
 }
 
-static Workspace workspace_for(KirBuilder *builder, const CpuTarget *target,
+static LaneSpace workspace_for(KirBuilder *builder, const CpuTarget *target,
                                const AlgebraProblem *problem, KirValue *scratch)
 {
     KirScalar scalar = element_scalar(problem->type);
     int lanes = target->vector_bytes / kir_scalar_size(scalar);
     while (lanes > problem->count)
         lanes /= 2;
-    return (Workspace){
+    return (LaneSpace){
         builder, {scalar, lanes}, problem->order <= problem->limits.unrolled, scratch};
 }
 
@@ -77,7 +77,7 @@ static void give_elements(LaneGrid words, const AlgebraPort *port, Array *array)
 }
 
 /* With no `first` problem there is only one, whose arrays are in registers. */
-static void emit_group(Workspace *space, const AlgebraProblem *problem, Array *const *arrays,
+static void emit_group(LaneSpace *space, const AlgebraProblem *problem, Array *const *arrays,
                        KirValue *first)
 {
     LaneGrid grids[MOST_PORTS], words[MOST_PORTS];
@@ -111,7 +111,7 @@ static void emit_group(Workspace *space, const AlgebraProblem *problem, Array *c
 }
 
 /* The last group overlaps the one before it, so as to be whole. They agree on what they share. */
-static void emit_groups(Workspace *space, const AlgebraProblem *problem, Array *const *arrays,
+static void emit_groups(LaneSpace *space, const AlgebraProblem *problem, Array *const *arrays,
                         KirValue *begin, KirValue *end)
 {
     int lanes = space->word.lanes;
@@ -127,7 +127,7 @@ int64_t algebra_emit(KirBuilder *builder, const CpuTarget *target,
 {
     AlgebraProblem problem;
     algebra_describe(instruction, &problem);
-    Workspace space = workspace_for(builder, target, &problem, scratch);
+    LaneSpace space = workspace_for(builder, target, &problem, scratch);
     if (problem.count == 1 && space.is_unrolled) {
         emit_group(&space, &problem, arrays, NULL);
         return 0;
@@ -204,7 +204,7 @@ Status routine_algebra(const RoutineContext *context, const HloInstruction *inst
     algebra_describe(instruction, &problem);
     Arena *arena = arena_create_child(context->arena);
     KirBuilder *builder = code_module_builder(context->code, arena, "algebra");
-    Workspace space =
+    LaneSpace space =
         workspace_for(builder, context->target, &problem, kir_buffer(builder, MOST_PORTS));
     emit_groups(&space, &problem, buffer_arrays(builder), kir_range_begin(builder),
                 kir_range_end(builder));

@@ -110,7 +110,7 @@ GridEntry vector_subtract_dot(GridEntry from, LaneGrid x, LaneGrid y)
 
 KirValue *vector_find_greatest(LaneGrid x, KirValue *(*measure)(GridEntry entry))
 {
-    Workspace *space = x.space;
+    LaneSpace *space = x.space;
     Cell *greatest = cell_create(space, measure(corner_get(x)));
     Cell *row = cell_create(space, space_number(space, 0));
     FOR_EACH (space, passed, index_plus(x.rows, -1)) {
@@ -127,7 +127,7 @@ KirValue *vector_find_greatest(LaneGrid x, KirValue *(*measure)(GridEntry entry)
 
 void grid_set_identity(LaneGrid a)
 {
-    Workspace *space = a.space;
+    LaneSpace *space = a.space;
     FOR_EACH (space, i, a.rows)
         FOR_EACH (space, j, a.columns)
             grid_set(a, i, j, (GridEntry){space_number(space, 0)});

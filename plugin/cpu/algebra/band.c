@@ -40,7 +40,7 @@ static KirValue *greater_magnitude(KirValue *size, KirValue *value)
 
 KirValue *band_normalise(LaneGrid a, LaneGrid info)
 {
-    Workspace *space = a.space;
+    LaneSpace *space = a.space;
     GridEntry zero = {space_number(space, 0)};
     Cell *largest = cell_create(space, zero.real);
     FOR_EACH (space, i, a.rows) {
@@ -62,7 +62,7 @@ KirValue *band_normalise(LaneGrid a, LaneGrid info)
 
 Band band_create(LaneGrid diagonal, LaneGrid info)
 {
-    Workspace *space = diagonal.space;
+    LaneSpace *space = diagonal.space;
     LaneGrid padded = grid_create(space, diagonal.rows->bits + 1, 1, false);
     corner_set(padded, (GridEntry){space_number(space, 0)});
     real_set(padded, diagonal.rows, space_number(space, 0));
@@ -142,7 +142,7 @@ static KirValue *rounding_error(const Band *band)
 static void sweep_repeatedly(const Band *band, const BandMethod *method, KirValue *bottom,
                              KirValue *error)
 {
-    Workspace *space = band->diagonal.space;
+    LaneSpace *space = band->diagonal.space;
     KirBuilder *builder = space->builder;
     Cell *sweeps = cell_create(space, space_number(space, 0));
     Cell *negligible = cell_create(space, band->negligible);

@@ -21,7 +21,7 @@ static KirValue *extend_estimate(KirValue *estimate, KirValue *beside_size, KirV
 
 static KirValue *find_negligible(const Band *band)
 {
-    Workspace *space = band->diagonal.space;
+    LaneSpace *space = band->diagonal.space;
     KirValue *first = magnitude(corner_get(band->diagonal).real);
     Cell *estimate = cell_create(space, first), *least = cell_create(space, first);
     FOR_EACH (space, i, band->beside.rows) {
@@ -38,7 +38,7 @@ static KirValue *find_negligible(const Band *band)
 
 static BandBlock find_block(const Band *band, KirValue *bottom)
 {
-    Workspace *space = band->diagonal.space;
+    LaneSpace *space = band->diagonal.space;
     KirValue *first = corner_get(band->diagonal).real, *size = magnitude(first);
     Cell *top = cell_create(space, number(first, 0)), *top_entry = cell_create(space, first);
     Cell *estimate = cell_create(space, size), *least = cell_create(space, size);
@@ -105,7 +105,7 @@ static KirValue *rotated_second(Rotation rotation, KirValue *x, KirValue *y)
 /* A rotation of two columns makes a bulge under the diagonal, and one of two rows moves it on. */
 static void sweep_shifted(const Band *band, BandBlock block, KirValue *shift, KirValue *mask)
 {
-    Workspace *space = band->diagonal.space;
+    LaneSpace *space = band->diagonal.space;
     LaneGrid diagonal = band->diagonal, beside = band->beside;
     KirValue *first = block.top_entry, *zero = number(first, 0);
     KirValue *factor = add(times_sign(number(first, 1), first), divide(shift, first));
@@ -139,7 +139,7 @@ static void sweep_shifted(const Band *band, BandBlock block, KirValue *shift, Ki
 /* With no shift, the same step needs no subtraction. */
 static void sweep_unshifted(const Band *band, BandBlock block, KirValue *mask)
 {
-    Workspace *space = band->diagonal.space;
+    LaneSpace *space = band->diagonal.space;
     LaneGrid diagonal = band->diagonal, beside = band->beside;
     Cell *right_cosine = cell_create(space, space_number(space, 1));
     Cell *left_cosine = cell_create(space, space_number(space, 1));
@@ -168,7 +168,7 @@ static void sweep_unshifted(const Band *band, BandBlock block, KirValue *mask)
 
 static void sweep(const Band *band, BandBlock block, KirValue *mask)
 {
-    Workspace *space = band->diagonal.space;
+    LaneSpace *space = band->diagonal.space;
     KirValue *shift = find_shift(band, block), *is_shifted = is_above(shift, 0);
     KirValue *shifted = both(mask, is_shifted), *unshifted = both(mask, invert(is_shifted));
     space_if_any(space, shifted);

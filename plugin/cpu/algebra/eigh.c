@@ -4,7 +4,7 @@
 
 static BandBlock find_block(const Band *band, KirValue *bottom)
 {
-    Workspace *space = band->diagonal.space;
+    LaneSpace *space = band->diagonal.space;
     Cell *top = cell_create(space, space_number(space, 0));
     Cell *top_entry = cell_create(space, corner_get(band->diagonal).real);
     KirValue *least =
@@ -38,7 +38,7 @@ static KirValue *find_shift(const Band *band, KirValue *bottom)
 /* Each rotation clears the bulge that the last one made. */
 static void sweep(const Band *band, BandBlock block, KirValue *mask)
 {
-    Workspace *space = band->diagonal.space;
+    LaneSpace *space = band->diagonal.space;
     LaneGrid diagonal = band->diagonal, beside = band->beside;
     Cell *lead = cell_create(space, subtract(block.top_entry, find_shift(band, block.bottom)));
     Cell *cosine = cell_create(space, space_number(space, 1));
@@ -110,7 +110,7 @@ static void complete(LaneGrid a)
  * that takes away v w^H + w v^H. `w` is a place to work in, and v's first entry is there. */
 static void reflect_both_sides(LaneGrid v, GridEntry tau, LaneGrid a, LaneGrid w)
 {
-    Workspace *space = a.space;
+    LaneSpace *space = a.space;
     GridEntry zero = {space_number(space, 0), a.is_complex ? space_number(space, 0) : NULL};
     FOR_EACH (space, i, a.rows)
         vector_set(w, i, zero);
@@ -141,7 +141,7 @@ static void reflect_both_sides(LaneGrid v, GridEntry tau, LaneGrid a, LaneGrid w
 
 static void make_tridiagonal(LaneGrid a, LaneGrid diagonal, LaneGrid beside, LaneGrid taus)
 {
-    Workspace *space = a.space;
+    LaneSpace *space = a.space;
     LaneGrid work = grid_create(space, taus.rows->bits, 1, a.is_complex);
     FOR_EACH (space, k, taus.rows) {
         LaneGrid v = grid_from(a, index_plus(k, 1), k);

@@ -22,7 +22,7 @@ void method_lu(const LaneGrid *grids, MethodOptions options)
 {
     (void)options;
     LaneGrid a = grids[1], pivots = grids[2], info = grids[3];
-    Workspace *space = a.space;
+    LaneSpace *space = a.space;
     GridEntry one = {space_number(space, 1)};
     corner_set(info, (GridEntry){space_number(space, 0)});
     FOR_EACH (space, k, pivots.rows) {
@@ -44,7 +44,7 @@ void method_lu(const LaneGrid *grids, MethodOptions options)
 void method_cholesky(const LaneGrid *grids, MethodOptions options)
 {
     LaneGrid a = options.triangular.lower ? grids[1] : grid_adjoint(grids[1]);
-    Workspace *space = a.space;
+    LaneSpace *space = a.space;
     Cell *filler = cell_create(space, space_number(space, 0));
     FOR_EACH (space, k, a.rows) {
         LaneGrid rest = grid_from(a, k, k);

@@ -2,13 +2,13 @@
 
 /* Within a stretch of straight code, `value` stands in for the variable. */
 struct Cell {
-    Workspace *space;
+    LaneSpace *space;
     KirValue *variable, *value;
     int stretch; /* in which `value` is valid */
     bool is_changed;
 };
 
-Cell *cell_create(Workspace *space, KirValue *initial)
+Cell *cell_create(LaneSpace *space, KirValue *initial)
 {
     Cell *cell = ARENA_NEW(kir_arena(space->builder), Cell);
     KirValue *variable =
@@ -27,7 +27,7 @@ KirValue *cell_get(Cell *cell)
 
 void cell_set(Cell *cell, KirValue *value)
 {
-    Workspace *space = cell->space;
+    LaneSpace *space = cell->space;
     if (!cell->is_changed)
         VECTOR_PUSH(kir_arena(space->builder), &space->changed, cell);
     *cell = (Cell){space, cell->variable, value, space->stretch, .is_changed = true};
@@ -46,7 +46,7 @@ KirValue *cell_take(Cell *cell)
 
 /* Control */
 
-static KirBuilder *end_stretch(Workspace *space)
+static KirBuilder *end_stretch(LaneSpace *space)
 {
     for (int i = 0; i < space->changed.count; i++) {
         Cell *cell = space->changed.at[i];
@@ -59,33 +59,33 @@ static KirBuilder *end_stretch(Workspace *space)
     return space->builder;
 }
 
-void space_loop(Workspace *space)
+void space_loop(LaneSpace *space)
 {
     kir_loop(end_stretch(space));
 }
 
-void space_break_if(Workspace *space, KirValue *predicate)
+void space_break_if(LaneSpace *space, KirValue *predicate)
 {
     kir_break_if(end_stretch(space), predicate);
 }
 
-void space_if_any(Workspace *space, KirValue *mask)
+void space_if_any(LaneSpace *space, KirValue *mask)
 {
     KirBuilder *builder = end_stretch(space);
     kir_if(builder, kir_any(builder, mask));
 }
 
-void space_else(Workspace *space)
+void space_else(LaneSpace *space)
 {
     kir_else(end_stretch(space));
 }
 
-void space_end(Workspace *space)
+void space_end(LaneSpace *space)
 {
     kir_end(end_stretch(space));
 }
 
-KirValue *space_first(Workspace *space, KirValue *count)
+KirValue *space_first(LaneSpace *space, KirValue *count)
 {
     int64_t trips;
     if (kir_is_constant(count, &trips) && (space->is_unrolled || trips <= 1))
@@ -93,7 +93,7 @@ KirValue *space_first(Workspace *space, KirValue *count)
     return kir_for(end_stretch(space), space_index(space, 0), count, 1);
 }
 
-KirValue *space_next(Workspace *space, KirValue *counter, KirValue *count)
+KirValue *space_next(LaneSpace *space, KirValue *counter, KirValue *count)
 {
     if (counter->op == KIR_CONSTANT)
         return counter->bits + 1 < count->bits ? index_plus(counter, 1) : NULL;
@@ -103,18 +103,18 @@ KirValue *space_next(Workspace *space, KirValue *counter, KirValue *count)
 
 /* Entries */
 
-static int64_t vector_size(const Workspace *space)
+static int64_t vector_size(const LaneSpace *space)
 {
     return (int64_t)space->word.lanes * kir_scalar_size(space->word.scalar);
 }
 
-static KirAccess whole_vector(const Workspace *space)
+static KirAccess whole_vector(const LaneSpace *space)
 {
     return (KirAccess){kir_scalar_size(space->word.scalar), .count = space->word.lanes,
                        .stride = 1};
 }
 
-LaneGrid grid_create(Workspace *space, int64_t rows, int64_t columns, bool is_complex)
+LaneGrid grid_create(LaneSpace *space, int64_t rows, int64_t columns, bool is_complex)
 {
     /* The entries of a column would fight over a few sets of the cache if rows were so many words.
      */
@@ -162,7 +162,7 @@ static KirValue *get_word(LaneGrid grid, KirValue *offset)
 
 static void set_word(LaneGrid grid, KirValue *offset, KirValue *value)
 {
-    const Workspace *space = grid.space;
+    const LaneSpace *space = grid.space;
     if (grid.cells)
         cell_set(grid.cells[offset->bits], value);
     else

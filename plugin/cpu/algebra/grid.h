@@ -21,45 +21,45 @@ typedef struct {
     int64_t scratch_size; /* so far */
     int stretch;          /* counts the runs of straight code */
     VECTOR(Cell *) changed;
-} Workspace;
+} LaneSpace;
 
 /* Cells are variables that cost nothing in straight code. Control flow that a cell or a grid lives
  * across must be made with the functions below. */
 
-Cell *cell_create(Workspace *space, KirValue *initial);
+Cell *cell_create(LaneSpace *space, KirValue *initial);
 KirValue *cell_get(Cell *cell);
 void cell_set(Cell *cell, KirValue *value);
 void cell_set_where(Cell *cell, KirValue *mask, KirValue *value);
 /* Gets its value for the last time. */
 KirValue *cell_take(Cell *cell);
 
-void space_loop(Workspace *space);
-void space_break_if(Workspace *space, KirValue *predicate);
-void space_if_any(Workspace *space, KirValue *mask);
-void space_else(Workspace *space);
-void space_end(Workspace *space);
+void space_loop(LaneSpace *space);
+void space_break_if(LaneSpace *space, KirValue *predicate);
+void space_if_any(LaneSpace *space, KirValue *mask);
+void space_else(LaneSpace *space);
+void space_end(LaneSpace *space);
 
 /* For FOR_EACH. Each gives the counter for the body, or NULL if there is no more to emit. */
-KirValue *space_first(Workspace *space, KirValue *count);
-KirValue *space_next(Workspace *space, KirValue *counter, KirValue *count);
+KirValue *space_first(LaneSpace *space, KirValue *count);
+KirValue *space_next(LaneSpace *space, KirValue *counter, KirValue *count);
 
 /* Emits its body for each `counter` from zero up to the index `count`. */
 #define FOR_EACH(space, counter, count)                               \
     for (KirValue * (counter) = space_first(space, count); (counter); \
          (counter) = space_next(space, counter, count))
 
-static inline KirValue *space_index(const Workspace *space, int64_t index)
+static inline KirValue *space_index(const LaneSpace *space, int64_t index)
 {
     return kir_integer(space->builder, KIR_I64, index);
 }
 
-static inline KirValue *space_number(const Workspace *space, double value)
+static inline KirValue *space_number(const LaneSpace *space, double value)
 {
     return kir_float(space->builder, space->word.scalar, value);
 }
 
 /* An index as a number, to compare with one that differs between lanes. */
-static inline KirValue *space_row(const Workspace *space, KirValue *index)
+static inline KirValue *space_row(const LaneSpace *space, KirValue *index)
 {
     return convert(index, space->word.scalar);
 }
@@ -76,7 +76,7 @@ typedef struct {
 
 /* A view of a matrix. A vector is a matrix of one column. */
 typedef struct {
-    Workspace *space;
+    LaneSpace *space;
     Cell **cells;      /* for each word, or */
     KirValue *address; /* of the words */
     KirValue *rows, *columns;
@@ -86,7 +86,7 @@ typedef struct {
 } LaneGrid;
 
 /* Row-major, and not yet set. */
-LaneGrid grid_create(Workspace *space, int64_t rows, int64_t columns, bool is_complex);
+LaneGrid grid_create(LaneSpace *space, int64_t rows, int64_t columns, bool is_complex);
 /* An entry of a real grid has no imaginary part, and one of a complex grid has, whatever was set.
  */
 GridEntry grid_get(LaneGrid grid, KirValue *row, KirValue *column);

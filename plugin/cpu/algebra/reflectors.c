@@ -10,7 +10,7 @@ static KirValue *add_square(KirValue *sum, GridEntry entry)
 /* A column that is clear already gets a tau of zero, which stands for no reflection. */
 GridEntry reflector_make(LaneGrid a)
 {
-    Workspace *space = a.space;
+    LaneSpace *space = a.space;
     LaneGrid tail = grid_without(a, 1, 0);
     GridEntry alpha = corner_get(a), zero = {space_number(space, 0)};
     Cell *sum = cell_create(space, alpha.imaginary ? magnitude(alpha.imaginary) : zero.real);

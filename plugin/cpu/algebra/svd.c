@@ -19,7 +19,7 @@ static Decomposition adjoint_of(Decomposition given)
 
 static void decompose(Decomposition svd)
 {
-    Workspace *space = svd.a.space;
+    LaneSpace *space = svd.a.space;
     Band band = band_create(svd.values, svd.info);
     LaneGrid column_taus = grid_create(space, svd.values.rows->bits, 1, svd.a.is_complex);
     LaneGrid row_taus = grid_create(space, band.beside.rows->bits, 1, svd.a.is_complex);
@@ -49,7 +49,7 @@ static void decompose(Decomposition svd)
 
 static void decompose_through_triangle(Decomposition svd)
 {
-    Workspace *space = svd.a.space;
+    LaneSpace *space = svd.a.space;
     KirValue *order = svd.values.rows;
     LaneGrid taus = grid_create(space, order->bits, 1, svd.a.is_complex);
     reflectors_make(svd.a, taus);

@@ -50,7 +50,7 @@ static KirValue *row_address(Tiles tiles, KirValue *address, KirValue *start, in
 
 static void load_run(Tiles tiles, LaneGrid words, KirValue *address)
 {
-    Workspace *space = words.space;
+    LaneSpace *space = words.space;
     KirAccess access = {kir_scalar_size(space->word.scalar), .count = tiles.width, .stride = 1};
     if (tiles.words == 1) {
         access.count = tiles.lanes;
@@ -79,7 +79,7 @@ static KirValue *outgoing(LaneGrid words, KirValue *index, bool as_integers)
 
 static void store_run(Tiles tiles, LaneGrid words, KirValue *address, bool as_integers)
 {
-    Workspace *space = words.space;
+    LaneSpace *space = words.space;
     KirAccess access = {kir_scalar_size(as_integers ? KIR_I32 : space->word.scalar),
                         .count = tiles.width, .stride = 1};
     if (tiles.words == 1) {

@@ -11,7 +11,7 @@ typedef struct {
     Cell *real, *imaginary;
 } Carried;
 
-static Carried carry(Workspace *space, GridEntry entry)
+static Carried carry(LaneSpace *space, GridEntry entry)
 {
     Carried carried = {cell_create(space, entry.real)};
     carried.imaginary = entry.imaginary ? cell_create(space, entry.imaginary) : NULL;
@@ -74,7 +74,7 @@ static void eliminate_row(const TridiagonalSystem *system, KirValue *i, Carried 
 /* Each row waits for the last. Most systems need no swap, and then no row waits for the choice. */
 static void eliminate(const TridiagonalSystem *system, KirValue *i, Carried pivot, bool is_last)
 {
-    Workspace *space = system->x.space;
+    LaneSpace *space = system->x.space;
     KirValue *size = entry_size(carried_get(pivot));
     KirValue *swaps = invert(compare(KIR_LE, entry_size(vector_get(system->below, i)), size));
     if (space->is_unrolled || is_last) {
@@ -118,7 +118,7 @@ void method_tridiagonal_solve(const LaneGrid *grids, MethodOptions options)
     (void)options;
     TridiagonalSystem system = {grid_without(grids[4], 1, 0), grids[5], grids[6], grids[7],
                                 grids[8]};
-    Workspace *space = system.x.space;
+    LaneSpace *space = system.x.space;
     KirValue *last = system.below.rows;
     corner_set(system.info, (GridEntry){space_number(space, 0)});
     Carried pivot = carry(space, corner_get(system.diagonal));
