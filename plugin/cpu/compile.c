@@ -2,9 +2,11 @@
 #include "cpu/compile.h"
 
 #include "base/integer.h"
+#include "cpu/algebra/algebra.h"
 #include "cpu/fused/chain.h"
 #include "cpu/fused/kernels.h"
 #include "cpu/fused/loop_choice.h"
+#include "cpu/passes/cpu_passes.h"
 #include "cpu/product/kernel.h"
 #include "cpu/routine.h"
 #include "passes/passes.h"
@@ -22,7 +24,8 @@ static const FusionTarget fusion_target = {multiplies,
                                            .smallest_dot = 4097,
                                            .most_streamed_rows = 8,
                                            .smallest_matrix = 32 << 10,
-                                           .shallowest_dot = 5, .widest_hole = 7};
+                                           .shallowest_dot = 5,
+                                           .widest_hole = 7};
 
 typedef struct {
     Planner planner;
@@ -110,6 +113,8 @@ static Status lower(Planner *planner, const HloInstruction *instruction,
         return control_plan_loop(planner, instruction, false, out_operation);
     if (op == HLO_CONDITIONAL)
         return control_plan_branches(planner, instruction, out_operation);
+    if (algebra_suits_routine(instruction))
+        return lower_routine(compiler, routine_algebra, instruction, out_operation);
     if (routine_planners[op])
         return lower_routine(compiler, routine_planners[op], instruction, out_operation);
     if (!hlo_op_is(op, ON_HOST))
@@ -117,6 +122,12 @@ static Status lower(Planner *planner, const HloInstruction *instruction,
     *out_operation = control_plan_host_call(planner, instruction);
     return STATUS_OK;
 }
+
+static const Pass adaptation[] = {
+    {"transpose-for-lapack", pass_transpose_for_lapack},
+    {"simplify", pass_simplify, .after_change = 1},
+    {"split-scatters", pass_split_scatters},
+};
 
 static const Pass tiling[] = {
     {"widen-windows", pass_widen_windows}, /* only where bf16 is not multiplied as it is */
@@ -127,6 +138,7 @@ static const Pass tiling[] = {
 
 Status cpu_compile(HloModule *module, const CpuCompileOptions *options, Plan *out_plan)
 {
+    TRY(passes_run(module, adaptation, COUNT_OF(adaptation), options->observer));
     int first = options->target.has_op(KIR_DOT_BFLOATS,
                                        (KirType){KIR_F32, options->target.vector_bytes / 4});
     TRY(passes_run(module, tiling + first, COUNT_OF(tiling) - first, options->observer));

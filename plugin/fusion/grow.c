@@ -239,11 +239,20 @@ static int64_t copies_made_by(const HloInstruction *user)
     return most;
 }
 
+/* Whether an index of a scatter serves more than one update. */
+static bool has_long_windows(const HloInstruction *scatter)
+{
+    int count = scatter->operand_count / 2;
+    return shape_element_count(scatter->operands[count + 1]->shape) *
+               scatter->attributes.indexing->index_map.count >
+           shape_element_count(scatter->operands[count]->shape);
+}
+
 /* Indices that are a formula, and that each serve one element, tell the emitter how they move. */
 static bool takes_in_its_indices(const Grower *grower, const HloInstruction *user)
 {
     const HloInstruction *indices = user->operands[user->operand_count / 2];
-    return strided_is(user) ||
+    return strided_is(user) || (user->op == HLO_SCATTER && !has_long_windows(user)) ||
            (user->op == HLO_GATHER && grower->nodes[indices->id].is_formula &&
             shape_element_count(indices->shape) >= shape_element_count(user->shape));
 }

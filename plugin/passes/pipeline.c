@@ -38,6 +38,8 @@ static const Pass optimization[] = {
     {"sink-constants", pass_sink_constants},
     {"hoist-invariants", pass_hoist_invariants},
     {"simplify", pass_simplify, .after_change = 2},
+    {"drop-unused-results", pass_drop_unused_results},
+    {"simplify", pass_simplify, .after_change = 1},
 
     {"fuse-products", pass_fuse_products},
     {"remove-barriers", pass_remove_barriers},
