@@ -58,6 +58,7 @@ typedef struct {
     /* Or NULL. It is called once, however the run ends or fails to start. */
     void (*release)(void *context);
     void *context;
+    const UserData *user_data; /* for custom calls; it lasts as long as the context */
 } Channels;
 
 static inline void channels_release(const Channels *channels)

@@ -40,6 +40,8 @@ FFI_OCCASIONAL_STRUCTS = [
     ("FfiReadError", "Error_GetMessage_Args"),
     ("FfiReadError", "Error_GetDetails_Args"),
     ("FfiFindExtension", "InvokeContext_FindExtension_Args"),
+    ("FfiUserData", "ExecutionContext_Get_Args"),
+    ("FfiUserData", "InvokeContext_Get_Args"),
     ("FfiPair", "CustomOptions_Get_Args"),
 ]
 FFI_CONSTANTS = {
@@ -64,6 +66,8 @@ SCHEMAS = {
     "hosts/pjrt/compile_options.proto": {
         "Options": "CompileOptionsProto",
         "Sharding": "OpSharding",
+        "Configured": "HloModuleProtoWithConfig",
+        "Outline": "HloModuleProto",
     },
 }
 # These share a message of ours with another, whose names it has.
@@ -96,6 +100,7 @@ def header(tmp_path_factory):
 @pytest.fixture(scope="module")
 def xla():
     files = ["xla/service/hlo.proto", "xla/xla_data.proto", "xla/pjrt/proto/compile_options.proto"]
+    files += ["xla/xla.proto"]
     return EmbeddedSchemas(Path(jaxlib.__path__[0], "libjax_common.so"), files)
 
 

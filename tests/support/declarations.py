@@ -71,7 +71,7 @@ def _varint(data, at):
     return value | data[at] << shift, at + 1
 
 
-def _fields(data, at=0):
+def read_fields(data, at=0):
     """A descriptor's fields by number. One that lies in a library ends at a null byte."""
     fields = {}
     while at < len(data) and data[at]:
@@ -101,14 +101,14 @@ class EmbeddedSchemas:
             for name in files:
                 start = data.find(b"\n" + bytes([len(name)]) + name.encode() + b"\x12")
                 assert start >= 0, f"{library} holds no descriptor of {name}"
-                descriptor = _fields(data, start)
+                descriptor = read_fields(data, start)
                 self._add_types(descriptor.get(4, []), descriptor.get(5, []))
 
     def _add_types(self, messages, enums, prefix=""):
-        for enum in map(_fields, enums):
-            values = map(_fields, enum[2])
+        for enum in map(read_fields, enums):
+            values = map(read_fields, enum[2])
             self.enums[prefix + enum[1][0].decode()] = {v[1][0].decode(): v[2][0] for v in values}
-        for message in map(_fields, messages):
+        for message in map(read_fields, messages):
             name = prefix + message[1][0].decode()
             self.messages[name] = {
                 field[3][0]: (
@@ -116,7 +116,7 @@ class EmbeddedSchemas:
                     PROTO_TYPES.get(field[5][0]) or field[6][0].decode().split(".", 2)[2],
                     field[4][0] == 3,
                 )
-                for field in map(_fields, message.get(2, []))
+                for field in map(read_fields, message.get(2, []))
             }
             self._add_types(message.get(3, []), message.get(4, []), name + ".")
 

@@ -10,6 +10,8 @@ from declarations import PLUGIN, Header, type_numbers
 INCLUDE = Path(importlib.util.find_spec("tensorflow").origin).with_name("include")
 HEADERS = ["pjrt_c_api.h", "pjrt_c_api_layouts_extension.h", "pjrt_c_api_shardings_extension.h"]
 HEADERS += ["pjrt_c_api_profiler_extension.h"]
+if "FFI_Type_Register" in (INCLUDE / "xla/pjrt/c/pjrt_c_api_ffi_extension.h").read_text():
+    HEADERS += ["pjrt_c_api_ffi_extension.h"]  # the version that we have
 
 # Each slot's name, and the arguments that we give it.
 SLOTS = re.findall(
@@ -24,6 +26,8 @@ STRUCTS = {
     "NamedValue": "NamedValue",
     "Program": "Program",
     "Layout": "Buffer_MemoryLayout",
+    "Shape": "ShapeSpec",
+    "TypeInfo": "FFI_Type_Info",
     "Chunk": "Chunk",
     "Sender": "SendCallbackInfo",
     "Receiver": "RecvCallbackInfo",
@@ -43,6 +47,7 @@ PROFILER_STRUCTS = [
 CONSTANTS = {
     "EXTENSION_PROFILER": "Extension_Type_Profiler",
     "EXTENSION_LAYOUTS": "Extension_Type_Layouts",
+    "EXTENSION_FFI": "Extension_Type_FFI",
     "EXTENSION_SHARDINGS": "Extension_Type_Shardings",
     "STRING": "NamedValue_kString",
     "INTEGER": "NamedValue_kInt64",
@@ -71,11 +76,16 @@ def shared_part(ours, theirs):
 
 def test_slots_are_in_the_order_of_the_original_tables(header):
     names = [f"PJRT_{slot}" for slot, _ in SLOTS]
-    for table in ("Layouts", "Shardings", "Api"):
+    for table in ("Layouts", "Shardings", "FFI", "Api"):
         ours = [name for name in names if table == "Api" or name.startswith(f"PJRT_{table}_")]
         names = [name for name in names if name not in ours]
         struct = "PJRT_Api" if table == "Api" else f"PJRT_{table}_Extension"
-        if struct in header.types:
+        if table == "FFI":  # whose members are named in lower case
+            if "PJRT_FFI_Type_Register_Args" in header.types:
+                assert [name[9:].lower() for name in ours] == [
+                    name.replace("user_data", "userdata") for name in header.members(struct)[1:]
+                ]
+        elif struct in header.types:
             theirs = [name for name in header.members(struct) if name.startswith("PJRT_")]
             ours, theirs = shared_part(ours, theirs)
             assert ours == theirs

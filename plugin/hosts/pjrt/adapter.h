@@ -29,7 +29,7 @@ typedef struct {
 struct PjrtDevice {
     Device *device; /* NULL if it is in another process, and then it has no memories */
     int id, process;
-    const char *name, *short_name;
+    const char *name, *short_name, *kind;
     PjrtMemory **memories; /* by kind */
 };
 
@@ -39,7 +39,9 @@ typedef struct PjrtClient {
     int device_count, first_id; /* in all processes, and of this process */
     PjrtDevice **devices;       /* by id */
     PjrtMemory **memories;
-    const char *description;
+    const char *name;      /* the platform's, or "cpu" if the client stands in for XLA:CPU */
+    bool is_topology;      /* the host has asked for no more than that */
+    atomic_int references; /* the host's, and one for each program that was compiled ahead */
     struct PjrtClient *next;
 } PjrtClient;
 
@@ -63,8 +65,9 @@ typedef struct {
 typedef struct PjrtExecutable {
     Arena *arena;
     Executable *executable;
-    int *device_ids;  /* by place in its grid; NULL if the program is portable */
-    int device_count; /* of those in this process */
+    PjrtClient *topology; /* which it holds if it was compiled ahead, or else NULL */
+    int *device_ids;      /* by place in its grid; NULL if the program is portable */
+    int device_count;     /* of those in this process */
     PjrtDevice **devices;
     PjrtPlace *places;
     const void *assignment;
@@ -76,6 +79,16 @@ typedef struct PjrtExecutable {
     atomic_int references;
     struct PjrtExecutable *next, **link; /* among the live ones */
 } PjrtExecutable;
+
+/* What the host's options ask of a client. */
+typedef struct {
+    Options options;
+    bool stands_in;
+} PjrtWishes;
+
+/* The environment's options, overridden by the host's. Inside an arena_guard(). */
+Status pjrt_read_options(Arena *arena, const PjrtCreateClient *args, PjrtWishes *out_wishes);
+void pjrt_client_release(PjrtClient *client);
 
 /* Each consumes its argument. Success is NULL on both sides. */
 PjrtError *pjrt_error_from(Status status);
@@ -94,6 +107,8 @@ Status pjrt_read_strides(const PjrtLayout *layout, Shape shape, int64_t *out_str
 Status pjrt_find_layout(int rank, IntList order, const int64_t **out_layout);
 /* The same for a device layout of the host's, which may be NULL. It must be dense and untiled. */
 Status pjrt_read_layout(const PjrtLayout *layout, Shape shape, const int64_t **out_layout);
+/* Fails unless that layout is row-major, for a call that deals in a buffer's raw bytes. */
+Status pjrt_check_row_major(const PjrtLayout *layout, Shape shape);
 void pjrt_label_buffer(Buffer *buffer, const int64_t *layout);
 /* The strides of `shape`, which has the buffer's rank, in the layout that the buffer reports. */
 void pjrt_own_strides(const Buffer *buffer, Shape shape, int64_t *out_strides);
@@ -106,12 +121,17 @@ Status pjrt_give_string(PjrtGetList *args, const char *string);
 /* Gives items that outlast the host's use of them. */
 Status pjrt_lend(PjrtGetOwned *args, const void *items, size_t count);
 
+/* The memory that a call names, or else the device's, or else the first device's. */
+Status pjrt_choose_memory(const PjrtClient *client, const PjrtDevice *device,
+                          const PjrtMemory *memory, const PjrtMemory **out_memory);
 /* Fails for a device of another process. NULL is allowed. */
 Status pjrt_check_own(const PjrtDevice *device);
 /* If the host says that there are other processes, joins them. */
 Status pjrt_join_communicator(const PjrtCreateClient *args, Platform *platform);
 
-/* The send and recv callbacks in `options` for one of the devices, copied. */
+/* The newest user data of an execute context, which may be NULL. */
+const UserData *pjrt_context_data(const void *context);
+/* The send and recv callbacks in `options` for one of the devices, and its user data, copied. */
 Status pjrt_open_channels(const PjrtRunOptions *options, size_t index, Channels *out_channels);
 
 /* Keeps track of the live executables, for the controls. */

@@ -40,8 +40,12 @@ Status pjrt_plugin_attributes(PjrtPluginAttributes *args)
     static const int64_t oldest[] = {1, 0, 0};
     static const int64_t wanted[] = {STABLEHLO_VERSION_MAJOR, STABLEHLO_VERSION_MINOR,
                                      STABLEHLO_VERSION_PATCH};
-    static const PjrtNamedValue attributes[] = {VERSION("stablehlo_current_version", wanted),
-                                                VERSION("stablehlo_minimum_version", oldest)};
+    static const char xla[] = "xla_version"; /* which XLA's own plugins have long given as 2 */
+    static const PjrtNamedValue attributes[] = {
+        VERSION("stablehlo_current_version", wanted),
+        VERSION("stablehlo_minimum_version", oldest),
+        {{sizeof(PjrtNamedValue)}, xla, sizeof xla - 1, PJRT_INTEGER, {.integer = 2}, 1},
+    };
 #undef VERSION
     /* Hosts leave the count out of this struct's size, though they all have it. */
     args->items = attributes;

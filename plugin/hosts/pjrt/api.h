@@ -10,7 +10,7 @@
 
 enum { PJRT_MAJOR_VERSION = 0, PJRT_MINOR_VERSION = 112 };
 
-enum { PJRT_EXTENSION_LAYOUTS = 4, PJRT_EXTENSION_SHARDINGS = 19 };
+enum { PJRT_EXTENSION_LAYOUTS = 4, PJRT_EXTENSION_FFI = 5, PJRT_EXTENSION_SHARDINGS = 19 };
 
 typedef struct PjrtExtension {
     size_t size;
@@ -120,6 +120,7 @@ typedef struct {
     int launch_id;
     const int64_t *lent;
     size_t lent_count;
+    void *context;
 } PjrtRunOptions;
 
 /* Arguments that many calls share. `object` is what the call is about. */
@@ -269,6 +270,24 @@ typedef struct {
 
 typedef struct {
     PjrtHeader header;
+    const char *name;
+    size_t name_size;
+    const PjrtNamedValue *options;
+    size_t option_count;
+
+    void *topology;
+} PjrtCreateTopology;
+
+typedef struct {
+    PjrtHeader header;
+    const char *bytes;
+    size_t size;
+
+    void *topology;
+} PjrtLoadTopology;
+
+typedef struct {
+    PjrtHeader header;
     void *object;
     int id;
 
@@ -306,6 +325,27 @@ typedef struct {
 
     void *executable;
 } PjrtCompile;
+
+typedef struct {
+    PjrtHeader header;
+    void *object;
+    const PjrtProgram *program;
+    const char *options;
+    size_t options_size;
+    void *client;
+
+    void *executable;
+} PjrtCompileAhead;
+
+typedef struct {
+    PjrtHeader header;
+    void *object;
+    void *program;
+    const char *options; /* in place of the program's own */
+    size_t options_size;
+
+    void *executable;
+} PjrtAdopt;
 
 typedef struct {
     PjrtHeader header;
@@ -401,6 +441,85 @@ typedef struct {
 typedef struct {
     PjrtHeader header;
     void *object;
+    int type;
+    const int64_t *dims;
+    size_t rank;
+    const PjrtLayout *layout;
+
+    void *buffer;
+} PjrtBitcast;
+
+typedef struct {
+    PjrtHeader header;
+    const int64_t *dims;
+    size_t rank;
+    int type;
+} PjrtShape;
+
+typedef struct {
+    PjrtHeader header;
+    void *object;
+    const PjrtShape *shapes;
+    size_t count;
+    const PjrtLayout *const *layouts;
+    size_t layout_count;
+    void *memory;
+
+    void *shipment;
+} PjrtCreateShipment;
+
+typedef struct {
+    PjrtHeader header;
+    void *object;
+    int index;
+    const void *data;
+    int64_t offset, size;
+    bool is_last;
+
+    void *done;
+} PjrtShipBytes;
+
+typedef struct {
+    PjrtHeader header;
+    void *object;
+    int index;
+    const void *data;
+    const int64_t *dims;
+    size_t rank;
+    int type;
+    const PjrtLayout *layout;
+
+    void *done;
+} PjrtShipArray;
+
+typedef struct {
+    PjrtHeader header;
+    void *object;
+    int index;
+    int code;
+    const char *message;
+    size_t message_size;
+} PjrtFailParcel;
+
+typedef struct {
+    PjrtHeader header;
+    void *object;
+    int index;
+
+    void *buffer;
+} PjrtGetParcel;
+
+typedef struct {
+    PjrtHeader header;
+    void *object;
+    int index;
+
+    size_t size;
+} PjrtGetParcelSize;
+
+typedef struct {
+    PjrtHeader header;
+    void *object;
     const PjrtLayout *layout;
     void *data; /* NULL asks for the size */
     size_t size;
@@ -442,6 +561,34 @@ typedef struct {
 
     void *event;
 } PjrtTrack;
+
+typedef struct {
+    void (*destroy)(void *object);
+} PjrtTypeInfo;
+
+typedef struct {
+    PjrtHeader header;
+    const char *name;
+    size_t name_size;
+    int64_t id; /* zero asks us for one */
+    const PjrtTypeInfo *info;
+} PjrtRegisterType;
+
+typedef struct {
+    PjrtHeader header;
+    void *object;
+    int64_t type_id;
+    void *data;
+} PjrtAddUserData;
+
+typedef struct {
+    size_t size; /* no extensions follow it */
+    const char *name;
+    size_t name_size;
+    void *handler;
+    const char *platform;
+    size_t platform_size;
+} PjrtRegisterHandler;
 
 /* The plugin's table: a header, a version, and then the functions of slots.def. */
 __attribute__((visibility("default"))) const void *GetPjrtApi(void);

@@ -1,4 +1,5 @@
-/* The host's callbacks for send and recv, which carry JAX's Python callbacks. */
+/* The host's callbacks for send and recv, which carry JAX's Python callbacks, and what else the
+ * host lends to one run. */
 #include <inttypes.h>
 
 #include "base/memory.h"
@@ -80,15 +81,28 @@ static Status receive_array(void *context, int64_t channel, Literal array)
     return no_callback(channel);
 }
 
+/* The host may destroy its execute context as soon as the run has started. */
+static const UserData *copy_user_data(const UserData *data, UserData *copies)
+{
+    for (UserData *copy = copies; data; data = data->next, copy++)
+        *copy = (UserData){data->next ? copy + 1 : NULL, data->type_id, data->object};
+    return copies;
+}
+
 Status pjrt_open_channels(const PjrtRunOptions *options, size_t index, Channels *out_channels)
 {
     size_t sender_count = options->senders && options->senders[index] ? options->sender_count : 0;
     size_t receiver_count =
         options->receivers && options->receivers[index] ? options->receiver_count : 0;
-    if (sender_count + receiver_count == 0)
+    const UserData *data = pjrt_context_data(PJRT_HAS(options, context) ? options->context : NULL);
+    size_t data_count = 0;
+    for (const UserData *at = data; at; at = at->next)
+        data_count++;
+    if (sender_count + receiver_count + data_count == 0)
         return STATUS_OK;
-    Callbacks *callbacks = memory_allocate(sizeof *callbacks + sender_count * sizeof(PjrtSender) +
-                                           receiver_count * sizeof(PjrtReceiver));
+    Callbacks *callbacks =
+        memory_allocate(sizeof *callbacks + sender_count * sizeof(PjrtSender) +
+                        receiver_count * sizeof(PjrtReceiver) + data_count * sizeof(UserData));
     if (!callbacks)
         return status_out_of_memory();
     *callbacks = (Callbacks){sender_count, receiver_count,
@@ -97,7 +111,9 @@ Status pjrt_open_channels(const PjrtRunOptions *options, size_t index, Channels 
         callbacks->senders[i] = options->senders[index][i];
     for (size_t i = 0; i < receiver_count; i++)
         callbacks->receivers[i] = options->receivers[index][i];
-    *out_channels = (Channels){send_array, receive_array, memory_free, callbacks};
+    if (data)
+        data = copy_user_data(data, (UserData *)(callbacks->receivers + receiver_count));
+    *out_channels = (Channels){send_array, receive_array, memory_free, callbacks, data};
     return STATUS_OK;
 }
 

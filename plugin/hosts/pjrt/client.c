@@ -1,6 +1,4 @@
 /* PJRT's client, which makes its devices and their memories, and lists them. */
-#include <inttypes.h>
-
 #include "base/integer.h"
 #include "base/memory.h"
 #include "config.h"
@@ -72,6 +70,12 @@ static void destroy_attachments(void *object)
 static const PjrtMemoryMethods memory_methods = {
     {sizeof memory_methods}, sizeof(void *), get_attachment, set_attachment};
 
+/* JAX finds a kind's platform by looking for "cpu" in it. */
+static const char *kind_of(const PjrtClient *client, const Device *device)
+{
+    return client->name != client->platform->name ? "xla_exec cpu" : device ? device->kind : "cpu";
+}
+
 static PjrtDevice *describe_device(const PjrtClient *client, int id)
 {
     Arena *arena = client->arena;
@@ -81,8 +85,10 @@ static PjrtDevice *describe_device(const PjrtClient *client, int id)
         .id = id,
         .process = communicator_process_of(client->platform->communicator, id),
         .name = text_format(arena, "XlaExecDevice(id=%d)", id),
-        .short_name = text_format(arena, "%s:%d", client->platform->name, id),
+        /* Orbax finds a checkpoint's devices by this name. */
+        .short_name = text_format(arena, "%s:%d", client->name, id),
     };
+    described->kind = kind_of(client, described->device);
     if (!described->device)
         return described;
     described->device->host_object = described;
@@ -98,32 +104,6 @@ static PjrtDevice *describe_device(const PjrtClient *client, int id)
     return described;
 }
 
-/* Hosts tell every plugin where it stands among the processes. */
-static bool describes_processes(const char *name)
-{
-    return strcmp(name, "node_id") == 0 || strcmp(name, "num_nodes") == 0 ||
-           strcmp(name, "partition_index") == 0;
-}
-
-static Status set_option(Arena *arena, Options *options, const PjrtNamedValue *option)
-{
-    if (!option->name || (option->kind == PJRT_STRING && !option->value.string && option->count))
-        return status_error(CODE_INVALID_ARGUMENT, "an option's name or value is null");
-    const char *name = arena_string(arena, option->name, option->name_size);
-    if (describes_processes(name))
-        return STATUS_OK;
-    switch (option->kind) {
-    case PJRT_STRING:
-        return options_set(options, name, arena_string(arena, option->value.string, option->count));
-    case PJRT_INTEGER:
-        return options_set(options, name, text_format(arena, "%" PRId64, option->value.integer));
-    case PJRT_BOOL: return options_set(options, name, option->value.flag ? "true" : "false");
-    default:
-        return status_error(CODE_INVALID_ARGUMENT, "option %s is not a string, integer or bool",
-                            name);
-    }
-}
-
 typedef struct {
     Arena *arena;
     const PjrtCreateClient *args;
@@ -135,11 +115,9 @@ static Status create_client(void *context)
 {
     ClientCreation *creation = context;
     Arena *arena = creation->arena;
-    Options options;
-    TRY(options_from_environment(&options));
-    for (size_t i = 0; creation->args->options && i < creation->args->option_count; i++)
-        TRY(set_option(arena, &options, &creation->args->options[i]));
-    TRY(compiler_create_platform(&options, &creation->platform));
+    PjrtWishes wishes;
+    TRY(pjrt_read_options(arena, creation->args, &wishes));
+    TRY(compiler_create_platform(&wishes.options, &creation->platform));
 
     Platform *platform = creation->platform;
     TRY(pjrt_join_communicator(creation->args, platform));
@@ -155,7 +133,8 @@ static Status create_client(void *context)
         .first_id = communicator_first_device(communicator, communicator_process(communicator)),
         .devices = ARENA_ARRAY(arena, PjrtDevice *, count),
         .memories = ARENA_ARRAY(arena, PjrtMemory *, platform->device_count * MEMORY_KIND_COUNT),
-        .description = text_format(arena, "%s, %d devices", platform->name, count),
+        .name = wishes.stands_in ? "cpu" : platform->name,
+        .references = 1,
     };
     for (int id = 0; id < count; id++)
         client->devices[id] = describe_device(client, id);
@@ -181,11 +160,10 @@ Status pjrt_client_create(PjrtCreateClient *args)
     return STATUS_OK;
 }
 
-Status pjrt_client_destroy(PjrtObject *args)
+void pjrt_client_release(PjrtClient *client)
 {
-    PjrtClient *client = args->object;
-    if (!client)
-        return STATUS_OK;
+    if (!client || atomic_fetch_sub(&client->references, 1) != 1)
+        return;
     pthread_mutex_lock(&lock);
     PjrtClient **link = &clients;
     while (*link != client)
@@ -195,6 +173,11 @@ Status pjrt_client_destroy(PjrtObject *args)
 
     platform_destroy(client->platform);
     arena_destroy(client->arena);
+}
+
+Status pjrt_client_destroy(PjrtObject *args)
+{
+    pjrt_client_release(args->object);
     return STATUS_OK;
 }
 
@@ -210,7 +193,7 @@ void pjrt_visit_devices(void (*visit)(Device *device, void *context), void *cont
 Status pjrt_client_name(PjrtGetList *args)
 {
     const PjrtClient *client = args->object;
-    return pjrt_give_string(args, client->platform->name);
+    return pjrt_give_string(args, client->name);
 }
 
 /* Hosts put this in the keys of their persistent caches. An entry serves every later release, so it
@@ -218,19 +201,6 @@ Status pjrt_client_name(PjrtGetList *args)
 Status pjrt_client_version(PjrtGetList *args)
 {
     return pjrt_give_string(args, PACKAGE_NAME " 0.1.0");
-}
-
-Status pjrt_client_describe(PjrtGetOwned *args)
-{
-    const PjrtClient *client = args->object;
-    return pjrt_lend(args, client->description, strlen(client->description));
-}
-
-Status pjrt_client_fingerprint(PjrtGetWord *args)
-{
-    const PjrtClient *client = args->object;
-    args->value = hash_bytes(0, client->description, strlen(client->description));
-    return STATUS_OK;
 }
 
 Status pjrt_client_devices(PjrtGetList *args)

@@ -175,11 +175,43 @@ static Status create_program(PjrtClient *client, Recipe recipe, void **out_progr
     return STATUS_OK;
 }
 
+static Recipe make_recipe(const PjrtProgram *program, const char *options, size_t options_size)
+{
+    Recipe recipe = {.host_data = options, .host_data_size = options_size};
+    if (program)
+        recipe.source = (ProgramSource){program->code, program->code_size};
+    return recipe;
+}
+
 Status pjrt_compile(PjrtCompile *args)
 {
-    Recipe recipe = {.host_data = args->options, .host_data_size = args->options_size};
-    if (args->program)
-        recipe.source = (ProgramSource){args->program->code, args->program->code_size};
+    return create_program(args->object,
+                          make_recipe(args->program, args->options, args->options_size),
+                          &args->executable);
+}
+
+/* The host may destroy the topology before the program. */
+Status pjrt_compile_ahead(PjrtCompileAhead *args)
+{
+    PjrtClient *topology = args->object;
+    TRY(create_program(topology, make_recipe(args->program, args->options, args->options_size),
+                       &args->executable));
+    atomic_fetch_add(&topology->references, 1);
+    ((PjrtExecutable *)args->executable)->topology = topology;
+    return STATUS_OK;
+}
+
+Status pjrt_adopt(PjrtAdopt *args)
+{
+    const PjrtExecutable *program = args->program;
+    if (!program)
+        return status_error(CODE_INVALID_ARGUMENT, "the executable is null");
+    const Recipe *own = program->executable->recipe;
+    Recipe recipe = {own->source, .host_data = args->options, .host_data_size = args->options_size};
+    if (!args->options) {
+        recipe.host_data = own->host_data;
+        recipe.host_data_size = own->host_data_size;
+    }
     return create_program(args->object, recipe, &args->executable);
 }
 

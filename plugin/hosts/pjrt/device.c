@@ -39,7 +39,7 @@ Status pjrt_check_own(const PjrtDevice *device)
 Status pjrt_device_kind(PjrtGetList *args)
 {
     const PjrtDevice *device = args->object;
-    return pjrt_give_string(args, device->device ? device->device->kind : "cpu");
+    return pjrt_give_string(args, device->kind);
 }
 
 Status pjrt_device_name(PjrtGetList *args)

@@ -16,8 +16,10 @@ Status pjrt_program_release(PjrtObject *args)
 {
     PjrtExecutable *program = args->object;
     if (program && atomic_fetch_sub(&program->references, 1) == 1) {
+        PjrtClient *topology = program->topology;
         pjrt_unlist_program(program);
         arena_destroy(program->arena);
+        pjrt_client_release(topology);
     }
     return STATUS_OK;
 }
@@ -93,24 +95,6 @@ Status pjrt_program_save(PjrtGetOwned *args)
     TRY(saved_encode(program->executable->recipe, &args->owner, &args->count));
     args->items = args->owner;
     args->release = memory_free;
-    return STATUS_OK;
-}
-
-/* Hosts parse this with XLA, which does not know our fused HLO, so they get their own program. */
-Status pjrt_program_source(PjrtGetObject *args)
-{
-    const PjrtExecutable *program = args->object;
-    const ProgramSource *source = &program->executable->recipe->source;
-    PjrtProgram *answer = (PjrtProgram *)args->result;
-    if (!answer)
-        return status_error(CODE_INVALID_ARGUMENT, "the program is null");
-    if (answer->code && answer->code_size < source->size)
-        return status_error(CODE_INVALID_ARGUMENT, "the program needs %zu bytes", source->size);
-    if (answer->code)
-        memcpy(answer->code, source->bytes, source->size);
-    answer->code_size = source->size;
-    answer->format = import_is_proto(source) ? "hlo" : "mlir";
-    answer->format_size = strlen(answer->format);
     return STATUS_OK;
 }
 

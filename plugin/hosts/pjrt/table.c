@@ -48,6 +48,7 @@ enum {
     SLOT_COUNT,
     FIRST_LAYOUTS_SLOT = SLOT_Layouts_MemoryLayout_Destroy,
     FIRST_SHARDINGS_SLOT = SLOT_Shardings_PJRT_Executable_ParameterShardings,
+    FIRST_FFI_SLOT = SLOT_FFI_Type_Register,
 };
 
 static PjrtFunction *const entries[SLOT_COUNT] = {
@@ -61,8 +62,13 @@ static const PjrtProfilerExtension profiler = {
 
 static struct {
     PjrtExtension header;
-    PjrtFunction *slots[SLOT_COUNT - FIRST_SHARDINGS_SLOT];
-} shardings = {{sizeof shardings, PJRT_EXTENSION_SHARDINGS, &profiler.header}};
+    PjrtFunction *slots[SLOT_COUNT - FIRST_FFI_SLOT];
+} ffi = {{sizeof ffi, PJRT_EXTENSION_FFI, &profiler.header}};
+
+static struct {
+    PjrtExtension header;
+    PjrtFunction *slots[FIRST_FFI_SLOT - FIRST_SHARDINGS_SLOT];
+} shardings = {{sizeof shardings, PJRT_EXTENSION_SHARDINGS, &ffi.header}};
 
 static struct {
     PjrtExtension header;
@@ -84,6 +90,7 @@ static void fill_tables(void)
     memcpy(api.slots, entries, sizeof api.slots);
     memcpy(layouts.slots, entries + FIRST_LAYOUTS_SLOT, sizeof layouts.slots);
     memcpy(shardings.slots, entries + FIRST_SHARDINGS_SLOT, sizeof shardings.slots);
+    memcpy(ffi.slots, entries + FIRST_FFI_SLOT, sizeof ffi.slots);
 }
 
 const void *GetPjrtApi(void)

@@ -4,6 +4,13 @@
 #include "base/thread_pool.h"
 #include "hlo/module.h"
 
+/* A list of the objects that a host lends to the targets of one run. */
+typedef struct UserData {
+    const struct UserData *next;
+    int64_t type_id;
+    void *object;
+} UserData;
+
 /* What a target is called with. Operands and results are leaves, depth first, in host memory. Each
  * has its logical shape, and lies in the layout that the instruction asks for. A result that
  * aliases an operand is the same memory as that operand, and holds its value. No other operand may
@@ -16,6 +23,7 @@ typedef struct {
     int device_ordinal;
     int64_t run_id; /* the same for all the calls of one run of a program */
     void *state;    /* what `instantiate` made for this instruction */
+    const UserData *user_data;
 } CustomCall;
 
 typedef struct {

@@ -178,6 +178,7 @@ static Status call_target(HostContext *context, const HostSite *site,
     CustomCall call = describe_call(context->executable, site, instruction, arrays);
     call.device_ordinal = context->device->ordinal;
     call.run_id = run_id(context);
+    call.user_data = context->channels.user_data;
 
     stage_arrays(call.pool, site, arrays, staging);
     Status status = site->target.run(site->target.context, &call);

@@ -132,6 +132,21 @@ Status buffer_slice(Buffer *parent, int64_t offset, Shape shape, Buffer **out_bu
     return STATUS_OK;
 }
 
+Status buffer_reinterpret(Buffer *donor, Shape shape, Buffer **out_buffer)
+{
+    Storage *storage;
+    TRY(buffer_acquire(donor, &storage));
+    Status status = check_alignment(shape, (uintptr_t)storage->data);
+    if (status_failed(status)) {
+        storage_release(storage);
+        return status;
+    }
+    TRY(create(storage, shape, donor->ready, out_buffer));
+    (*out_buffer)->memory_kind = donor->memory_kind;
+    buffer_delete(donor);
+    return STATUS_OK;
+}
+
 Buffer *buffer_retain(Buffer *buffer)
 {
     atomic_fetch_add(&buffer->references, 1);

@@ -50,6 +50,8 @@ Status buffer_promise(Device *device, Shape shape, Event *ready, Buffer **out_bu
 Status buffer_wrap(Device *device, Shape shape, ForeignMemory memory, Buffer **out_buffer);
 /* Over the memory of `parent`, from `offset` bytes on. It outlives the parent's deletion. */
 Status buffer_slice(Buffer *parent, int64_t offset, Shape shape, Buffer **out_buffer);
+/* Over the memory of `donor`, which is as large, and which is deleted if this succeeds. */
+Status buffer_reinterpret(Buffer *donor, Shape shape, Buffer **out_buffer);
 
 Buffer *buffer_retain(Buffer *buffer);
 /* NULL is allowed. */

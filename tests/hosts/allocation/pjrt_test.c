@@ -26,6 +26,27 @@ static PjrtError *square(void *client, void *executable, float values[4])
     return error;
 }
 
+/* Sends bytes ahead, and views them as floats. */
+static PjrtError *ship(void *client, float values[4])
+{
+    static const int64_t byte_count = 16, count = 4;
+    PjrtShape shape = {.dims = &byte_count, 1, PJRT_U8};
+    PjrtCreateShipment create = {.object = client, &shape, 1};
+    PjrtError *error = CALL(Client_CreateBuffersForAsyncHostToDevice, &create);
+    PjrtGetParcel get = {.object = create.shipment};
+    PjrtShipBytes bytes = {.object = create.shipment, 0, values, 0, byte_count, true};
+    error = error ? error : CALL(AsyncHostToDeviceTransferManager_RetrieveBuffer, &get);
+    error = error ? error : CALL(AsyncHostToDeviceTransferManager_TransferData, &bytes);
+    PjrtBitcast cast = {.object = get.buffer, PJRT_F32, &count, 1};
+    error = error ? error : CALL(Buffer_Bitcast, &cast);
+    error = error ? error : host_download(cast.buffer, values);
+    CALL_ON(Event_Destroy, bytes.done);
+    CALL_ON(Buffer_Destroy, cast.buffer);
+    CALL_ON(Buffer_Destroy, get.buffer);
+    CALL_ON(AsyncHostToDeviceTransferManager_Destroy, create.shipment);
+    return error;
+}
+
 static void run_job(void)
 {
     heap_pause(true);
@@ -44,6 +65,7 @@ static void run_job(void)
     float values[4] = {1, 2, 3, 4};
     PERSIST(square(create.client, compile.executable, values));
     PERSIST(square(create.client, load.executable, values));
+    PERSIST(ship(create.client, values));
     cr_assert(values[1] == 16 && values[3] == 256);
     CALL_ON(LoadedExecutable_Destroy, load.executable);
     CALL_ON(LoadedExecutable_Destroy, compile.executable);

@@ -29,7 +29,7 @@ static const struct {
 static const char doubling[] = "HloModule twice, input_output_alias={ {}: (0, {}, may-alias) }\n"
                                "ENTRY main {\nx = f32[4] parameter(0)\nROOT y = add(x, x)\n}";
 
-static void *client, *device, *memory, *executable, *buffer, *event, *layout;
+static void *client, *device, *memory, *executable, *buffer, *event, *layout, *shipment, *context;
 
 static void *result_of(Slot slot, void *object)
 {
@@ -53,6 +53,12 @@ static void create_objects(void)
     device = result_of(SLOT_Buffer_Device, buffer);
     memory = result_of(SLOT_Buffer_Memory, buffer);
     layout = result_of(SLOT_Layouts_PJRT_Buffer_MemoryLayout, buffer);
+    PjrtCreateShipment ship = {.object = client, &(PjrtShape){.type = PJRT_F32}, 1};
+    PjrtObject create_context = {0};
+    PJRT_OK(CALL(Client_CreateBuffersForAsyncHostToDevice, &ship));
+    PJRT_OK(CALL(ExecuteContext_Create, &create_context));
+    shipment = ship.shipment;
+    context = create_context.object;
 }
 
 static void set_up(void)
@@ -72,6 +78,9 @@ static void *object_for(Slot slot)
         void *object;
     } objects[] = {
         {"Client_", client},
+        {"TransferManager_", shipment},
+        {"UserData_", context},
+        {"TopologyDescription_Deserialize", NULL},
         {"Topology", client},
         {"Executable_Deserialize", client},
         {"Executable_", executable},
@@ -83,6 +92,8 @@ static void *object_for(Slot slot)
         {"Memory_", memory},
         {"Event_", event},
     };
+    if (slot == SLOT_Compile)
+        return client;
     for (size_t i = 0; i < sizeof objects / sizeof *objects; i++)
         if (strstr(slots[slot].name, objects[i].word))
             return objects[i].object;
@@ -114,7 +125,8 @@ Test(pjrt, refuses_null_and_short_arguments_by_name)
         for (size_t size = 0; size < slots[slot].least_size; size++)
             cr_assert_eq(call_with_size(slot, size, object_for(slot)), refusal);
         int code = call_with_size(slot, slots[slot].size, NULL);
-        cr_assert_eq(code, slots[slot].kind == KIND_FUNCTION ? 0 : refusal, "%s", slots[slot].name);
+        bool needs_nothing = slots[slot].kind == KIND_FUNCTION && slot != SLOT_FFI_Register_Handler;
+        cr_assert_eq(code, needs_nothing ? 0 : refusal, "%s", slots[slot].name);
     }
 }
 

@@ -23,6 +23,8 @@ void host_load(void)
             copy_slots(SLOT_Layouts_MemoryLayout_Destroy, at, at->size, sizeof *at);
         if (at->type == PJRT_EXTENSION_SHARDINGS)
             copy_slots(SLOT_Shardings_PJRT_Executable_ParameterShardings, at, at->size, sizeof *at);
+        if (at->type == PJRT_EXTENSION_FFI)
+            copy_slots(SLOT_FFI_Type_Register, at, at->size, sizeof *at);
     }
 }
 
@@ -41,6 +43,21 @@ int host_consume(PjrtError *error)
     snprintf(host_message, sizeof host_message, "%.*s", (int)text.count, (const char *)text.items);
     CALL_ON(Error_Destroy, error);
     return code.value;
+}
+
+PjrtNamedValue host_option(const char *name, int kind, PjrtValue value)
+{
+    size_t count = kind == PJRT_STRING ? strlen(value.string) : 1;
+    return (PjrtNamedValue){{sizeof(PjrtNamedValue)}, name, strlen(name), kind, value, count};
+}
+
+const char *host_string(Slot slot, void *object)
+{
+    static char string[64];
+    PjrtGetList args = {{sizeof args}, object};
+    PJRT_OK(host_slots[slot](&args));
+    snprintf(string, sizeof string, "%.*s", (int)args.count, (const char *)args.items);
+    return string;
 }
 
 PjrtCompile host_compile_args(void *client, const char *text)

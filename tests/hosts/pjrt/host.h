@@ -17,7 +17,10 @@ typedef enum {
 } Slot;
 
 enum {
+    PJRT_U8 = 6,
+    PJRT_U32 = 8,
     PJRT_F32 = 11,
+    PJRT_U4 = 22,
     PJRT_INVALID_ARGUMENT = 3,
     PJRT_RESOURCE_EXHAUSTED = 8,
     PJRT_UNIMPLEMENTED = 12
@@ -37,6 +40,10 @@ extern PjrtFunction *host_slots[SLOT_COUNT];
 int host_consume(PjrtError *error);
 extern char host_message[512];
 #define PJRT_OK(call) cr_assert_eq(host_consume(call), 0, "%s: %s", #call, host_message)
+
+PjrtNamedValue host_option(const char *name, int kind, PjrtValue value);
+/* A string that the host's object says of itself. It lasts until the next call. */
+const char *host_string(Slot slot, void *object);
 
 /* The arguments of the calls that begin most tests. They borrow what they are given. */
 PjrtCompile host_compile_args(void *client, const char *text);

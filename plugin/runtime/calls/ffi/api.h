@@ -121,6 +121,13 @@ typedef struct {
 typedef struct {
     FfiHeader header;
     void *context;
+    const int64_t *type_id;
+    void *object;
+} FfiUserData;
+
+typedef struct {
+    FfiHeader header;
+    void *context;
     FfiStage stage;
     const int64_t *type_id;
     void *state;
@@ -182,7 +189,7 @@ typedef struct {
     void *(*register_handler)(void *args);
     void *(*get_stream)(void *args);
     void *(*register_type)(FfiRegisterType *args);
-    void *(*get_user_data)(void *args);
+    void *(*get_user_data)(FfiUserData *args);
     void *(*set_state)(FfiState *args);
     void *(*get_state)(FfiState *args);
     void *(*allocate)(FfiAllocate *args);

@@ -71,10 +71,15 @@ static void *get_stream(void *args)
     return status_error(CODE_UNIMPLEMENTED, "a CPU device has no platform stream");
 }
 
-static void *get_user_data(void *args)
+static void *get_user_data(FfiUserData *args)
 {
-    (void)args;
-    return status_error(CODE_NOT_FOUND, "xla_exec passes no user data to handlers");
+    const UserData *data = ((const FfiContext *)args->context)->call->user_data;
+    while (data && data->type_id != *args->type_id)
+        data = data->next;
+    if (!data)
+        return status_error(CODE_NOT_FOUND, "the host passed no user data of that type");
+    args->object = data->object;
+    return STATUS_OK;
 }
 
 static void *register_type(FfiRegisterType *args)

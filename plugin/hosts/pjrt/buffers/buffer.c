@@ -4,8 +4,8 @@
 #include "runtime/memory/strided.h"
 #include "runtime/memory/transfer.h"
 
-static Status choose_memory(const PjrtClient *client, const PjrtDevice *device,
-                            const PjrtMemory *memory, const PjrtMemory **out_memory)
+Status pjrt_choose_memory(const PjrtClient *client, const PjrtDevice *device,
+                          const PjrtMemory *memory, const PjrtMemory **out_memory)
 {
     TRY(pjrt_check_own(device));
     *out_memory = memory ? memory : device ? device->memories[MEMORY_DEVICE] : client->memories[0];
@@ -51,7 +51,7 @@ Status pjrt_upload(PjrtUpload *args)
     const int64_t *layout;
     TRY(pjrt_read_shape(args->type, args->dims, args->rank, &shape));
     TRY(pjrt_read_layout(args->layout, shape, &layout));
-    TRY(choose_memory(args->object, args->device, args->memory, &memory));
+    TRY(pjrt_choose_memory(args->object, args->device, args->memory, &memory));
     const int64_t *strides = args->stride_count ? args->strides : NULL;
     if (args->stride_count && (args->stride_count != args->rank || !strides))
         return status_error(CODE_INVALID_ARGUMENT, "%zu strides, for an array of %zu dimensions",
@@ -91,8 +91,8 @@ Status pjrt_create_view(PjrtCreateView *args)
     int64_t strides[MAX_RANK];
     TRY(pjrt_read_shape(args->type, args->dims, args->rank, &shape));
     TRY(pjrt_read_layout(args->layout, shape, &layout));
-    TRY(choose_memory(args->object, args->device, PJRT_HAS(args, memory) ? args->memory : NULL,
-                      &memory));
+    TRY(pjrt_choose_memory(args->object, args->device, PJRT_HAS(args, memory) ? args->memory : NULL,
+                           &memory));
     TRY(pjrt_read_strides(args->layout, shape, strides));
     if (!strided_is_row_major(shape, strides))
         return status_error(CODE_INVALID_ARGUMENT, "only a row-major array can be viewed in place");
@@ -119,7 +119,7 @@ Status pjrt_create_blank(PjrtCreateBlank *args)
     Buffer *buffer;
     TRY(pjrt_read_shape(args->type, args->dims, args->rank, &shape));
     TRY(pjrt_read_layout(args->layout, shape, &layout));
-    TRY(choose_memory(args->object, args->device, args->memory, &memory));
+    TRY(pjrt_choose_memory(args->object, args->device, args->memory, &memory));
     TRY(buffer_allocate(memory->device->device, shape, &buffer));
     return give_buffer(buffer, memory, layout, &args->buffer);
 }
@@ -132,7 +132,7 @@ Status pjrt_create_failed(PjrtCreateFailed *args)
     Buffer *buffer = NULL;
     TRY(pjrt_read_shape(args->type, args->dims, args->rank, &shape));
     TRY(pjrt_read_layout(args->layout, shape, &layout));
-    TRY(choose_memory(args->object, NULL, args->memory, &memory));
+    TRY(pjrt_choose_memory(args->object, NULL, args->memory, &memory));
     if (args->code == CODE_OK)
         return status_error(CODE_INVALID_ARGUMENT, "a failed buffer needs the code of a failure");
     Event *failure =

@@ -35,3 +35,12 @@ Status pjrt_read_strides(const PjrtLayout *layout, Shape shape, int64_t *out_str
     strided_from_layout(shape, order, out_strides);
     return STATUS_OK;
 }
+
+Status pjrt_check_row_major(const PjrtLayout *layout, Shape shape)
+{
+    int64_t strides[MAX_RANK];
+    TRY(pjrt_read_strides(layout, shape, strides));
+    if (!strided_is_row_major(shape, strides))
+        return status_error(CODE_UNIMPLEMENTED, "an array's raw bytes must be row-major");
+    return STATUS_OK;
+}
