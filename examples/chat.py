@@ -201,7 +201,7 @@ def main() -> None:
             print(stream.step(token) or "", end="", flush=True)
             count += 1
         rate = count / (time.perf_counter() - start)
-        print(f"\n[{count} tokens on {jax.default_backend()}, {rate:.1f} tokens a second]")
+        print(f"\n[{count} tokens on {jax.devices()[0]!r}, {rate:.1f} tokens a second]")
         if conversation.length == options.context:
             sys.exit(full)
 

@@ -95,7 +95,7 @@ def main() -> None:
     tokens = generate(weights, jnp.array(prompt), options.tokens, *shape).tolist()
     seconds = time.perf_counter() - start
     print(options.prompt + tokenizer.decode(tokens))
-    print(f"{len(tokens)} tokens on {jax.default_backend()} in {seconds:.1f} s, with the compile")
+    print(f"{len(tokens)} tokens on {jax.devices()[0]!r} in {seconds:.1f} s, with the compile")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Trains one network on xla-exec and on XLA:CPU. Run it with JAX_PLATFORMS=xla_exec."""
+"""Trains one network on xla-exec and on XLA:CPU."""
 
 import itertools
 import time
@@ -62,6 +62,7 @@ def train(platform: str) -> dict[str, str]:
 
 
 if __name__ == "__main__":
+    jax.config.update("jax_platforms", "xla_exec,cpu")  # chosen alone, xla-exec is cpu too
     ours, theirs = train("xla_exec"), train("cpu")
     print(f"{'':18}{'xla-exec':>12}{'XLA:CPU':>12}")
     for row in ours:

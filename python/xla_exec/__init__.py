@@ -20,7 +20,10 @@ def cancel() -> int:
 
 
 def register(platform: str = "xla_exec") -> None:
-    """Makes jax.devices(platform) available, and leaves JAX's default device as it is."""
+    """Makes jax.devices(platform) available, and leaves JAX's default device as it is.
+
+    If it is called before JAX starts its backends, `cpu` stays XLA:CPU whatever JAX_PLATFORMS says.
+    """
     from xla_exec import jax_internals
 
     jax_internals.register_platform(platform)

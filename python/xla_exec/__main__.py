@@ -74,6 +74,20 @@ def report_jax() -> None:
         raise Problem(f"JAX cannot run a program on the plugin: {error}", remedy) from None
     hint = "" if is_chosen else "; set JAX_PLATFORMS=xla_exec to use it"
     show("", f"computes 6 * 7 = {answer} on {jax.devices()[0]!r}{hint}")
+    show("", f'stands in for "{jax.default_backend()}", as "{jax.devices()[0].device_kind}"')
+    report_jax_features()
+
+
+def report_jax_features() -> None:
+    from xla_exec import jax_features
+
+    for moment in jax_features.Moment:
+        jax_features.install(moment)
+    for name, fault in jax_features.faults.items():
+        show("", f"lacks {name}: {fault}")
+    if jax_features.faults:
+        cause = f"this JAX has changed what {len(jax_features.faults)} of our features rely on"
+        raise Problem(cause, "The rest work. Install a newer xla-exec, or an older JAX.")
 
 
 def report_tensorflow() -> None:

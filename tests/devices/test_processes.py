@@ -22,7 +22,7 @@ def run_job(tmp_path):
             port = free.getsockname()[1]
         return subprocess.run(
             [*MPIRUN, *flags, sys.executable, worker.__file__, str(port), task],
-            env=os.environ | {"XLA_EXEC_DEVICES": "2"} | variables,
+            env=os.environ | {"JAX_PLATFORMS": "xla_exec", "XLA_EXEC_DEVICES": "2"} | variables,
             cwd=tmp_path,
             capture_output=True,
             text=True,

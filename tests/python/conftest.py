@@ -20,3 +20,11 @@ def xla_host(build_folder, tmp_path):
         return [np.load(path) for path in sorted((tmp_path / "out").iterdir())]
 
     return run
+
+
+@pytest.fixture
+def is_here():
+    """Whether an array lies on xla-exec, whichever name that goes by."""
+    import jax
+
+    return lambda x: x.device in jax.devices("xla_exec")

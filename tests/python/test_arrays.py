@@ -29,9 +29,9 @@ def in_memory(kind):
     return make_single_device_sharding(jax.devices()[0], memory_kind=kind)
 
 
-def test_work_runs_on_our_platform():
-    assert jax.default_backend() == "xla_exec"
-    assert (jnp.arange(3) + 1).device.platform == "xla_exec"
+def test_work_runs_on_our_platform(is_here, pytestconfig):
+    assert jax.default_backend() == ("cpu" if pytestconfig.getoption("stand_in") else "xla_exec")
+    assert is_here(jnp.arange(3) + 1)
 
 
 def test_x64_keeps_all_the_bits():
@@ -79,12 +79,13 @@ def test_dlpack_exports_in_place():
     assert_array_equal(exported.ravel(), np.arange(1000) + 1)
 
 
-def test_dlpack_imports_in_place_to_our_platform():
+def test_dlpack_imports_in_place_to_our_platform(is_here):
     ramp = aligned_ramp(1000)
     x = jnp.from_dlpack(ramp, copy=False)
-    assert x.device.platform == "xla_exec"
+    assert is_here(x)
     assert address(x) == address(ramp)
     assert_array_equal(jnp.from_dlpack(ramp.reshape(10, 100).T) + 1, ramp.reshape(10, 100).T + 1)
+    assert_array_equal(jnp.from_dlpack(ramp[1:], copy=True), ramp[1:])
     assert jnp.from_dlpack(ramp, device=jax.devices("cpu")[0]).device.platform == "cpu"
 
 
@@ -158,11 +159,11 @@ def test_a_program_moves_an_array_between_memories():
     assert_array_equal(y, np.arange(8) + 1)
 
 
-def test_arrays_move_to_and_from_the_cpu_platform():
+def test_arrays_move_to_and_from_the_cpu_platform(is_here):
     x = jax.device_put(jnp.arange(5) + 1, jax.devices("cpu")[0]) * 2
     assert x.device.platform == "cpu"
     y = jax.device_put(x, jax.devices()[0]) + 1
-    assert y.device.platform == "xla_exec"
+    assert is_here(y)
     assert_array_equal(y, [3, 5, 7, 9, 11])
 
 

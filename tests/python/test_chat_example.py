@@ -7,6 +7,7 @@ import runpy
 import sys
 
 import chat
+import jax
 import jax.numpy as jnp
 import llama_reference
 import numpy as np
@@ -90,7 +91,7 @@ def test_each_reply_continues_the_whole_conversation(run, tensors, capsys):
             tokens = [VOCABULARY.index(t) for t in re.findall(r"<\|\w+\|>|.|\n", text)]
             word = VOCABULARY[llama_reference.logits(CONFIG, tensors, "bf16", tokens)[-1].argmax()]
             text, expected = text + word, expected + word
-        expected += "\n[4 tokens on xla_exec]\n"
+        expected += f"\n[4 tokens on {jax.devices()[0]!r}]\n"
     assert re.sub(r", [\d.]+ tokens a second", "", capsys.readouterr().out) == expected
 
 

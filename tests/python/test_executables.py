@@ -87,22 +87,29 @@ def test_a_serialized_executable_runs_again():
     assert_allclose(program(X, W), np.tanh(X @ W), rtol=1e-6)
 
 
-def test_the_persistent_cache_serves_a_second_process(run_python, tmp_path):
+def test_the_persistent_cache_serves_us_under_either_name_and_never_xla(run_python, tmp_path):
     script = """
         import jax
         events = []
         jax.monitoring.register_event_listener(events.append)
-        print(jax.jit(lambda x: x * 7)(6), events.count("/jax/compilation_cache/cache_hits"))
+        for device in dict.fromkeys(jax.devices() + jax.devices("cpu")):
+            with jax.default_device(device):
+                product = jax.jit(lambda x: x * 7)(6)
+            print(product, events.count("/jax/compilation_cache/cache_hits"))
     """
     cache = {
         "JAX_COMPILATION_CACHE_DIR": tmp_path / "cache",
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": 0,
     }
-    assert run_python(script, **cache) == "42 0\n"
-    assert run_python(script, **cache) == "42 1\n"
+    assert run_python(script, **cache, JAX_PLATFORMS="xla_exec,cpu") == "42 0\n42 0\n"
+    assert len(list((tmp_path / "cache").glob("*lambda*"))) == 2
+    assert run_python(script, **cache, JAX_PLATFORMS="xla_exec") == "42 1\n"
 
 
-def test_the_version_in_the_caches_keys_is_the_first_releases():
+def test_what_we_put_in_the_caches_keys_is_the_first_releases():
+    from jax._src.lib import xla_client
+
+    assert xla_client.get_topology_for_devices(jax.devices()).fingerprint() == 0x21836976FC1641A4
     assert jax.devices()[0].client.platform_version.endswith("xla-exec 0.1.0")
 
 
@@ -114,15 +121,15 @@ def test_compiler_options_reach_our_table_and_xlas_are_ignored(tmp_path):
         jax.jit(lambda x: x + 1, compiler_options={"xla_exec_isa": "sse"})(1)
 
 
-@pytest.mark.parametrize("platforms", [None, ["cpu"], ["tpu", "cpu"]])
-def test_an_export_for_cpu_is_called_here(platforms):
+@pytest.mark.parametrize("platforms", [None, ["cpu"], ["tpu", "cpu"], ["xla_exec"]])
+def test_an_export_for_cpu_is_called_here(is_here, platforms):
     def function(x):
         return lax.platform_dependent(x, cpu=lambda x: jnp.sort(-x), default=lambda x: x)
 
     any_rows = jax.ShapeDtypeStruct(export.symbolic_shape("rows, 4"), np.float32)
     saved = export.export(jax.jit(function), platforms=platforms)(any_rows).serialize()
     y = export.deserialize(saved).call(X)
-    assert y.device.platform == "xla_exec"
+    assert is_here(y)
     assert_array_equal(y, np.sort(-X))
 
 

@@ -154,3 +154,14 @@ def test_platform_dependent_takes_the_cpu_branch_unless_it_has_one_for_us():
     assert choose(cpu=abs, cuda=jnp.square) == 4
     assert choose(cpu=abs, xla_exec=jnp.square) == 16
     assert choose(tpu=abs, default=jnp.square) == 16
+
+
+def test_pallas_is_interpreted_or_says_what_xla_says():
+    from jax.experimental import pallas
+
+    def add_one(x, y):
+        y[...] = x[...] + 1
+
+    assert_array_equal(pallas.pallas_call(add_one, X, interpret=True)(X), X + 1)
+    with pytest.raises(ValueError, match="Only interpret mode is supported on CPU backend"):
+        pallas.pallas_call(add_one, X)(X)

@@ -19,7 +19,17 @@ def test_it_names_the_plugin_and_its_devices_and_runs_a_program():
     assert f"{xla_exec.__version__} (ABI 1.1), {xla_exec.plugin_path()} (" in done.stdout
     assert "xla_exec      1: " in done.stdout
     assert "6 * 7 = 42" in done.stdout
+    assert 'stands in for "cpu", as "xla_exec cpu"' in done.stdout
     assert "set JAX_PLATFORMS=xla_exec" in done.stdout
+
+
+def test_it_says_which_feature_a_new_jax_has_broken(tmp_path):
+    renaming = "from jax._src import callback; del callback.emit_python_callback"
+    (tmp_path / "sitecustomize.py").write_text(renaming)
+    done = report(PYTHONPATH=f"{tmp_path}:{os.environ.get('PYTHONPATH', '')}")
+    assert done.returncode == 1
+    assert "6 * 7 = 42" in done.stdout
+    assert re.findall(r"lacks (.*?): .*emit_python_callback", done.stdout) == ["callbacks"]
 
 
 def test_a_wrong_path_gets_its_cause_and_a_remedy():
@@ -41,4 +51,6 @@ def test_an_unsuitable_tensorflow_is_explained_and_is_no_failure(tmp_path):
     (tmp_path / "tensorflow.py").write_text("__version__ = '2.1.0'\n")
     done = report(PYTHONPATH=f"{tmp_path}:{os.environ.get('PYTHONPATH', '')}")
     assert done.returncode == 0, done.stderr
-    assert re.search(r"TensorFlow +2\.1\.0\n +unavailable: .*2\.22\.0", done.stdout)
+    assert re.search(
+        r"TensorFlow +2\.1\.0\n +unavailable: .*2\.22.*tensorflow\.function", done.stdout
+    )

@@ -17,9 +17,9 @@ from jax._src import array, dispatch
 from jax._src.interpreters import pxla
 from jax._src.lib import xla_client
 
-from xla_exec.jax_plugin import PLATFORMS
-from xla_exec.patching import wrap
-from xla_exec.plugin import Plugin
+from xla_exec.jax_features.patching import replace, wrap
+from xla_exec.jax_plugin import SERVED
+from xla_exec.plugin import Plugin, load_plugin
 
 # What the handlers of signals raise to end a wait.
 INTERRUPTIONS = (KeyboardInterrupt, SystemExit, TimeoutError)
@@ -32,11 +32,11 @@ _block_until_ready = array.ArrayImpl.block_until_ready
 
 
 def _is_ours(token: Any) -> bool:
-    return any(device.platform in PLATFORMS for device in token._buf.sharding.device_set)
+    return any(device.platform in SERVED for device in token._buf.sharding.device_set)
 
 
 def _our_devices() -> list[Any]:
-    return [device for device in _tokens.output_runtime_tokens if device.platform in PLATFORMS]
+    return [device for device in _tokens.output_runtime_tokens if device.platform in SERVED]
 
 
 def _forget_ordered_tokens() -> None:
@@ -150,12 +150,22 @@ def _take_ordered_token(original: Any, tokens: Any, effect: Any, devices: Any) -
     return original(tokens, effect, devices)
 
 
-def install(plugin: Plugin) -> None:
+def _export_when_ready(original: Any, x: Any, *args: Any, **kwargs: Any) -> Any:
+    """jaxlib would wait by itself, and report Ctrl-C as a failure of the array."""
+    if not x.is_deleted() and all(device.platform in SERVED for device in x.devices()):
+        x.block_until_ready()
+    return original(x, *args, **kwargs)
+
+
+def install() -> None:
+    plugin = load_plugin()
     waits = _Waits(plugin)
     arrays: Any = array.ArrayImpl
-    arrays.block_until_ready = waits.watched(_block_until_ready)
-    arrays._value = property(waits.watched(arrays._value.fget))
-    xla_client.batched_block_until_ready = waits.watched(xla_client.batched_block_until_ready)
+    replace(arrays, "block_until_ready", waits.watched(_block_until_ready))
+    replace(arrays, "_value", property(waits.watched(arrays._value.fget)))
+    wait_for_all = waits.watched(xla_client.batched_block_until_ready)
+    replace(xla_client, "batched_block_until_ready", wait_for_all)
+    wrap(arrays, "__dlpack__")(_export_when_ready)
     wrap(pxla.ExecuteReplicated, "__call__")(waits.dispatch)
     wrap(dispatch.RuntimeTokenSet, "block_until_ready")(waits.barrier)
     wrap(dispatch.RuntimeTokenSet, "get_token_input")(_take_ordered_token)

@@ -1,9 +1,12 @@
 """Ways to change what JAX does from outside."""
 
+import contextlib
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
+
+_replaced: list[tuple[Any, str, Any]] = []
 
 
 class Disguise:
@@ -16,6 +19,23 @@ class Disguise:
         return getattr(self._original, name)
 
 
+@contextlib.contextmanager
+def all_or_nothing() -> Iterator[None]:
+    """Puts back what was replaced inside the block, if that raises."""
+    _replaced.clear()
+    try:
+        yield
+    except Exception:
+        for owner, name, original in reversed(_replaced):
+            setattr(owner, name, original)
+        raise
+
+
+def replace(owner: Any, name: str, value: Any) -> None:
+    _replaced.append((owner, name, getattr(owner, name)))
+    setattr(owner, name, value)
+
+
 def wrap(owner: Any, name: str) -> Callable[[Callable[..., Any]], None]:
     """Replaces `owner.name` with a function that gets the original as its first argument."""
 
@@ -26,10 +46,10 @@ def wrap(owner: Any, name: str) -> Callable[[Callable[..., Any]], None]:
         def wrapper(*args: Any, **kwargs: Any) -> Any:
             return replacement(original, *args, **kwargs)
 
-        setattr(owner, name, wrapper)
+        replace(owner, name, wrapper)
         # Other modules of JAX may already hold the function under the same name.
         for module_name, module in list(sys.modules.items()):
             if module_name.startswith("jax.") and vars(module).get(name) is original:
-                setattr(module, name, wrapper)
+                replace(module, name, wrapper)
 
     return install
