@@ -1,7 +1,18 @@
-"""As much of xla_plugin.h as it takes to ask a plugin for its version and its devices."""
+"""As much of xla_plugin.h as it takes to ask a plugin about itself, and to run a program on it."""
 
 import ctypes
-from ctypes import CFUNCTYPE, POINTER, byref, c_char, c_char_p, c_int32, c_size_t, c_void_p
+from ctypes import (
+    CFUNCTYPE,
+    POINTER,
+    byref,
+    c_bool,
+    c_char,
+    c_char_p,
+    c_int32,
+    c_int64,
+    c_size_t,
+    c_void_p,
+)
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +57,78 @@ class _Factory(ctypes.Structure):
     )
 
 
+class Shape(ctypes.Structure):
+    _fields_ = (("type", c_int32), ("rank", c_int32), ("dims", c_void_p), ("elements", c_void_p))
+
+
+class Literal(ctypes.Structure):
+    _fields_ = (
+        ("type", c_int32),
+        ("rank", c_int32),
+        ("dims", POINTER(c_int64)),
+        ("data", c_void_p),
+        ("strides", POINTER(c_int64)),
+        ("elements", c_void_p),
+    )
+
+
+class BufferInfo(ctypes.Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("device", c_void_p),
+        ("type", c_int32),
+        ("rank", c_int32),
+        ("dims", c_int64 * 64),
+    )
+
+
+class CompileArgs(ctypes.Structure):
+    _fields_ = (("size", c_size_t), ("program", c_char_p), ("program_size", c_size_t))
+
+
+class ExecutableInfo(ctypes.Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("name", c_char_p),
+        ("parameters", POINTER(Shape)),
+        ("result", POINTER(Shape)),
+        ("parameter_names", c_void_p),
+        ("is_donated", POINTER(c_bool)),
+    )
+
+
+class ExecuteArgs(ctypes.Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("device", c_void_p),
+        ("argument_count", c_int32),
+        ("arguments", POINTER(c_void_p)),
+    )
+
+
+class _Transfer(ctypes.Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("to_device", CFUNCTYPE(POINTER(_Error), c_void_p, c_void_p, c_void_p)),
+        ("from_device", CFUNCTYPE(POINTER(_Error), c_void_p, c_void_p)),
+        ("describe_buffer", CFUNCTYPE(POINTER(_Error), c_void_p, c_void_p)),
+        ("release_buffer", CFUNCTYPE(None, c_void_p)),
+        ("byte_size", c_void_p),
+        ("make_tuple", c_void_p),
+        ("tuple_elements", CFUNCTYPE(POINTER(_Error), c_void_p, c_int32, c_void_p)),
+    )
+
+
+class _Launch(ctypes.Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("compile", CFUNCTYPE(POINTER(_Error), c_void_p, c_void_p, c_void_p)),
+        ("describe_executable", CFUNCTYPE(POINTER(_Error), c_void_p, c_void_p)),
+        ("execute", CFUNCTYPE(POINTER(_Error), c_void_p, c_void_p, c_void_p)),
+        ("release_executable", CFUNCTYPE(None, c_void_p)),
+    )
+
+
 class _Plugin(ctypes.Structure):
     _fields_ = (
         ("size", c_size_t),
@@ -56,16 +139,18 @@ class _Plugin(ctypes.Structure):
         ("platform_count", c_int32),
         ("platforms", POINTER(POINTER(_PlatformInfo))),
         ("factory", POINTER(_Factory)),
+        ("transfer", POINTER(_Transfer)),
+        ("launch", POINTER(_Launch)),
     )
 
 
-def _open(path: Path) -> _Plugin:
+def open_plugin(path: Path) -> _Plugin:
     entry = ctypes.CDLL(str(path)).xp_get_plugin
     entry.restype = c_void_p
     return _Plugin.from_address(entry())
 
 
-def _check(error: Any) -> None:
+def check(error: Any) -> None:
     if error:
         message = error.contents.message.decode(errors="replace")
         if error.contents.destroy:
@@ -76,13 +161,13 @@ def _check(error: Any) -> None:
 def _describe_devices(factory: _Factory, platform_name: bytes) -> list[str]:
     platform, device, count = c_void_p(), c_void_p(), c_int32()
     info = _DeviceInfo(ctypes.sizeof(_DeviceInfo))
-    _check(factory.create_platform(platform_name, 0, None, byref(platform)))
+    check(factory.create_platform(platform_name, 0, None, byref(platform)))
     try:
-        _check(factory.count_devices(platform, byref(count)))
+        check(factory.count_devices(platform, byref(count)))
         descriptions = []
         for ordinal in range(count.value):
-            _check(factory.get_device(platform, ordinal, byref(device)))
-            _check(factory.describe_device(device, byref(info)))
+            check(factory.get_device(platform, ordinal, byref(device)))
+            check(factory.describe_device(device, byref(info)))
             name, architecture = info.name.decode(), info.architecture.decode()
             descriptions.append(f"{ordinal}: {name} ({architecture}, {info.core_count} cores)")
         return descriptions
@@ -91,13 +176,13 @@ def _describe_devices(factory: _Factory, platform_name: bytes) -> list[str]:
 
 
 def plugin_version(path: Path) -> str:
-    plugin = _open(path)
+    plugin = open_plugin(path)
     return f"{plugin.version.decode()} (ABI {plugin.abi_major}.{plugin.abi_minor})"
 
 
 def describe_platforms(path: Path) -> dict[str, list[str] | PluginError]:
     """For each platform, a line about each of its devices, or why it cannot start."""
-    plugin = _open(path)
+    plugin = open_plugin(path)
     platforms: dict[str, list[str] | PluginError] = {}
     for info in plugin.platforms[: plugin.platform_count]:
         name = info.contents.name

@@ -1,11 +1,12 @@
 """The XLA_EXEC device for TensorFlow. Importing this changes nothing: call enable()."""
 
 import threading
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from xla_exec.plugin import load_plugin
 
-__all__ = ["DEVICE_TYPE", "Work", "enable", "work_done"]
+__all__ = ["DEVICE_TYPE", "Work", "enable", "function", "work_done"]
 
 DEVICE_TYPE = "XLA_EXEC"
 
@@ -16,8 +17,8 @@ _is_enabled = False
 def enable() -> None:
     """Makes XLA_EXEC a physical device, and TensorFlow's default one. A second call does nothing.
 
-    Raises RuntimeError, and changes nothing, if this version of TensorFlow was not tested or has
-    already run an op, or if there is no usable plugin.
+    Raises RuntimeError, and changes nothing, if this release of TensorFlow cannot take the device
+    or has already run an op, or if there is no usable plugin.
     """
     from xla_exec import tensorflow_internals
 
@@ -26,6 +27,16 @@ def enable() -> None:
         if not _is_enabled:
             tensorflow_internals.add_device(DEVICE_TYPE)
             _is_enabled = True
+
+
+def function(python_function: Callable[..., Any]) -> Callable[..., Any]:
+    """Like tf.function(jit_compile=True), for calls from Python, but xla-exec runs the program.
+
+    It needs no enable(), and uses only TensorFlow's public interfaces, so it suits any release.
+    """
+    from xla_exec import tensorflow_function
+
+    return tensorflow_function.wrap(python_function)
 
 
 class Work(NamedTuple):

@@ -1,35 +1,28 @@
-"""All that relies on TensorFlow's private symbols and layouts. It runs only on the versions in
-TESTED, and each of those is tested in CI.
+"""All that relies on TensorFlow's private symbols and layouts. A release that we do not know is
+first tried in another process, where a crash harms nobody.
 
 TensorFlow's wheels lack TF_CreateAndSetPjRtCApiClient, the function that is meant for a plugin to
 hand over its client, so this calls the two C++ functions behind it, by the x86-64 convention.
 """
 
+import contextlib
 import ctypes
 import platform
+import subprocess
+import sys
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import tensorflow as tf
 
 from xla_exec.plugin import load_plugin
+from xla_exec.tensorflow_layouts import KNOWN, Layout, read_layout
 
 _Word = ctypes.c_uint64
 
-
-class Layout(NamedTuple):
-    """What differs between versions."""
-
-    abseil: str  # the inline namespace
-    shape_size: int  # of XLA_Shape
-    table_words: int  # in one of Abseil's hash tables
-    has_sentinel: bool  # whether an empty table points to a control byte
-
-
-TESTED = {
-    "2.19.1": Layout("lts_20230802", 632, 4, True),
-    "2.22.0": Layout("lts_20260526", 536, 3, False),
-}
+_FOLDER = Path(tf.__file__).parent
+_REHEARSAL_SECONDS = 300
 
 _GET_FLAGS = "_ZN10tensorflow20GetXlaOpsCommonFlagsEv"
 _CREATE_CLIENT = (
@@ -60,7 +53,7 @@ class _Library:
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
-        library = ctypes.CDLL(str(Path(tf.__file__).with_name("libtensorflow_cc.so.2")))
+        library = ctypes.CDLL(str(_FOLDER / "libtensorflow_cc.so.2"))
         self._get_flags = library[_GET_FLAGS]
         self._get_flags.restype = ctypes.c_void_p
         self._create_client = library[_CREATE_CLIENT.format(layout.abseil)]
@@ -103,33 +96,86 @@ def _check(status: int, verb: str) -> None:
         raise RuntimeError(f"TensorFlow could not {verb} a client of the xla-exec plugin")
 
 
-def _open_library() -> _Library:
-    where = f"TensorFlow {tf.__version__} on {platform.machine()}"
-    if tf.__version__ not in TESTED or platform.machine() != "x86_64":
-        raise RuntimeError(
-            f"xla-exec was not tested with {where}, and relies on private parts of TensorFlow. "
-            f"It works with {' and '.join(TESTED)} on x86_64"
-        )
+def _load(library: _Library, device_type: str) -> None:
+    from tensorflow.python.framework import load_library
+
+    library.allow_pjrt()
+    load_library.load_pluggable_device_library(str(load_plugin().path))
+    library.compile_functions_like_ops()
+    library.add_client(device_type)
+
+
+def _rehearse(device_type: str) -> None:
+    """Adds the device with no more ado, and raises unless each way of running on it works."""
+    library = _Library(read_layout(_FOLDER))
+    load_plugin().prepare_tensorflow(library.layout.shape_size)
+    _load(library, device_type)
+    total = tf.Variable(tf.ones(tf.constant([2, 3])))
+
+    def add_row() -> Any:
+        return tf.reduce_sum(total.assign_add(tf.broadcast_to([1.0, 2.0, 3.0], [2, 3])))
+
+    ways = [add_row, tf.function(add_row), tf.function(add_row, jit_compile=True)]
+    for count, way in enumerate(ways, 1):
+        _, runs = load_plugin().count_work()
+        if way().numpy() != 6 + 12 * count or load_plugin().count_work()[1] == runs:
+            raise RuntimeError("the device gave a wrong result, or was passed over")
+    with tf.device("CPU"):
+        tf.function(tf.exp, jit_compile=True)(tf.zeros(2)).numpy()
+
+
+def _try_elsewhere(device_type: str) -> None:
+    script = f"import sys; sys.path[:] = {list(map(str, sys.path))!r}\n"
+    script += f"from {__name__} import _rehearse; _rehearse({device_type!r})"
+    done = subprocess.run(
+        [sys.executable, "-c", script],
+        capture_output=True,
+        errors="replace",
+        timeout=_REHEARSAL_SECONDS,
+    )
+    if done.returncode:
+        last_words = done.stderr.strip().rpartition("\n")[2]
+        raise RuntimeError(f"a trial in another process ended with {done.returncode}: {last_words}")
+
+
+def _open_known_library() -> _Library | None:
+    """A patch release has its release's layouts, unless it has changed its Abseil."""
+    layout = KNOWN.get(".".join(tf.__version__.split(".")[:2]))
     try:
-        return _Library(TESTED[tf.__version__])
-    except (AttributeError, OSError) as error:
-        raise RuntimeError(f"xla-exec was not tested with this build of {where}: {error}") from None
+        return _Library(layout) if layout else None
+    except AttributeError:
+        return None
+
+
+@contextlib.contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise RuntimeError(
+            f"xla-exec cannot add its device to TensorFlow {tf.__version__} ({error}). It can to "
+            f"{', '.join(KNOWN)} on x86_64. On any release, xla_exec.tensorflow.function "
+            "runs a function on xla-exec through TensorFlow's public interfaces"
+        ) from None
 
 
 def add_device(device_type: str) -> None:
     """Checks all that it can first, because TensorFlow aborts if a plugin fails to load."""
-    library = _open_library()
-    from tensorflow.python.eager import context
-    from tensorflow.python.framework import load_library
+    with _refusing():
+        if platform.machine() != "x86_64":
+            raise RuntimeError(f"this is {platform.machine()}")
+        known = _open_known_library()
+        library = known or _Library(read_layout(_FOLDER))
+        from tensorflow.python.eager import context
 
-    if context.context()._context_handle is not None:
+        is_late = context.context()._context_handle is not None
+    if is_late:
         raise RuntimeError(
             "it is too late to enable xla-exec: TensorFlow has already fixed its list of devices. "
             "Call enable() before the first tensor, variable or op"
         )
-    plugin = load_plugin()
-    plugin.prepare_tensorflow(library.layout.shape_size)
-    library.allow_pjrt()
-    load_library.load_pluggable_device_library(str(plugin.path))
-    library.compile_functions_like_ops()
-    library.add_client(device_type)
+    load_plugin().prepare_tensorflow(library.layout.shape_size)
+    if not known:
+        with _refusing():
+            _try_elsewhere(device_type)
+    _load(library, device_type)

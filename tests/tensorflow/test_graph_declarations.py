@@ -3,12 +3,13 @@
 import os
 import re
 import subprocess
+from pathlib import Path
 
 import tensorflow as tf
 from declarations import PLUGIN, read_schema
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto
 from tensorflow.core.framework import op_def_pb2
-from xla_exec.tensorflow_internals import TESTED
+from xla_exec.tensorflow_layouts import read_layout
 
 HEADERS = [
     "tensorflow/c/experimental/grappler/grappler.h",
@@ -46,7 +47,7 @@ WIRE_TYPES = {"enum": "int32", "message": "bytes"}
 
 
 def test_structs_lie_as_the_originals_do():
-    claims = [f"sizeof(XLA_Shape) == {TESTED[tf.__version__].shape_size}"]
+    claims = [f"sizeof(XLA_Shape) == {read_layout(Path(tf.__file__).parent).shape_size}"]
     for (ours, theirs), members in STRUCTS.items():
         claims.append(f"sizeof(ours::{ours}) == sizeof({theirs})")
         claims += [
