@@ -147,6 +147,16 @@ extend_environment() {
     echo "${packages[0]}" >"${packages[1]}/base.pth"
 }
 
+# Sets $venv to one with the TensorFlow that a user of the extra gets, on a Python that allows the
+# newest NumPy. The package itself is taken out again, so that the checkout is what runs.
+need_tensorflow() {
+    need_environment tensorflow 12
+    XLA_EXEC_BUNDLE=no exclusively glue "$venv/bin/pip" wheel --quiet --no-deps -w "$venv/wheel" .
+    local wheel=$venv/wheel/xla_exec-$version-py3-none-any.whl
+    "$venv/bin/pip" install --quiet --no-compile "${wheel}[tensorflow]"
+    "$venv/bin/pip" uninstall --quiet --yes xla-exec
+}
+
 # Runs the function step_NAME in a shell of its own, and notes how that went.
 run_step() {
     local name=$1 status TIMEFORMAT='%0R %0U %0S' wall user system
