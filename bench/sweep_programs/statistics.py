@@ -105,9 +105,7 @@ def hierarchical_density(y: Array, effects: Array, group: Array) -> Array:
 @program("p[n] i20[n]", "gs")
 def negative_binomial(mean: Array, count: Array) -> Array:
     return (
-        special.gammaln(count + mean)
-        - special.gammaln(mean)
-        + count * jnp.log(mean / (1 + mean))
+        special.gammaln(count + mean) - special.gammaln(mean) + count * jnp.log(mean / (1 + mean))
     ).sum()
 
 
