@@ -90,9 +90,13 @@ static Status lower_parallel_loop(CpuCompiler *compiler, const HloInstruction *l
 }
 
 static RoutinePlanner *const routine_planners[HLO_OP_COUNT] = {
-    [HLO_CHOLESKY] = routine_cholesky, [HLO_CONCATENATE] = routine_concatenate,
-    [HLO_FFT] = routine_fft,           [HLO_SORT] = routine_sort,
-    [HLO_TOP_K] = routine_top_k,       [HLO_TRIANGULAR_SOLVE] = routine_triangular_solve,
+    [HLO_CHOLESKY] = routine_cholesky,
+    [HLO_CONCATENATE] = routine_concatenate,
+    [HLO_CSR_DOT] = routine_csr_dot,
+    [HLO_FFT] = routine_fft,
+    [HLO_SORT] = routine_sort,
+    [HLO_TOP_K] = routine_top_k,
+    [HLO_TRIANGULAR_SOLVE] = routine_triangular_solve,
 };
 
 static Status lower(Planner *planner, const HloInstruction *instruction,

@@ -28,4 +28,4 @@ typedef Status RoutinePlanner(const RoutineContext *context, const HloInstructio
                               const Routine **out_routine);
 
 RoutinePlanner routine_cholesky, routine_triangular_solve;
-RoutinePlanner routine_concatenate, routine_fft, routine_sort, routine_top_k;
+RoutinePlanner routine_concatenate, routine_csr_dot, routine_fft, routine_sort, routine_top_k;

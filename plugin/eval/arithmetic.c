@@ -68,6 +68,22 @@ static double real_extreme(bool maximum, double a, double b)
     return a_is_less == maximum ? b : a;
 }
 
+/* The recurrence leads to where the asymptotic series is exact enough. */
+static long double digamma(long double x)
+{
+    if (x == 0)
+        return -1 / x;
+    long double pi = acosl(-1), rest = x - roundl(x), sum = 0;
+    if (x < 0)
+        return rest == 0 ? NAN : digamma(1 - x) - (fabsl(rest) == 0.5 ? 0 : pi / tanl(pi * rest));
+    for (int k = 0; k < 64; k++)
+        sum += 1 / (x + k);
+    long double z = x + 64, r = 1 / (z * z);
+    long double series =
+        1.0L / 12 - r * (1.0L / 120 - r * (1.0L / 252 - r * (1.0L / 240 - r / 132)));
+    return logl(z) - 0.5L / z - r * series - sum;
+}
+
 double eval_real_op(HloOp op, double a, double b)
 {
     switch (op) {
@@ -81,11 +97,13 @@ double eval_real_op(HloOp op, double a, double b)
     case HLO_CEIL: return ceil(a);
     case HLO_COSH: return cosh(a);
     case HLO_COSINE: return cos(a);
+    case HLO_DIGAMMA: return (double)digamma(a);
     case HLO_ERF: return erf(a);
     case HLO_EXP: return exp(a);
     case HLO_EXP2: return exp2(a);
     case HLO_EXPM1: return expm1(a);
     case HLO_FLOOR: return floor(a);
+    case HLO_LGAMMA: return (double)lgammal_r(a, &(int){0});
     case HLO_LOG: return log(a);
     case HLO_LOG1P: return log1p(a);
     case HLO_LOG2: return log2(a);

@@ -1,5 +1,6 @@
-/* Dot and convolution. The operands are first widened and laid out so that every sum runs over
- * consecutive numbers, and each sum is rounded once, at its end. */
+/* Dots, dense and sparse, and convolution. The operands are first widened and laid out so that
+ * every sum runs over consecutive numbers, and each sum is rounded once, at its end. */
+#include "base/integer.h"
 #include "eval/number.h"
 #include "eval/ops.h"
 #include "eval/walk.h"
@@ -173,5 +174,36 @@ void eval_convolution(EvalCall *call)
             }
             sum_write(&sum, wide, call, positions.offset + maps.offset);
         }
+    }
+}
+
+static int64_t clamped_index(const EvalCall *call, int operand, int64_t position, int64_t last)
+{
+    ElementType type = eval_operand_shape(call, operand).type;
+    return clamp_int(number_load_index(type, eval_element(call->operands[operand], type, position)),
+                     0, last);
+}
+
+void eval_csr_dot(EvalCall *call)
+{
+    Shape shape = call->instruction->shape;
+    ElementType wide = type_is_complex(shape.type) ? TYPE_C128
+                       : type_is_float(shape.type) ? TYPE_F64
+                                                   : TYPE_S64;
+    int64_t width = shape.rank == 2 ? shape.dims[1] : 1,
+            depth = eval_operand_shape(call, 3).dims[0];
+    int64_t stored = depth > 0 ? eval_operand_shape(call, 0).dims[0] : 0;
+    for (int64_t i = 0; i < shape_element_count(shape); i++) {
+        WideSum sum = {0};
+        int64_t end = clamped_index(call, 1, i / width + 1, stored);
+        for (int64_t k = clamped_index(call, 1, i / width, stored); k < end; k++) {
+            int64_t position = clamped_index(call, 2, k, depth - 1) * width + i % width;
+            Number a, b;
+            number_convert(shape.type, eval_element(call->operands[0], shape.type, k), wide, &a);
+            number_convert(shape.type, eval_element(call->operands[3], shape.type, position), wide,
+                           &b);
+            sum_products(&sum, wide, &a, &b, 1);
+        }
+        sum_write(&sum, wide, call, i);
     }
 }

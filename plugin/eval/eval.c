@@ -30,6 +30,7 @@ static EvalOp *const op_functions[HLO_OP_COUNT] = {
     [HLO_TRANSPOSE] = eval_transpose,
     [HLO_CHOLESKY] = eval_cholesky,
     [HLO_CONVOLUTION] = eval_convolution,
+    [HLO_CSR_DOT] = eval_csr_dot,
     [HLO_CUMULATIVE] = eval_cumulative,
     [HLO_DOT] = eval_dot,
     [HLO_FFT] = eval_fft,

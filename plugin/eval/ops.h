@@ -43,7 +43,7 @@ EvalOp eval_iota, eval_bitcast_convert, eval_broadcast, eval_concatenate, eval_d
     eval_dynamic_update_slice, eval_pad, eval_reverse, eval_slice, eval_transpose;
 EvalOp eval_gather, eval_scatter;
 EvalOp eval_map, eval_reduce, eval_reduce_window, eval_cumulative, eval_select_and_scatter;
-EvalOp eval_dot, eval_convolution;
+EvalOp eval_dot, eval_convolution, eval_csr_dot;
 EvalOp eval_sort, eval_top_k;
 EvalOp eval_cholesky, eval_triangular_solve;
 EvalOp eval_fft;

@@ -9,6 +9,8 @@
  *   conditional            (selector, one operand for each branch), callees {branches...};
  *                          a pred selects branch 0 when true, an s32 out of range the last one
  * An op with several results has a tuple shape. Ops that are ours, or differ from XLA's:
+ *   csr-dot                (values, where each row starts, columns, dense): a sparse matrix times
+ *                          a vector or a matrix. Starts and columns are clamped
  *   cumulative             (input, initial value), callees {reducer}: the inclusive prefix fold
  *   infeed, recv           (token) -> (data..., token)
  *   outfeed, send          (data..., token) -> token

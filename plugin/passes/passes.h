@@ -14,6 +14,7 @@ PassFunction pass_flatten_tuples;
 PassFunction pass_unify;
 PassFunction pass_simplify;
 PassFunction pass_expand;
+PassFunction pass_expand_csr_dots; /* for a device that has no routine for them */
 PassFunction pass_absorb_into_dots;
 PassFunction pass_widen_folds;
 PassFunction pass_fuse_products;
@@ -24,6 +25,8 @@ PassFunction pass_flatten_call_graph;
 PassFunction pass_sink_constants;
 PassFunction pass_unroll_loops;
 PassFunction pass_hoist_invariants;
+PassFunction pass_choose_in_place;
+PassFunction pass_add_in_place;
 PassFunction pass_remove_dead_state;
 PassFunction pass_join_products;
 PassFunction pass_widen_windows;

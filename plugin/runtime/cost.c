@@ -72,6 +72,9 @@ static double routine_flops(const HloInstruction *instruction)
     switch (instruction->op) {
     case HLO_DOT:
     case HLO_CONVOLUTION: return contraction_flops(instruction);
+    case HLO_CSR_DOT:
+        return 2 * element_count(first) *
+               (instruction->shape.rank == 2 ? (double)instruction->shape.dims[1] : 1);
     case HLO_FFT:
         for (int i = 0; i < attributes->fft.lengths.count; i++)
             length *= (double)attributes->fft.lengths.at[i];

@@ -90,7 +90,7 @@ def test_poles_and_limits(dtype):
 
 @pytest.mark.parametrize("dtype", [np.int32, np.float32, np.complex128])
 @pytest.mark.parametrize(("index", "columns"), [(np.int32, ()), (np.int64, (5,))])
-@pytest.mark.parametrize(("density", "padding"), [(0, 0), (0.1, 0), (0.5, 3)])
+@pytest.mark.parametrize(("density", "padding"), [(0, 0), (0.1, 0), (0.5, 3), (0.9, 2)])
 def test_a_sparse_product_skips_empty_rows_and_padding(dtype, index, columns, density, padding):
     random = np.random.default_rng(0)
     dense = dtype(random.integers(1, 9, (12, 7)) * (random.random((12, 7)) < density))

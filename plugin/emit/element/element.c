@@ -24,6 +24,8 @@ static bool computes_in_double(const HloInstruction *instruction)
     bool is_complex = type_is_complex(instruction->shape.type);
     switch (instruction->op) {
     case HLO_COSINE:
+    case HLO_DIGAMMA:
+    case HLO_LGAMMA:
     case HLO_SINE:
     case HLO_TAN: return true;
     case HLO_POWER:
@@ -56,10 +58,12 @@ int element_width(const HloInstruction *instruction)
 int64_t element_op_cost(const HloInstruction *instruction)
 {
     /* These are estimates, as multiples of an addition. */
-    enum { DIVISION_COST = 10, FUNCTION_COST = 20, COMPLEX_FACTOR = 3 };
+    enum { DIVISION_COST = 10, FUNCTION_COST = 20, GAMMA_COST = 150, COMPLEX_FACTOR = 3 };
     int64_t parts = type_is_complex(instruction->shape.type) ? COMPLEX_FACTOR : 1;
     if (instruction->op == HLO_DIVIDE || instruction->op == HLO_SQRT)
         return DIVISION_COST * parts;
+    if (instruction->op == HLO_LGAMMA || instruction->op == HLO_DIGAMMA)
+        return GAMMA_COST;
     return hlo_op_is(instruction->op, COSTLY) ? FUNCTION_COST * parts : parts;
 }
 

@@ -35,11 +35,13 @@ static KirValue *compute(HloOp op, KirValue *a, KirValue *b)
     case HLO_COSH:
     case HLO_SINH: return hyperbolic(op, a);
     case HLO_COSINE: return maths_cos(a);
+    case HLO_DIGAMMA: return maths_digamma(a);
     case HLO_ERF: return maths_erf(a);
     case HLO_EXP: return maths_exp(a);
     case HLO_EXP2: return maths_exp2(a);
     case HLO_EXPM1: return maths_expm1(a);
     case HLO_FLOOR: return unary(KIR_FLOOR, a);
+    case HLO_LGAMMA: return maths_lgamma(a);
     case HLO_LOG: return maths_log(a);
     case HLO_LOG1P: return maths_log1p(a);
     case HLO_LOG2: return maths_log2(a);

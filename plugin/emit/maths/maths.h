@@ -31,6 +31,9 @@ Hyperbolic maths_hyperbolic(KirValue *x);
 KirValue *maths_sin(KirValue *x);
 KirValue *maths_cos(KirValue *x);
 KirValue *maths_tan(KirValue *x);
+KirValue *maths_lgamma(KirValue *x);
+/* At a zero it is the limit from that side, and at the other poles NaN. */
+KirValue *maths_digamma(KirValue *x);
 KirValue *maths_pow(KirValue *x, KirValue *y);
 
 /* Whether maths_pow() does without f64 when `y` is this constant. */

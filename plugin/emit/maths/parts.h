@@ -6,7 +6,7 @@
 #include "emit/maths/maths.h"
 #include "kir/notation.h"
 
-enum { MOST_COEFFICIENTS = 24 };
+enum { MOST_COEFFICIENTS = 32 };
 
 typedef struct {
     int count;

@@ -151,6 +151,22 @@ static Status check_square(const Inference *in, Shape shape)
     return STATUS_OK;
 }
 
+Status infer_csr_dot(Inference *in)
+{
+    Shape values = operand_shape(in, 0), starts = operand_shape(in, 1);
+    Shape columns = operand_shape(in, 2), dense = operand_shape(in, 3);
+    REQUIRE(values.rank == 1 && type_is_integer(columns.type) && shape_same_dims(values, columns),
+            "needs a vector of values and an integer column for each, not %s and %s",
+            show(in, values), show(in, columns));
+    REQUIRE(starts.rank == 1 && type_is_integer(starts.type) && starts.dims[0] > 0,
+            "needs integers that say where each row starts and the last one ends, not %s",
+            show(in, starts));
+    REQUIRE(dense.type == values.type && dense.type != TYPE_PRED &&
+                (dense.rank == 1 || dense.rank == 2),
+            "cannot multiply values of %s by %s", show(in, values), show(in, dense));
+    return result_is(in, shape_with_size(in->arena, dense, 0, starts.dims[0] - 1));
+}
+
 Status infer_cholesky(Inference *in)
 {
     TRY(check_square(in, operand_shape(in, 0)));

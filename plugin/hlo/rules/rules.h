@@ -27,7 +27,8 @@ ShapeRule infer_bitcast_convert, infer_broadcast, infer_concatenate, infer_copy,
     infer_dynamic_slice, infer_dynamic_update, infer_pad, infer_reshape, infer_reverse, infer_slice,
     infer_transpose, infer_dynamic_reshape, infer_get_size, infer_set_size;
 ShapeRule infer_gather, infer_scatter;
-ShapeRule infer_cholesky, infer_convolution, infer_dot, infer_fft, infer_triangular_solve;
+ShapeRule infer_cholesky, infer_convolution, infer_csr_dot, infer_dot, infer_fft,
+    infer_triangular_solve;
 ShapeRule infer_cumulative, infer_map, infer_reduce, infer_reduce_window, infer_select_and_scatter,
     infer_sort, infer_top_k;
 ShapeRule infer_tuple, infer_tuple_element, infer_call, infer_conditional, infer_while,

@@ -2,7 +2,6 @@
  * verifier knows nothing of what a target takes, so each expander checks that itself. */
 #include "base/integer.h"
 #include "hlo/analysis/match.h"
-#include "hlo/build/formulas/gamma.h"
 #include "hlo/build/phrases.h"
 #include "passes/expand/expand.h"
 #include "passes/passes.h"
@@ -86,22 +85,30 @@ static HloInstruction *expand_top_k(HloBuilder *builder, HloInstruction *call)
                                       .operands = call->operands, .attributes = attributes});
 }
 
-static HloInstruction *expand_function(HloBuilder *builder, HloInstruction *call,
-                                       Term (*function)(HloBuilder *builder, Term x))
+static HloInstruction *expand_function(HloBuilder *builder, HloInstruction *call, HloOp op)
 {
     if (call->operand_count != 1 || !type_is_float(call->operands[0]->shape.type))
         return expand_refuse(builder, call, "takes one array of floats");
-    return function(builder, call->operands[0]);
+    return hlo_unary(builder, op, call->operands[0]);
 }
 
 static HloInstruction *expand_digamma(HloBuilder *builder, HloInstruction *call)
 {
-    return expand_function(builder, call, digamma);
+    return expand_function(builder, call, HLO_DIGAMMA);
 }
 
 static HloInstruction *expand_log_gamma(HloBuilder *builder, HloInstruction *call)
 {
-    return expand_function(builder, call, log_gamma);
+    return expand_function(builder, call, HLO_LGAMMA);
+}
+
+static HloInstruction *expand_sparse_product(HloBuilder *builder, HloInstruction *call)
+{
+    if (call->operand_count != 4)
+        return expand_refuse(builder, call,
+                             "takes values, the starts of their rows, their columns and an array");
+    return hlo_build(builder,
+                     (HloInstruction){HLO_CSR_DOT, .operand_count = 4, .operands = call->operands});
 }
 
 static const struct {

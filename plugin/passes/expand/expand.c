@@ -15,6 +15,7 @@ static HloInstruction *expand_map(HloBuilder *builder, HloInstruction *map)
 static Rule *const expanders[HLO_OP_COUNT] = {
     [HLO_BITCAST_CONVERT] = expand_bitcast,
     [HLO_CHOLESKY] = expand_cholesky,
+    [HLO_CSR_DOT] = expand_small_csr_dot,
     [HLO_CUMULATIVE] = expand_into_loop,
     [HLO_MAP] = expand_map,
     [HLO_REDUCE] = expand_into_loop,

@@ -6,6 +6,7 @@
 Rule expand_bitcast;
 Rule expand_reduce_window;
 Rule expand_rng_bit_generator;
+Rule expand_small_csr_dot;
 Rule expand_select_and_scatter;
 Rule expand_cholesky, expand_triangular_solve;
 /* For a reduce, reduce-window, cumulative, scatter or sort whose callee is not scalar code. */
@@ -13,7 +14,7 @@ Rule expand_into_loop, expand_sort;
 
 /* These are for a module that is not yet prepared, where arrays may be empty. */
 Rule expand_eigh, expand_qr, expand_householder_product;
-Rule expand_rng, expand_sparse_product;
+Rule expand_rng;
 
 /* Fails the sweep, because a custom call is not what its target takes. Returns NULL. */
 HloInstruction *expand_refuse(HloBuilder *builder, HloInstruction *call, const char *reason);

@@ -1,20 +1,12 @@
-/* jaxlib's product of a matrix in compressed rows with a dense vector or matrix. Each stored
- * element scales a row of the dense operand, and adds it to a row of the result. */
+/* The product of a matrix in compressed rows with a dense vector or matrix, as a gather and a
+ * scatter. Each stored element scales a row of the dense operand, and adds it to a row of the
+ * result. */
 #include "hlo/build/phrases.h"
 #include "passes/expand/expand.h"
+#include "passes/passes.h"
 
-static bool is_product(const HloInstruction *call)
-{
-    if (call->operand_count != 4 || !shape_is_array(call->shape))
-        return false;
-    Shape values = call->operands[0]->shape, starts = call->operands[1]->shape;
-    Shape columns = call->operands[2]->shape, dense = call->operands[3]->shape;
-    return values.type == call->shape.type && values.rank == 1 && type_is_integer(starts.type) &&
-           starts.rank == 1 && type_is_integer(columns.type) && columns.rank == 1 &&
-           columns.dims[0] == values.dims[0] && dense.type == values.type &&
-           (dense.rank == 1 || dense.rank == 2) && call->shape.rank == dense.rank &&
-           starts.dims[0] - 1 == call->shape.dims[0];
-}
+/* In products. With fewer, it is better to fuse, and to be part of a loop's kernel. An estimate. */
+enum { LEAST_ROUTINE_WORK = 64 };
 
 /* Picks whole rows of an array of `shape` by a vector of indices. */
 static HloIndexing *by_rows(Arena *arena, Shape shape)
@@ -54,24 +46,35 @@ static HloInstruction *row_of_each(HloBuilder *builder, HloInstruction *starts, 
     return build_with_constant(builder, HLO_SUBTRACT, started, 1);
 }
 
-HloInstruction *expand_sparse_product(HloBuilder *builder, HloInstruction *call)
+static HloInstruction *expand_csr_dot(HloBuilder *builder, HloInstruction *dot)
 {
-    if (!is_product(call))
-        return expand_refuse(builder, call,
-                             "takes values, the starts of their rows, their columns and an array");
-    HloInstruction *values = call->operands[0], *dense = call->operands[3];
+    if (dot->op != HLO_CSR_DOT)
+        return NULL;
+    HloInstruction *values = dot->operands[0], *dense = dot->operands[3];
     if (!shape_element_count(values->shape) || !shape_element_count(dense->shape))
-        return build_zeros(builder, call->shape);
+        return build_zeros(builder, dot->shape);
 
     HloIndexing *indexing = by_rows(builder->arena, dense->shape);
     Shape row = shape_with_size(builder->arena, dense->shape, 0, 1);
     indexing->slice_sizes = (IntList){row.rank, row.dims};
     HloInstruction *picked = hlo_build(
         builder, (HloInstruction){HLO_GATHER, .operand_count = 2,
-                                  .operands = (HloInstruction *[]){dense, call->operands[2]},
+                                  .operands = (HloInstruction *[]){dense, dot->operands[2]},
                                   .attributes.indexing = indexing});
     HloInstruction *scales = hlo_broadcast(builder, values, hlo_dims(picked), INT_LIST(0));
-    return add_to_rows(builder, build_zeros(builder, call->shape),
-                       row_of_each(builder, call->operands[1], hlo_dims(values)),
+    return add_to_rows(builder, build_zeros(builder, dot->shape),
+                       row_of_each(builder, dot->operands[1], hlo_dims(values)),
                        hlo_binary(builder, HLO_MULTIPLY, scales, picked));
+}
+
+Status pass_expand_csr_dots(HloModule *module, bool *out_changed)
+{
+    return sweep_module(module, expand_csr_dot, out_changed);
+}
+
+HloInstruction *expand_small_csr_dot(HloBuilder *builder, HloInstruction *dot)
+{
+    int64_t width = shape_element_count(dot->shape) / dot->shape.dims[0];
+    bool is_small = dot->operands[0]->shape.dims[0] < LEAST_ROUTINE_WORK / width;
+    return is_small ? expand_csr_dot(builder, dot) : NULL;
 }

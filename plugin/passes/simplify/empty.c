@@ -95,6 +95,7 @@ static HloInstruction *without_empty_operands(HloBuilder *builder, HloInstructio
             return build_results(builder, half, operands);
         return index_a_unit_dimension(builder, instruction);
     case HLO_CONVOLUTION:
+    case HLO_CSR_DOT:
     case HLO_DOT:
     case HLO_FFT: return fill_results(builder, instruction, NULL);
     default: return NULL;

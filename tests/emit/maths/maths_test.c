@@ -31,7 +31,7 @@ static const struct {
     {HLO_SINH, sinhl, {3.5, 3.5}},        {HLO_COSH, coshl, {3.5, 3.5}},
     {HLO_SINE, sinl, {0.501, 0.52}},      {HLO_COSINE, cosl, {0.501, 0.52}},
     {HLO_TAN, tanl, {0.501, 0.53}},       {HLO_ERF, erfl, {2}},
-    {HLO_RSQRT, rsqrt, {0.501, 0.501}},
+    {HLO_RSQRT, rsqrt, {0.501, 0.501}},   {HLO_LGAMMA, lgammal, {0.51, 0.8}},
 };
 
 static ElementCase case_of(HloOp op, ElementType type, const char *operands, int count)

@@ -162,9 +162,10 @@ static bool divides_as_a_product(HloOp op, Value divisor)
 void step_function(Generator *g, Value x)
 {
     static const HloOp unary[] = {
-        HLO_EXP,   HLO_SQRT,  HLO_TANH,  HLO_LOG,   HLO_LOGISTIC, HLO_RSQRT, HLO_SINE, HLO_COSINE,
-        HLO_ERF,   HLO_LOG1P, HLO_EXPM1, HLO_TAN,   HLO_CBRT,     HLO_EXP2,  HLO_LOG2, HLO_ACOS,
-        HLO_ACOSH, HLO_ASIN,  HLO_ASINH, HLO_ATANH, HLO_COSH,     HLO_SINH,
+        HLO_EXP,   HLO_SQRT,   HLO_TANH, HLO_LOG,   HLO_LOGISTIC, HLO_RSQRT,
+        HLO_SINE,  HLO_COSINE, HLO_ERF,  HLO_LOG1P, HLO_EXPM1,    HLO_TAN,
+        HLO_CBRT,  HLO_EXP2,   HLO_LOG2, HLO_ACOS,  HLO_ACOSH,    HLO_ASIN,
+        HLO_ASINH, HLO_ATANH,  HLO_COSH, HLO_SINH,  HLO_LGAMMA,   HLO_DIGAMMA,
     };
     static const HloOp binary[] = {HLO_DIVIDE, HLO_DIVIDE, HLO_REMAINDER, HLO_POWER, HLO_ATAN2};
     if (type_is_complex(type_of(x))) {

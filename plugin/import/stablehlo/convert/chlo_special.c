@@ -1,8 +1,8 @@
-/* CHLO's special functions. But for those of gamma.h, they use XLA's approximations, so that a
+/* CHLO's special functions. But for lgamma and digamma, they use XLA's approximations, so that a
  * program gives the same numbers, up to rounding, as text and as bytecode. Types narrower than f32
  * are computed in f32. */
 #include "base/integer.h"
-#include "hlo/build/formulas/gamma.h"
+#include "hlo/build/formulas/formula.h"
 #include "import/stablehlo/convert/convert.h"
 
 /* From the highest power down. */
@@ -171,7 +171,7 @@ static Term is_pole(const Formula *f, Term x)
 /* CHLO takes no side at zero. */
 static Term unsigned_digamma(const Formula *f, Term x)
 {
-    return except(f, digamma(f->builder, x), is_pole(f, x), NAN);
+    return except(f, apply(f, HLO_DIGAMMA, x), is_pole(f, x), NAN);
 }
 
 /* The sum of (q + k)^-x: ten terms, and then the Euler-Maclaurin formula for the rest. */
@@ -223,7 +223,7 @@ static Term hurwitz_zeta(const Formula *f, Term x, Term q)
 static Term polygamma(const Formula *f, Term n, Term x)
 {
     Term next = shifted(f, n, 1);
-    Term size = times(f, apply(f, HLO_EXP, log_gamma(f->builder, next)), hurwitz_zeta(f, next, x));
+    Term size = times(f, apply(f, HLO_EXP, apply(f, HLO_LGAMMA, next)), hurwitz_zeta(f, next, x));
     Term value = choose(f, is_whole(f, scaled(f, n, 0.5)), apply(f, HLO_NEGATE, size), size);
     value = choose(f, holds(f, n, COMPARE_EQ, 0), unsigned_digamma(f, x), value);
     Term is_order = combine(f, HLO_AND, is_whole(f, n), holds(f, n, COMPARE_GE, 0));
@@ -237,7 +237,7 @@ static Term evaluate(const Formula *f, MlirOpKind kind, Term const *operands)
     case MLIR_OP_CHLO_DIGAMMA: return unsigned_digamma(f, operands[0]);
     case MLIR_OP_CHLO_ERF_INV: return inverse_error(f, operands[0]);
     case MLIR_OP_CHLO_ERFC: return complementary_error(f, operands[0]);
-    case MLIR_OP_CHLO_LGAMMA: return log_gamma(f->builder, operands[0]);
+    case MLIR_OP_CHLO_LGAMMA: return apply(f, HLO_LGAMMA, operands[0]);
     case MLIR_OP_CHLO_POLYGAMMA: return polygamma(f, operands[0], operands[1]);
     default: return hurwitz_zeta(f, operands[0], operands[1]);
     }
