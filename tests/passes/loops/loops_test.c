@@ -1,4 +1,5 @@
 /* The passes over loops. Each loop here counts to a limit, and carries two arrays. */
+#include "hlo/build/sweep.h"
 #include "passes/expect.h"
 
 #define ELEMENTS                                                                   \
@@ -55,6 +56,67 @@ Test(hoist_invariants, computes_once_what_every_trip_would)
     HloModule *by_hand =
         optimize(LOOP(100, "p = add(a, b) t = tuple(j, p, b)") "e = exponential(y) " RUN("x, e"));
     ASSERT_MODULE_IS(hoisted, module_text(by_hand));
+}
+
+#define CALL(operand) "f32[4] custom-call(" operand "), custom_call_target=\"f\""
+
+Test(hoist_invariants, takes_out_a_call_and_an_op_with_several_results)
+{
+#define LARGEST(operand)                                          \
+    "k = (f32[4], s32[4]) topk(" operand "), k=4, largest=true\n" \
+    "g = get-tuple-element(k), index=0 e = " CALL("g") " "
+    HloModule *by_hand =
+        optimize(LOOP(100, "p = add(a, b) t = tuple(j, p, b)") LARGEST("y") RUN("x, e"));
+    ASSERT_MODULE_IS(
+        optimize(LOOP(100, LARGEST("b") "p = add(a, e) t = tuple(j, p, b)") RUN("x, y")),
+        module_text(by_hand));
+}
+
+Test(hoist_invariants, leaves_a_call_that_has_an_effect)
+{
+    expect_unchanged(pass_hoist_invariants,
+                     LOOP(100, "e = " CALL("b") ", custom_call_has_side_effect=true\n"
+                                                "p = add(a, e) t = tuple(j, p, b)") RUN("x, y"));
+}
+
+Test(hoist_invariants, makes_a_call_only_if_the_loop_runs)
+{
+    HloModule *module = optimize(LOOP(
+        100,
+        "e = " CALL(
+            "b") " p = add(a, e) t = tuple(j, p, b)") "start = s32[] parameter(2) t = tuple(start, "
+                                                      "x, y)\n"
+                                                      "w = while(t), condition=test, body=body r = "
+                                                      "get-tuple-element(w), index=1");
+    const HloInstruction *loop = module->entry->root->operands[0]->operands[0];
+    const HloInstruction *guard = loop->operands[0]->operands[2]->operands[0];
+    cr_assert_eq(guard->op, HLO_CONDITIONAL);
+    cr_assert_eq(guard->callees[0]->root->operands[0]->op, HLO_CUSTOM_CALL);
+    cr_assert_eq(count_ops(module, HLO_CUSTOM_CALL), 1);
+}
+
+Test(hoist_invariants, takes_a_bound_out_of_the_condition)
+{
+    HloModule *module = optimize(
+        "test { " ELEMENTS "e = sine(b) f = f32[1] slice(e), slice={[0:1]} g = f32[] reshape(f)\n"
+        "n = s32[] convert(g) c = compare(i, n), direction=LT }\n"
+        "body { " ELEMENTS COUNT "p = add(a, a) t = tuple(j, p, b) }\n" XY RUN("x, y"));
+    cr_assert(sweep_contains(module->entry, HLO_SINE));
+    cr_assert_eq(count_ops(module, HLO_SINE), 1);
+}
+
+Test(hoist_invariants, widens_only_what_is_dear_to_compute)
+{
+#define WIDENED(op)                                                                             \
+    "test { s = (s32[], f32[], s8[9000]) parameter(0) i = get-tuple-element(s), index=0 " TEST( \
+        100) SUM "body { s = (s32[], f32[], s8[9000]) parameter(0)\n"                           \
+                 "i = get-tuple-element(s), index=0 a = get-tuple-element(s), index=1\n"        \
+                 "b = get-tuple-element(s), index=2 c = f32[9000] convert(b) e = " op           \
+                 "(c)\n" COUNT                                                                  \
+                 "p = reduce(e, a), dimensions={0}, to_apply=sum t = tuple(j, p, b) }\n"        \
+                 "x = f32[] parameter(0) y = s8[9000] parameter(1) " RUN("x, y")
+    expect_unchanged(pass_hoist_invariants, WIDENED("negate"));
+    cr_assert(sweep_contains(optimize(WIDENED("lgamma"))->entry, HLO_LGAMMA));
 }
 
 Test(unroll_loops, writes_out_a_short_loop)
