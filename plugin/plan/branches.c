@@ -1,6 +1,7 @@
 /* A conditional, as a thunk over the thunks of its branches. */
 #include "base/integer.h"
 #include "base/memory.h"
+#include "base/table.h"
 #include "plan/control.h"
 
 enum { SMALLEST_IN_PLACE = 256, ALLOCATIONS_ON_STACK = 64 };
@@ -89,29 +90,54 @@ typedef struct {
     bool *is_unread;
 } Updates;
 
+/* One of a branch's parameters, in a list of those that are given the same array. */
+typedef struct Taker {
+    int parameter;
+    struct Taker *next;
+} Taker;
+
+/* Maps each array to the head of its list, which is no parameter itself. */
+static Table list_takers(Arena *arena, const HloInstruction *arguments)
+{
+    Table heads = {0};
+    for (int i = arguments->operand_count - 1; arguments->op == HLO_TUPLE && i >= 0; i--) {
+        uintptr_t key = (uintptr_t)arguments->operands[i];
+        Taker *head = table_find(&heads, key, NULL, NULL);
+        if (!head)
+            table_insert(arena, &heads, key, head = ARENA_NEW(arena, Taker));
+        Taker taker = {.parameter = i, .next = head->next};
+        head->next = ARENA_COPY(arena, &taker, 1);
+    }
+    return heads;
+}
+
 /* A result that is updated in place stands for its target in every branch that takes that array. */
-static void bind_parameters(Updates *updates, int branch, int first_operand, int *out_aliases)
+static void bind_parameters(Arena *arena, Updates *updates, int branch, int first_operand,
+                            int *out_aliases)
 {
     Branches *branches = updates->branches;
     const HloInstruction *arguments = branches->instruction->operands[1 + branch];
     int *parameters = branches->parameters[branch];
     for (int i = 0; i < arguments->shape.rank; i++)
         parameters[i] = first_operand + i;
+    Arena *scratch = NULL;
+    Table takers = {0};
     for (int result = 0; result < branches->result_count; result++) {
         out_aliases[result] = -1;
-        for (int i = 0; updates->arrays[result] && i < arguments->shape.rank; i++) {
-            if (arguments->op != HLO_TUPLE || arguments->operands[i] != updates->arrays[result] ||
-                parameters[i] != first_operand + i)
-                continue;
-            out_aliases[result] = i;
-            parameters[i] = branches->operand_count + result;
-            if (updates->targets[result] < 0)
-                updates->targets[result] = first_operand + i;
-            else
-                updates->is_unread[first_operand + i] = true;
-            break;
-        }
+        if (updates->arrays[result] && !scratch)
+            takers = list_takers(scratch = arena_create_child(arena), arguments);
+        Taker *head = table_find(&takers, (uintptr_t)updates->arrays[result], NULL, NULL);
+        if (!head || !head->next)
+            continue;
+        int i = out_aliases[result] = head->next->parameter;
+        head->next = head->next->next;
+        parameters[i] = branches->operand_count + result;
+        if (updates->targets[result] < 0)
+            updates->targets[result] = first_operand + i;
+        else
+            updates->is_unread[first_operand + i] = true;
     }
+    arena_destroy(scratch);
 }
 
 Status control_plan_branches(Planner *planner, const HloInstruction *conditional,
@@ -145,7 +171,7 @@ Status control_plan_branches(Planner *planner, const HloInstruction *conditional
     for (int branch = 0, first_operand = 1; branch < count; branch++) {
         int parameter_count = conditional->operands[1 + branch]->shape.rank;
         branches->parameters[branch] = ARENA_ARRAY(arena, int, parameter_count);
-        bind_parameters(&updates, branch, first_operand, aliases);
+        bind_parameters(arena, &updates, branch, first_operand, aliases);
         first_operand += parameter_count;
 
         ThunkSequence *sequence;

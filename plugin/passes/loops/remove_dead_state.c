@@ -166,6 +166,14 @@ static bool can_shrink(const HloInstruction *instruction)
            (instruction->op == HLO_SORT && shape_is_tuple(instruction->shape));
 }
 
+static bool has_any_to_shrink(const HloComputation *computation)
+{
+    for (int i = 0; i < computation->instructions.count; i++)
+        if (can_shrink(computation->instructions.at[i]))
+            return true;
+    return false;
+}
+
 /* Goes from users to operands, so what one loop stops reading the loop before it need not give. */
 static bool shrink_all(Arena *scratch, HloComputation *computation)
 {
@@ -204,18 +212,19 @@ static bool shrink_all(Arena *scratch, HloComputation *computation)
 Status pass_remove_dead_state(HloModule *module, bool *out_changed)
 {
     Arena *scratch = arena_create_child(module->arena);
+    bool changed = false;
     for (int c = module->computations.count - 1; c >= 0; c--) {
         HloComputation *computation = module->computations.at[c];
-        if (!sweep_contains(computation, HLO_WHILE) && !sweep_contains(computation, HLO_SORT) &&
-            !sweep_contains(computation, HLO_CONDITIONAL))
-            continue;
-        if (!shrink_all(scratch, computation))
+        if (!has_any_to_shrink(computation) || !shrink_all(scratch, computation))
             continue;
         hlo_remove_dead(computation);
-        TRY(hlo_rewrite(computation, unwrap_lone_result, NULL, out_changed));
-        *out_changed = true;
+        TRY(hlo_rewrite(computation, unwrap_lone_result, NULL, NULL));
+        changed = true;
     }
     arena_destroy(scratch);
-    hlo_module_prune(module);
+    if (changed) {
+        hlo_module_prune(module);
+        *out_changed = true;
+    }
     return STATUS_OK;
 }
