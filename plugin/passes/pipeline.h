@@ -10,12 +10,16 @@
 /* Sets `*out_changed` if it changed the module, and else leaves it alone. */
 typedef Status PassFunction(HloModule *module, bool *out_changed);
 
+enum { MOST_NEEDS = 4 };
+
 typedef struct {
     const char *name;
     PassFunction *run;
     bool until_stable;
     /* If not 0, it runs only if one of that many passes before it made a change. */
     int after_change;
+    /* If any are named, it has nothing to do in a module that has none of these ops. */
+    HloOp needs[MOST_NEEDS];
 } Pass;
 
 /* Sees the module after each pass that changed it: the place to verify and to dump. */

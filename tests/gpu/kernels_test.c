@@ -177,3 +177,9 @@ Test(kernels, give_the_evaluators_results_for_random_programs)
     for (uint64_t seed = 0; seed < 20; seed++)
         ASSERT_OK(random_program_check(seed, differential_gpu, NULL));
 }
+
+Test(kernels, multiply_by_a_matrix_in_compressed_rows)
+{
+    check("v = f32[6] parameter(0) d = f32[4,33] parameter(1) s = s32[4] constant({0, 2, 2, 5})\n"
+          "c = s32[6] constant({3, 0, 1, 2, 3, 3}) r = csr-dot(v, s, c, d)");
+}

@@ -55,6 +55,10 @@ HloInstruction *simplify_select(HloBuilder *builder, HloInstruction *select)
         return hlo_select(builder, predicate, on_true->operands[1], on_false);
     if (on_false->op == HLO_SELECT && on_false->operands[0] == predicate)
         return hlo_select(builder, predicate, on_true, on_false->operands[2]);
+    if (on_true->op == HLO_SELECT && on_true->operands[2] == on_false && match_splat(predicate) &&
+        match_splat(on_true->operands[0]))
+        return hlo_select(builder, hlo_binary(builder, HLO_AND, predicate, on_true->operands[0]),
+                          on_true->operands[1], on_false);
     if (select->shape.type != TYPE_PRED)
         return NULL;
     if (match_number(on_false, 0))

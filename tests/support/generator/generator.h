@@ -169,7 +169,7 @@ Step step_arithmetic, step_function, step_compare, step_select, step_convert, st
     step_complex, step_positive, step_agreement;
 Step step_broadcast, step_transpose, step_reshape, step_slice, step_reverse, step_pad,
     step_concatenate, step_dynamic_slice, step_dynamic_update, step_iota, step_copy;
-Step step_gather, step_scatter;
+Step step_gather, step_scatter, step_add_sparse, step_choose_edits;
 Step step_reduce, step_normalize, step_argmax, step_reduce_window, step_cumulative,
     step_select_and_scatter, step_sort, step_top_k;
 Step step_dot, step_convolution, step_fft, step_triangular, step_random_bits;
@@ -180,6 +180,8 @@ Step step_while, step_conditional, step_call, step_map;
 Value random_update(Generator *g, Value x, Need need);
 ElementType choose_product_type(Generator *g, ElementType type);
 HloConvolution *choose_convolution(Generator *g, IntList *out_input, IntList *out_kernel);
+/* Adds small whole numbers to an array, or puts them in it. */
+HloInstruction *whole_scatter(Generator *g, HloInstruction *array);
 HloComputation *binary_computation(Generator *g, HloOp op, ElementType type);
 
 static inline Shape array_of(ElementType type, IntList dims)

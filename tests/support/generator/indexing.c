@@ -165,6 +165,18 @@ static void scatter_pair(Generator *g, Value x, Access access)
     offer(g, hlo_tuple_element(g->builder, pair, 0), facts_join(x.facts, into_x.facts));
 }
 
+HloInstruction *whole_scatter(Generator *g, HloInstruction *array)
+{
+    ElementType type = array->shape.type;
+    Access access = choose_access(g, (Value){array});
+    access.numbers->slice_sizes = (IntList){0};
+    Value updates = obtain_value(g, array_of(type, access.windows), NEED_WHOLE);
+    HloComputation *combiner =
+        one_in(g, 3) ? replacing_computation(g, 1, &type) : binary_computation(g, HLO_ADD, type);
+    return BUILD(g, HLO_SCATTER, OPERANDS(array, access.indices, updates.at), CALLEES(combiner),
+                 .attributes.indexing = access.numbers);
+}
+
 void step_scatter(Generator *g, Value x)
 {
     Access access = choose_access(g, x);

@@ -36,6 +36,8 @@ static const StepKind step_kinds[] = {
     {step_copy, 1, 0, NEED_NOTHING, TAKES_EMPTY},
     {step_gather, 5, 1, NEED_NOTHING},
     {step_scatter, 5, 1, NEED_EXACT},
+    {step_add_sparse, 3, 0, NEED_NOTHING, NESTS},
+    {step_choose_edits, 3, 0, NEED_NOTHING},
     {step_reduce, 14, 1, NEED_EXACT, TAKES_EMPTY},
     {step_normalize, 5, 1, NEED_EXACT},
     {step_argmax, 3, 1, NEED_EXACT},
