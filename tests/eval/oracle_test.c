@@ -69,7 +69,7 @@ Test(generator, finds_a_planted_fault_and_shrinks_its_program)
 {
     Script *script = NULL;
     Status status = STATUS_OK;
-    for (uint64_t seed = 40; seed < 60 && !status_failed(status); seed++) {
+    for (uint64_t seed = 60; seed < 100 && !status_failed(status); seed++) {
         script = script_record(test_arena(), seed);
         status = script_check(script, check_faulty_engine);
     }

@@ -160,7 +160,7 @@ static Status compile(Run *run, const Platform *platform)
     BackendRequest request = {&platform->options, platform, &reference->observer};
     if (log)
         request.memory_listing = request.code_listing = &listing;
-    TRY(reference_optimize(reference, &run->module));
+    TRY(reference_optimize(reference, gpu_backend.optimize, &run->module));
     BackendOutput output = {0};
     Status status = gpu_backend.compile(run->module, &request, &output);
     run->plan = output.plan;

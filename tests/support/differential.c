@@ -162,7 +162,7 @@ static Status check_compiled(const Reference *reference)
     CpuTarget widest;
     HloModule *optimized;
     TRY(cpu_target_detect(ISA_NATIVE, 1, &widest));
-    TRY(reference_optimize(reference, &optimized));
+    TRY(reference_optimize(reference, passes_optimize, &optimized));
     Bench one_thread = {reference, optimized, GUARD_END};
     Bench several_threads = {reference, optimized, GUARD_START};
     TRY(set_up_bench(&one_thread, 1));

@@ -38,10 +38,10 @@ HloModule *reference_copy_module(Arena *arena, const HloModule *module)
     return copy;
 }
 
-Status reference_optimize(const Reference *reference, HloModule **out_module)
+Status reference_optimize(const Reference *reference, Optimizer *optimize, HloModule **out_module)
 {
     *out_module = reference_copy_module(reference->arena, reference->prepared);
-    TRY(passes_optimize(*out_module, &reference->observer));
+    TRY(optimize(*out_module, &reference->observer));
     for (int c = 0; reference->trial->plant_fault && c < (*out_module)->computations.count; c++) {
         HloInstructions instructions = (*out_module)->computations.at[c]->instructions;
         for (int i = 0; i < instructions.count; i++)
@@ -126,7 +126,7 @@ static Status check_optimized(const Reference *reference)
 {
     HloModule *module;
     const Literal *results;
-    TRY(reference_optimize(reference, &module));
+    TRY(reference_optimize(reference, passes_optimize, &module));
     TRY(evaluate(reference, module, &results));
     return reference_compare(reference, results);
 }
