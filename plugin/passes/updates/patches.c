@@ -11,7 +11,7 @@ typedef struct {
 
 static void add_patch(Collector *collector, Place place, HloInstruction *values)
 {
-    VECTOR_PUSH(collector->builder->arena, &collector->terms.patches, (Patch){place, values});
+    VECTOR_PUSH(collector->builder->arena, &collector->terms.patches, (SparsePatch){place, values});
 }
 
 /* Where each element of `operand` lies in the result of an op that moves or sums it, in row-major
@@ -49,7 +49,7 @@ static HloInstruction *destinations(HloBuilder *builder, const HloInstruction *m
 
 /* Makes a patch of `user`'s operand into one of `user`. */
 static void carry_through(HloBuilder *builder, const HloInstruction *user, int operand,
-                          Patch *patch)
+                          SparsePatch *patch)
 {
     HloInstruction *values[3] = {patch->values};
     switch (user->op) {

@@ -6,10 +6,10 @@
 typedef struct {
     Place place;
     HloInstruction *values;
-} Patch;
+} SparsePatch;
 
 typedef struct {
-    VECTOR(Patch) patches;
+    VECTOR(SparsePatch) patches;
     HloInstructions results; /* of loops and branches */
 } SparseSum;
 

@@ -123,7 +123,7 @@ static HloInstruction *add_sparse(Adder *adder, HloInstruction *total, int ready
     SparseSum terms = patches_collect(builder, &adder->known, term, adder->is_absorbed);
     total = add_results(adder, total, ready, terms.results);
     for (int i = 0; i < terms.patches.count; i++) {
-        Patch patch = terms.patches.at[i];
+        SparsePatch patch = terms.patches.at[i];
         if (subtracts)
             patch.values = hlo_unary(builder, HLO_NEGATE, patch.values);
         total = place_add(builder, patch.place, total, patch.values);
