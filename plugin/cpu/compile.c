@@ -68,7 +68,7 @@ static Status lower_fusion(CpuCompiler *compiler, const HloInstruction *fusion,
 {
     const HloComputation *body = fusion->callees[0];
     const Operation **known = &compiler->fusions[compiler->is_alone][body->id];
-    if (!*known && fusion_describe(body).kind == FUSION_DOT)
+    if (!*known && fusion_describe(body).kind == FUSION_PRODUCT)
         return product_kernel_create(&compiler->kernels, &compiler->products, fusion,
                                      out_operation);
     if (!*known)

@@ -39,8 +39,8 @@ FusionKind fusion_kind_of(const HloInstruction *instruction)
         return updates_in_place(instruction) ? FUSION_UPDATE : FUSION_MAP;
     case HLO_SCATTER: return FUSION_SCATTER;
     case HLO_CONVOLUTION:
-        return instruction->attributes.convolution->is_product ? FUSION_DOT : FUSION_MAP;
-    case HLO_DOT: return FUSION_DOT;
+        return instruction->attributes.convolution->is_product ? FUSION_PRODUCT : FUSION_MAP;
+    case HLO_DOT: return FUSION_PRODUCT;
     case HLO_FUSION: return FUSION_CHAIN;
     default: return FUSION_MAP;
     }
@@ -145,7 +145,7 @@ void fusion_offer_operands(Arena *arena, const Fusion *fusion, Operation *operat
     for (int i = 0; i < count; i++)
         targets[i] = i;
     operation->targets = targets;
-    if (fusion->kind == FUSION_MAP || fusion->kind == FUSION_DOT)
+    if (fusion->kind == FUSION_MAP || fusion->kind == FUSION_PRODUCT)
         operation->overwritable = parameters_read_in_step(arena, fusion);
 }
 

@@ -13,7 +13,7 @@ typedef enum {
     FUSION_SCAN,   /* a cumulative */
     FUSION_UPDATE, /* a dynamic-update-slice, in place of the first parameter */
     FUSION_SCATTER, /* a scatter, in place of the first parameters */
-    FUSION_DOT,     /* a dot or a convolution, and what becomes of each of its elements */
+    FUSION_PRODUCT, /* a dot or a convolution, and what becomes of each of its elements */
     FUSION_CHAIN,   /* other fusions, run one after another on each strip of their rows */
 } FusionKind;
 

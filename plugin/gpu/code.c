@@ -60,7 +60,7 @@ static int compare_costs(const void *left, const void *right)
 }
 
 /* The kernels, longest first. */
-static const KernelCost *list_costs(Arena *arena, const Generator *generator)
+static const KernelCost *list_costs(Arena *arena, const GpuGenerator *generator)
 {
     KernelCost *costs = ARENA_ARRAY(arena, KernelCost, generator->kernels.count);
     for (int i = 0; i < generator->kernels.count; i++)
@@ -69,7 +69,7 @@ static const KernelCost *list_costs(Arena *arena, const Generator *generator)
     return costs;
 }
 
-static int64_t count_modules(const Generator *generator, const KernelCost *costs, int threads)
+static int64_t count_modules(const GpuGenerator *generator, const KernelCost *costs, int threads)
 {
     int64_t total = 0;
     for (int i = 0; i < generator->kernels.count; i++)
@@ -79,7 +79,7 @@ static int64_t count_modules(const Generator *generator, const KernelCost *costs
 }
 
 /* Each kernel goes to the module that has least so far. */
-static void deal(const Generator *generator, const KernelCost *costs, int count, Code *code)
+static void deal(const GpuGenerator *generator, const KernelCost *costs, int count, Code *code)
 {
     int *homes = ARENA_ARRAY(generator->arena, int, generator->kernels.count);
     int64_t loads[MOST_MODULES] = {0};
@@ -149,8 +149,8 @@ static void unpack_image(Arena *arena, const ImageHeader *header, Code *code)
 
 /* Compiling */
 
-static Status make_image(Arena *scratch, const Generator *generator, const BackendRequest *request,
-                         Code *code, ImageHeader *header)
+static Status make_image(Arena *scratch, const GpuGenerator *generator,
+                         const BackendRequest *request, Code *code, ImageHeader *header)
 {
     const char *sources[MOST_MODULES];
     ModuleSpec modules[MOST_MODULES];
@@ -171,7 +171,7 @@ static Status make_image(Arena *scratch, const Generator *generator, const Backe
     return STATUS_OK;
 }
 
-Status code_compile(const Generator *generator, const BackendRequest *request, int arch,
+Status code_compile(const GpuGenerator *generator, const BackendRequest *request, int arch,
                     Code *out_code)
 {
     Text source = {generator->arena};

@@ -17,5 +17,5 @@ typedef struct {
 /* The architecture that the options name, or else one that all the platform's cards can run. */
 Status code_find_arch(const BackendRequest *request, int *out_arch);
 /* The code lives in the generator's arena. */
-Status code_compile(const Generator *generator, const BackendRequest *request, int arch,
+Status code_compile(const GpuGenerator *generator, const BackendRequest *request, int arch,
                     Code *out_code);

@@ -18,7 +18,7 @@ static const FusionTarget fusion_target = {matmul_takes, .smallest_dot = 16 << 1
 
 typedef struct {
     Planner planner;
-    Generator generator;
+    GpuGenerator generator;
     const Operation **fusions; /* by the body's id */
     const int64_t *trips;      /* of each loop, by its body's id */
 } GpuCompiler;
@@ -107,7 +107,7 @@ Status gpu_compile(HloModule *module, const BackendRequest *request, BackendOutp
                             {arena, module, request->code_listing},
                             ARENA_ARRAY(arena, const Operation *, module->next_computation_id),
                             trips};
-    Generator *generator = &compiler.generator;
+    GpuGenerator *generator = &compiler.generator;
     TRY(sequence_plan_entry(&compiler.planner, module, plan));
     const StreamSchedule *entry = schedule_create(generator, (const ThunkSequence *)plan->root);
     if (request->memory_listing)

@@ -7,7 +7,7 @@
 #include "hlo/analysis/trip_count.h"
 #include "plan/control.h"
 
-static const StreamSchedule *schedule_sequence(Generator *generator, Planner *planner,
+static const StreamSchedule *schedule_sequence(GpuGenerator *generator, Planner *planner,
                                                const ThunkSequence *sequence,
                                                const HloComputation *computation)
 {
@@ -63,7 +63,7 @@ static Status run_loop(const Operation *operation, void **buffers, const Executi
     return status;
 }
 
-Status gpu_plan_loop(Generator *generator, Planner *planner, const HloInstruction *loop,
+Status gpu_plan_loop(GpuGenerator *generator, Planner *planner, const HloInstruction *loop,
                      int64_t trips, const Operation **out_operation)
 {
     TRY(control_plan_loop(planner, loop, false, out_operation));
@@ -105,8 +105,8 @@ static Status run_branches(const Operation *operation, void **buffers, const Exe
     return status;
 }
 
-Status gpu_plan_branches(Generator *generator, Planner *planner, const HloInstruction *conditional,
-                         const Operation **out_operation)
+Status gpu_plan_branches(GpuGenerator *generator, Planner *planner,
+                         const HloInstruction *conditional, const Operation **out_operation)
 {
     TRY(control_plan_branches(planner, conditional, out_operation));
     const Branches *plan = (const Branches *)*out_operation;

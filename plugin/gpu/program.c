@@ -28,7 +28,7 @@ typedef struct {
 typedef struct {
     Thunk thunk;
     Plan plan;
-    Generator generator;
+    GpuGenerator generator;
     const StreamSchedule *entry;
     Code code;
     const char *library_folders;
@@ -70,7 +70,7 @@ static void destroy_program(void *object)
 
 static Status move_in(const GpuProgram *program, Residence *residence, Queues *queues)
 {
-    const Generator *generator = &program->generator;
+    const GpuGenerator *generator = &program->generator;
     for (Library library = 0; library < LIBRARY_COUNT; library++)
         if (generator->needs[library])
             TRY(cuda_load(library, program->library_folders));
@@ -189,7 +189,7 @@ static Status run_program(const Thunk *thunk, const Execution *execution)
     return status;
 }
 
-void program_install(const Generator *generator, const StreamSchedule *entry, Code code,
+void program_install(const GpuGenerator *generator, const StreamSchedule *entry, Code code,
                      const Options *options, Plan *plan)
 {
     Arena *arena = generator->arena;

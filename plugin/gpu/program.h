@@ -9,5 +9,5 @@
 #include "gpu/schedule.h"
 
 /* Makes `plan` run `entry`. The program lives in the generator's arena. */
-void program_install(const Generator *generator, const StreamSchedule *entry, Code code,
+void program_install(const GpuGenerator *generator, const StreamSchedule *entry, Code code,
                      const Options *options, Plan *plan);

@@ -52,7 +52,7 @@ static Status run_routine(const Operation *operation, void **buffers, const Exec
     return STATUS_OK;
 }
 
-GpuRoutine *routine_create(Generator *generator, const HloInstruction *instruction)
+GpuRoutine *routine_create(GpuGenerator *generator, const HloInstruction *instruction)
 {
     GpuRoutine *routine = ARENA_NEW(generator->arena, GpuRoutine);
     *routine = (GpuRoutine){{run_routine},

@@ -48,7 +48,7 @@ typedef struct {
     Table known_kernels;
     int slot_count;
     bool needs[LIBRARY_COUNT];
-} Generator;
+} GpuGenerator;
 
 /* An address in one of an operation's buffers. With no buffer, the offset is simply a number. */
 typedef struct {
@@ -72,13 +72,13 @@ typedef struct {
     VECTOR(const Command *) commands;
 
     /* For planning only. */
-    Generator *generator;
+    GpuGenerator *generator;
     int operand_count, result_count;
     int64_t scratch_used; /* set it back to use that memory again */
     Enclosure *enclosure; /* if not NULL, its kernels are written inside another: see kernel.h */
 } GpuRoutine;
 
-GpuRoutine *routine_create(Generator *generator, const HloInstruction *instruction);
+GpuRoutine *routine_create(GpuGenerator *generator, const HloInstruction *instruction);
 void routine_add(GpuRoutine *routine, const Command *command);
 /* NULL for another kind of operation. */
 const GpuRoutine *routine_of(const Operation *operation);

@@ -30,7 +30,7 @@ typedef struct {
 } StreamSchedule;
 
 /* streams.c */
-const StreamSchedule *schedule_create(Generator *generator, const ThunkSequence *sequence);
+const StreamSchedule *schedule_create(GpuGenerator *generator, const ThunkSequence *sequence);
 void schedule_print(Text *text, const char *name, const StreamSchedule *schedule);
 
 /* Runs the sequence on its own table of allocations. Its work may still be on the first stream when

@@ -107,7 +107,7 @@ static void list_allocations(Arena *arena, const ThunkSequence *sequence, Stage 
 }
 
 /* Takes as many of the sequence's steps as it can, from `first` on. */
-static Stage create_stage(Generator *generator, const ThunkSequence *sequence, int first)
+static Stage create_stage(GpuGenerator *generator, const ThunkSequence *sequence, int first)
 {
     Stage stage = {.graph_slot = -1};
     Clock clocks[LONGEST_STAGE];
@@ -133,7 +133,7 @@ static Stage create_stage(Generator *generator, const ThunkSequence *sequence, i
     return stage;
 }
 
-const StreamSchedule *schedule_create(Generator *generator, const ThunkSequence *sequence)
+const StreamSchedule *schedule_create(GpuGenerator *generator, const ThunkSequence *sequence)
 {
     StreamSchedule *schedule = ARENA_NEW(generator->arena, StreamSchedule);
     schedule->sequence = sequence;

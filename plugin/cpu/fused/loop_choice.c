@@ -30,7 +30,7 @@ enum {
 
 static bool is_worth_inlining(const Fusion *fusion)
 {
-    if (fusion->kind == FUSION_DOT || fusion->kind == FUSION_CHAIN)
+    if (fusion->kind == FUSION_PRODUCT || fusion->kind == FUSION_CHAIN)
         return false;
     int64_t cost = 1;
     for (int i = 0; i < fusion->body->instructions.count; i++) {

@@ -18,11 +18,11 @@ enum { UNBEARABLE_PRESSURE = 64 };
 typedef struct {
     Label *loop;
     int live[BANK_COUNT]; /* among the values defined directly in it */
-} Level;
+} LoopNesting;
 
 typedef struct {
     Program *program;
-    Level *levels;
+    LoopNesting *levels;
     int depth, position;
     bool flags_are_needed;
 } Liveness;
@@ -64,7 +64,7 @@ static inline bool define(Liveness *analysis, Operand operand)
 
 static inline void record_pressure(Liveness *analysis, const int extra[BANK_COUNT])
 {
-    Level *level = &analysis->levels[analysis->depth];
+    LoopNesting *level = &analysis->levels[analysis->depth];
     int *pressure = level->loop->pressure;
     for (int bank = 0; bank < BANK_COUNT; bank++)
         pressure[bank] = (int)max_int(pressure[bank], level->live[bank] + extra[bank]);
@@ -185,7 +185,7 @@ static void enter_loop(Liveness *analysis, Label *loop)
     loop->end = analysis->position;
     loop->outer = analysis->levels[analysis->depth].loop;
     loop->outer->has_inner_loop = true;
-    analysis->levels[++analysis->depth] = (Level){loop};
+    analysis->levels[++analysis->depth] = (LoopNesting){loop};
 }
 
 static void leave_loop(Liveness *analysis, const Label *loop)
@@ -224,7 +224,8 @@ static void analyse_control(Liveness *analysis, const Instruction *instruction)
 
 void machine_analyse(Program *program)
 {
-    Liveness analysis = {program, ARENA_ARRAY(program->arena, Level, program->greatest_depth + 1)};
+    Liveness analysis = {program,
+                         ARENA_ARRAY(program->arena, LoopNesting, program->greatest_depth + 1)};
     analysis.levels[0].loop = ARENA_NEW(program->arena, Label);
     program->next_uses = ARENA_ARRAY(program->arena, int, program->read_count);
     for (analysis.position = program->code.count - 1; analysis.position; analysis.position--) {

@@ -103,7 +103,7 @@ bool grower_keeps_vectors(const HloInstruction *transpose)
 {
     const HloInstruction *source = transpose->operands[0];
     int last = transpose->shape.rank - 1;
-    return fusion_kind_of(source) == FUSION_DOT ||
+    return fusion_kind_of(source) == FUSION_PRODUCT ||
            (transpose->attributes.dimensions.at[last] == last &&
             transpose->shape.dims[last] % KIR_MAX_LANES == 0);
 }
@@ -112,7 +112,7 @@ static void trace_products(Grower *grower, const HloInstruction *instruction)
 {
     ArrayFacts *node = &grower->nodes[instruction->id];
     HloOp op = instruction->op;
-    node->follows_product = fusion_kind_of(instruction) == FUSION_DOT;
+    node->follows_product = fusion_kind_of(instruction) == FUSION_PRODUCT;
     node->products = (instruction->id > 0 ? node[-1].products : 0) + node->follows_product;
     if (fusion_pads_window(instruction))
         grower->nodes[instruction->operands[0]->id].window_count++;
@@ -123,7 +123,7 @@ static void trace_products(Grower *grower, const HloInstruction *instruction)
         const HloInstruction *operand = instruction->operands[k];
         const ArrayFacts *source = &grower->nodes[operand->id];
         node->follows_product |= source->follows_product;
-        node->is_only_heir |= (source->is_only_heir || fusion_kind_of(operand) == FUSION_DOT) &&
+        node->is_only_heir |= (source->is_only_heir || fusion_kind_of(operand) == FUSION_PRODUCT) &&
                               source->user_count == 1 &&
                               (op != HLO_TRANSPOSE || grower_keeps_vectors(instruction)) &&
                               type_size(instruction->shape.type) <= type_size(operand->shape.type);

@@ -140,7 +140,8 @@ static void place(Grower *grower, HloInstruction *instruction)
         join_users(grower, instruction);
     } else if (!node->is_pinned && node->uses.count == 0) {
         return;
-    } else if (fusion_kind_of(instruction) == FUSION_DOT && grower->target->generates_products) {
+    } else if (fusion_kind_of(instruction) == FUSION_PRODUCT &&
+               grower->target->generates_products) {
         grower_place_product(grower, instruction);
     } else {
         grower_become_input(grower, instruction);

@@ -22,7 +22,7 @@ static Group *join_consumer(const Grower *grower, HloInstruction *product)
         group->size > LARGEST_CONSUMER || (!is_near && group->inputs.count > 0))
         return NULL;
     VECTOR_PUSH(grower->grouping->arena, &group->members, product);
-    group->kind = FUSION_DOT, group->hero = product;
+    group->kind = FUSION_PRODUCT, group->hero = product;
     if (!is_near)
         (grower->grouping->owners[product->id] = group)->last = product;
     return group;
@@ -97,7 +97,7 @@ void grower_take_in_dot(Grower *grower, Group *group)
 {
     Arena *arena = grower->grouping->arena;
     HloInstruction *dot = group->last;
-    group->kind = FUSION_DOT;
+    group->kind = FUSION_PRODUCT;
     if (dot->op == HLO_TRANSPOSE) {
         dot = dot->operands[0];
         VECTOR_PUSH(arena, &group->members, dot);

@@ -10,7 +10,7 @@ Status gpu_plan_fusion(GpuRoutine *routine, const HloInstruction *instruction)
     case FUSION_REDUCE: return fused_reduce(routine, &fusion);
     case FUSION_SCAN: return fused_scan(routine, &fusion);
     case FUSION_SCATTER: return fused_scatter(routine, &fusion);
-    case FUSION_DOT: return matmul_plan_dot(routine, &fusion);
+    case FUSION_PRODUCT: return matmul_plan_dot(routine, &fusion);
     case FUSION_UPDATE: return fused_map(routine, &fusion);
     case FUSION_MAP:
         if (!routine->enclosure)

@@ -69,11 +69,11 @@ typedef struct {
     Command command;
     int kernel;
     unsigned blocks, threads;
-} KernelLaunch;
+} LaunchCommand;
 
 static Status enqueue_launch(const Command *command, const GpuRun *run, CUdeviceptr **arguments)
 {
-    const KernelLaunch *launch = (const KernelLaunch *)command;
+    const LaunchCommand *launch = (const LaunchCommand *)command;
     return CUDA(cuLaunchKernel, run->kernels[launch->kernel], launch->blocks, 1, 1, launch->threads,
                 1, 1, 0, run_stream(run), (void **)arguments, NULL);
 }
@@ -84,7 +84,7 @@ static bool is_same_kernel(const void *item, const void *key)
     return a->threads == b->threads && strcmp(a->text, b->text) == 0;
 }
 
-static int add_to_source(Generator *generator, KirFunction *function, int threads, Text *body)
+static int add_to_source(GpuGenerator *generator, KirFunction *function, int threads, Text *body)
 {
     KernelSource kernel = {generator->kernels.count, threads, .text = text_string(body)};
     uint64_t hash = hash_bytes(0, body->characters, body->length);
@@ -123,7 +123,7 @@ Status kernel_launch(GpuKernel *kernel)
 {
     if (kernel->routine->enclosure)
         return end_turn(kernel);
-    Generator *generator = kernel->routine->generator;
+    GpuGenerator *generator = kernel->routine->generator;
     int count = kernel->arguments.count;
     if (kernel->blocks > INT32_MAX || count > MOST_PARAMETERS)
         return status_error(CODE_RESOURCE_EXHAUSTED,
@@ -137,8 +137,8 @@ Status kernel_launch(GpuKernel *kernel)
     Text body = {kernel->arena};
     TRY(source_print_kernel(&body, function, count, alignments));
 
-    KernelLaunch *launch = ARENA_NEW(generator->arena, KernelLaunch);
-    *launch = (KernelLaunch){
+    LaunchCommand *launch = ARENA_NEW(generator->arena, LaunchCommand);
+    *launch = (LaunchCommand){
         {enqueue_launch, {ARENA_COPY(generator->arena, kernel->arguments.at, count), count, count}},
         add_to_source(generator, function, kernel->threads, &body),
         (unsigned)kernel->blocks,

@@ -248,7 +248,7 @@ bool loop_kernel_fits(Arena *arena, const HloInstruction *loop, const int64_t *t
     return fits;
 }
 
-Status loop_kernel_plan(Generator *generator, Planner *planner, const HloInstruction *loop,
+Status loop_kernel_plan(GpuGenerator *generator, Planner *planner, const HloInstruction *loop,
                         const int64_t *trips, const Operation **out_operation)
 {
     const Loop *plan;

@@ -6,5 +6,5 @@
 
 /* `trips` has what trip_count() says of each loop, by its body's id. */
 bool loop_kernel_fits(Arena *arena, const HloInstruction *loop, const int64_t *trips);
-Status loop_kernel_plan(Generator *generator, Planner *planner, const HloInstruction *loop,
+Status loop_kernel_plan(GpuGenerator *generator, Planner *planner, const HloInstruction *loop,
                         const int64_t *trips, const Operation **out_operation);

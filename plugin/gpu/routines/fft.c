@@ -120,7 +120,7 @@ static cufftType library_type(HloFftKind kind, bool is_double)
 
 Status gpu_plan_fft(GpuRoutine *routine, const HloInstruction *fft)
 {
-    Generator *generator = routine->generator;
+    GpuGenerator *generator = routine->generator;
     HloFftKind kind = fft->attributes.fft.kind;
     IntList lengths = fft->attributes.fft.lengths;
     Shape input = fft->operands[0]->shape;

@@ -151,7 +151,7 @@ static Status enqueue_gemm(const Command *command, const GpuRun *run, CUdevicept
 
 void gemm_plan(GpuRoutine *routine, const Gemm *gemm, const KernelArgument arrays[3])
 {
-    Generator *generator = routine->generator;
+    GpuGenerator *generator = routine->generator;
     GemmCall *call = ARENA_NEW(generator->arena, GemmCall);
     *call = (GemmCall){{enqueue_gemm, {ARENA_COPY(generator->arena, arrays, 3), 3, 3}},
                        *gemm,

@@ -84,9 +84,9 @@ INLINE void load_pieces(const FftLines *lines, const Real *source, FftLayout lay
     for (int64_t k = 0; k < layout.count; k++, source += layout.stride) {
         Vector first = {0}, second = {0};
         for (const Window *window = windows; window < windows + lines->piece_count; window++) {
-            first = (Vector)load_masked((Words)first, source + window->at, window->masks[0]);
-            second =
-                (Vector)load_masked((Words)second, source + window->at + LANES, window->masks[1]);
+            first = (Vector)load_masked((WordVector)first, source + window->at, window->masks[0]);
+            second = (Vector)load_masked((WordVector)second, source + window->at + LANES,
+                                         window->masks[1]);
         }
         data[k] = (Complex){SHUFFLE(first, second, EVEN), SHUFFLE(first, second, ODD) * sign};
     }
@@ -154,8 +154,8 @@ INLINE void store_pieces(const FftLines *lines, Real *target, FftLayout layout, 
         windows[piece] = window_on(lines, piece);
     for (int64_t k = 0; k < layout.count; k++, target += layout.stride) {
         Complex z = frequency(&spectrum, k);
-        Words first = (Words)SHUFFLE(z.real, z.imaginary, FIRST_HALVES);
-        Words second = (Words)SHUFFLE(z.real, z.imaginary, SECOND_HALVES);
+        WordVector first = (WordVector)SHUFFLE(z.real, z.imaginary, FIRST_HALVES);
+        WordVector second = (WordVector)SHUFFLE(z.real, z.imaginary, SECOND_HALVES);
         for (const Window *window = windows; window < windows + lines->piece_count; window++) {
             store_masked(target + window->at, first, window->masks[0]);
             store_masked(target + window->at + LANES, second, window->masks[1]);

@@ -6,7 +6,7 @@
 
 #define TARGET __attribute__((target("avx2,fma")))
 
-typedef __m256 Words;
+typedef __m256 WordVector;
 typedef __m256i Mask;
 
 TARGET static inline Mask mask_between(int64_t first, int64_t end)
@@ -16,12 +16,12 @@ TARGET static inline Mask mask_between(int64_t first, int64_t end)
                                _mm256_cmpgt_epi32(_mm256_set1_epi32((int)end), words));
 }
 
-TARGET static inline Words load_masked(Words others, const void *from, Mask mask)
+TARGET static inline WordVector load_masked(WordVector others, const void *from, Mask mask)
 {
     return _mm256_or_ps(others, _mm256_maskload_ps(from, mask));
 }
 
-TARGET static inline void store_masked(void *to, Words words, Mask mask)
+TARGET static inline void store_masked(void *to, WordVector words, Mask mask)
 {
     _mm256_maskstore_ps(to, mask, words);
 }

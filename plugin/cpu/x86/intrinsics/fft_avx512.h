@@ -7,7 +7,7 @@
 
 #define TARGET __attribute__((target("avx512f,avx512dq,avx512vl,fma")))
 
-typedef __m512 Words;
+typedef __m512 WordVector;
 typedef __mmask16 Mask;
 
 /* Either end may lie outside the vector. */
@@ -17,12 +17,12 @@ TARGET static inline Mask mask_between(int64_t first, int64_t end)
 }
 
 /* `others` is zero in the masked words. */
-TARGET static inline Words load_masked(Words others, const void *from, Mask mask)
+TARGET static inline WordVector load_masked(WordVector others, const void *from, Mask mask)
 {
     return _mm512_mask_loadu_ps(others, mask, from);
 }
 
-TARGET static inline void store_masked(void *to, Words words, Mask mask)
+TARGET static inline void store_masked(void *to, WordVector words, Mask mask)
 {
     _mm512_mask_storeu_ps(to, mask, words);
 }

@@ -47,7 +47,7 @@ static void parse_labels(MlirParser *parser, MlirEntries *entries, const char *l
             parser_advance(parser, 1);
             continue;
         }
-        Position position = parser->here;
+        SourcePosition position = parser->here;
         int64_t label = parse_integer(parser);
         if (label < 0 || label >= MAX_RANK || spatial[label] >= 0)
             PARSER_INVALID(parser, position, "this label is repeated or out of range");
@@ -91,7 +91,7 @@ static bool is_structure(MlirString name)
 /* The brackets of #stablehlo.name<...>, or of #stablehlo<...> if `name` is empty. */
 static MlirAttribute *parse_stablehlo_attribute(MlirParser *parser, MlirString name)
 {
-    Position opening = parser->here;
+    SourcePosition opening = parser->here;
     parser_expect(parser, "<");
     if (is_structure(name) || (mlir_string_is(name, "conv") && parser_accept(parser, "raw")))
         return parse_entries(parser, ">");
@@ -130,7 +130,7 @@ MlirAttribute *parse_shardy_part(MlirParser *parser)
 /* The brackets of #sdy.name<...>, or of #sdy<manual_axes{...}> if `name` is empty. */
 static MlirAttribute *parse_shardy_attribute(MlirParser *parser, MlirString name)
 {
-    Position opening = parser->here;
+    SourcePosition opening = parser->here;
     parser_expect(parser, "<");
     bool is_wrapped = name.length
                           ? mlir_string_is(name, "sharding_per_value") && parser_peek(parser) == '['
@@ -145,7 +145,7 @@ static MlirAttribute *parse_shardy_attribute(MlirParser *parser, MlirString name
 
 static MlirAttribute *parse_dialect_attribute(MlirParser *parser)
 {
-    Position position = parser->here;
+    SourcePosition position = parser->here;
     MlirString name = parse_prefixed_name(parser, '#');
     const char *dot = memchr(name.at, '.', name.length), *end = name.at + name.length;
     if (parser_peek(parser) != '<') {

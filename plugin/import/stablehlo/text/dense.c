@@ -57,7 +57,7 @@ uint64_t parse_bits(MlirParser *parser, ElementType type)
         parser_expect(parser, "true");
         return 1;
     }
-    Position position = parser->here;
+    SourcePosition position = parser->here;
     bool negative = parser_accept(parser, "-");
     MlirString digits = take_digits(parser);
     uint64_t value, mask = UINT64_MAX >> (64 - type_bits(type));
@@ -99,7 +99,7 @@ static void append_rows(MlirParser *parser, Bytes *bytes, Shape shape, int dimen
         append_element(parser, bytes, shape.type);
         return;
     }
-    Position position = parser->here;
+    SourcePosition position = parser->here;
     parser_expect(parser, "[");
     int64_t count = 0;
     for (; parser_next_item(parser, "]", count > 0); count++)
@@ -111,7 +111,7 @@ static void append_rows(MlirParser *parser, Bytes *bytes, Shape shape, int dimen
 
 static MlirString parse_hexadecimal_bytes(MlirParser *parser)
 {
-    Position position = parser->here;
+    SourcePosition position = parser->here;
     MlirString digits = parse_string(parser);
     char *bytes = ARENA_ARRAY(parser->mlir->scratch, char, digits.length / 2);
     bool valid = digits.length % 2 == 0 && (is_hexadecimal(digits) || mlir_string_is(digits, "0x"));
@@ -158,14 +158,14 @@ static MlirString parse_elements(MlirParser *parser, Shape shape)
 
 MlirAttribute *parse_dense(MlirParser *parser)
 {
-    Position elements = parser->here;
+    SourcePosition elements = parser->here;
     parser_skip_brackets(parser);
     parser_expect(parser, ":");
     const MlirType *type = parse_type(parser);
     if (!holds_numbers(type))
         return new_dense(parser, type, mlir_string(""));
 
-    Position after = parser->here;
+    SourcePosition after = parser->here;
     parser->here = elements;
     parser_expect(parser, "<");
     MlirString bytes = parse_elements(parser, type->shape);
@@ -192,7 +192,7 @@ MlirAttribute *parse_dense_array(MlirParser *parser)
 MlirAttribute *parse_number(MlirParser *parser)
 {
     Mlir *mlir = parser->mlir;
-    Position position = parser->here;
+    SourcePosition position = parser->here;
     parser_accept(parser, "-");
     MlirString digits = take_digits(parser);
     bool is_float = !is_hexadecimal(digits) && memchr(digits.at, '.', digits.length);
@@ -203,7 +203,7 @@ MlirAttribute *parse_number(MlirParser *parser)
     if (!holds_numbers(type) || type_is_complex(element))
         return mlir_new_attribute(mlir, (MlirAttribute){MLIR_OPAQUE});
 
-    Position after = parser->here;
+    SourcePosition after = parser->here;
     parser->here = position;
     uint64_t bits = parse_bits(parser, element);
     parser->here = after;
@@ -215,7 +215,7 @@ MlirAttribute *parse_number(MlirParser *parser)
 /* Its bytes come at the end of the text. Until then it has none. */
 MlirAttribute *parse_dense_resource(MlirParser *parser)
 {
-    Position position = parser->here;
+    SourcePosition position = parser->here;
     parser_expect(parser, "<");
     MlirString name = parse_key(parser);
     if (mlir_string_is(name, "__elided__"))

@@ -8,14 +8,14 @@
 enum { MAX_RESULTS = 1 << 24 };
 
 typedef struct {
-    Position position;
+    SourcePosition position;
     MlirString name;
     int count;
 } ResultName;
 
 typedef VECTOR(ResultName) ResultNames;
 
-static void define(MlirParser *parser, Position position, MlirString name, MlirValue *values,
+static void define(MlirParser *parser, SourcePosition position, MlirString name, MlirValue *values,
                    int count)
 {
     Symbol *symbol = parser_symbol(parser, name);
@@ -28,7 +28,7 @@ static void define(MlirParser *parser, Position position, MlirString name, MlirV
 
 void parse_operand(MlirParser *parser, OpDraft *draft)
 {
-    Position position = parser->here;
+    SourcePosition position = parser->here;
     const Symbol *symbol = parser_symbol(parser, parse_prefixed_name(parser, '%'));
     int64_t index = parser_accept(parser, "#") ? parse_integer(parser) : 0;
     if (!symbol->values)
@@ -141,7 +141,7 @@ void parse_optional_attributes(MlirParser *parser, OpDraft *draft)
         draft_add_attribute(parser, draft, entries->at[i]);
 }
 
-static void check_operand_types(MlirParser *parser, const OpDraft *draft, Position position,
+static void check_operand_types(MlirParser *parser, const OpDraft *draft, SourcePosition position,
                                 MlirTypes types)
 {
     if (types.count != draft->operands.count)
@@ -161,7 +161,7 @@ static void check_operand_types(MlirParser *parser, const OpDraft *draft, Positi
 void parse_signature(MlirParser *parser, OpDraft *draft)
 {
     parser_expect(parser, ":");
-    Position position = parser->here;
+    SourcePosition position = parser->here;
     bool parenthesized = parser_peek(parser) == '(';
     MlirTypes types = parse_type_list(parser);
     while (!parenthesized && parser_accept(parser, ","))
@@ -196,7 +196,7 @@ void parse_generic_op(MlirParser *parser, OpDraft *draft)
     parse_optional_attributes(parser, draft);
 
     parser_expect(parser, ":");
-    Position position = parser->here;
+    SourcePosition position = parser->here;
     check_operand_types(parser, draft, position, parse_type_list(parser));
     parser_expect(parser, "->");
     draft->result_types = parse_type_list(parser);
@@ -208,7 +208,7 @@ static ResultNames parse_result_names(MlirParser *parser, OpDraft *draft)
     if (parser_peek(parser) != '%')
         return names;
     while (parser_next_item(parser, "=", names.count)) {
-        Position position = parser->here;
+        SourcePosition position = parser->here;
         MlirString name = parse_prefixed_name(parser, '%');
         int64_t count = parser_accept(parser, ":") ? parse_integer(parser) : 1;
         if (count < 1 || count > MAX_RESULTS - draft->named_results)
@@ -260,7 +260,7 @@ static MlirOp *parse_op(MlirParser *parser)
     OpDraft draft = {parser->here, op};
     ResultNames names = parse_result_names(parser, &draft);
 
-    Position position = parser->here;
+    SourcePosition position = parser->here;
     bool generic = parser_peek(parser) == '"';
     if (!generic && !is_letter(parser_peek(parser)))
         parser_expected(parser, "an op");

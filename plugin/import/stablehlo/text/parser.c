@@ -1,7 +1,8 @@
 /* The characters and words of MLIR text. */
 #include "import/stablehlo/text/parser.h"
 
-void parser_fail_at(MlirParser *parser, Position position, StatusCode code, const char *format, ...)
+void parser_fail_at(MlirParser *parser, SourcePosition position, StatusCode code,
+                    const char *format, ...)
 {
     int column = 1;
     for (const char *at = position.at; at > parser->start && at[-1] != '\n' && at[-1] != '\r'; at--)
@@ -56,7 +57,7 @@ static bool skip_comment(MlirParser *parser)
     }
     if (!is_next(parser, "/*"))
         return false;
-    Position opening = parser->here;
+    SourcePosition opening = parser->here;
     for (parser->here.at += 2; !is_next(parser, "*/"); step(parser))
         if (parser->here.at == parser->end)
             PARSER_INVALID(parser, opening, "this comment is never closed");
@@ -155,7 +156,7 @@ MlirString parse_string(MlirParser *parser)
 {
     if (parser_peek(parser) != '"')
         parser_expected(parser, "a string");
-    Position position = parser->here;
+    SourcePosition position = parser->here;
     MlirString quoted = parser_advance(parser, quoted_length(parser));
     MlirString raw = {quoted.at + 1, quoted.length - 2};
     if (!memchr(raw.at, '\\', raw.length))
@@ -201,7 +202,7 @@ int64_t parse_integer(MlirParser *parser)
 
 MlirString parser_skip_brackets(MlirParser *parser)
 {
-    Position opening = parser->here;
+    SourcePosition opening = parser->here;
     const char *end;
     size_t depth = 0;
     do {

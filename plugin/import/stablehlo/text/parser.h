@@ -10,7 +10,7 @@
 typedef struct {
     const char *at;
     int line;
-} Position;
+} SourcePosition;
 
 /* What a name, or the spelling of a type, stands for at present. */
 typedef struct {
@@ -29,7 +29,7 @@ typedef struct {
 typedef struct {
     Mlir *mlir;
     const char *start, *end;
-    Position here;
+    SourcePosition here;
     MlirAttribute *file_name;
     Table symbols;
     VECTOR(Shadowed) shadowed; /* what to restore as each open region ends */
@@ -38,7 +38,7 @@ typedef struct {
 
 /* parser.c: characters and words. */
 
-_Noreturn void parser_fail_at(MlirParser *parser, Position position, StatusCode code,
+_Noreturn void parser_fail_at(MlirParser *parser, SourcePosition position, StatusCode code,
                               const char *format, ...) PRINTF_LIKE(4);
 #define PARSER_INVALID(parser, position, ...) \
     parser_fail_at((parser), (position), CODE_INVALID_ARGUMENT, __VA_ARGS__)
@@ -118,7 +118,7 @@ void parse_alias(MlirParser *parser);
 /* op.c */
 
 typedef struct {
-    Position position;
+    SourcePosition position;
     MlirString name;
     const MlirType *type;
     MlirAttribute *location;
@@ -129,7 +129,7 @@ typedef VECTOR(BlockArgument) Arguments;
 
 /* An op that is being read. */
 typedef struct {
-    Position position;
+    SourcePosition position;
     MlirOp *op;
     int named_results;
     VECTOR(MlirValue *) operands;

@@ -142,7 +142,7 @@ static void parse_item(MlirParser *parser, OpDraft *draft)
 
 static bool regions_are_next(MlirParser *parser)
 {
-    Position position = parser->here;
+    SourcePosition position = parser->here;
     bool found = parser_accept(parser, "(") && parser_peek(parser) == '{';
     parser->here = position;
     return found;
@@ -187,7 +187,7 @@ static void parse_constant(MlirParser *parser, OpDraft *draft)
         return;
     }
     parse_optional_attributes(parser, draft);
-    Position position = parser->here;
+    SourcePosition position = parser->here;
     MlirAttribute *value = parse_attribute(parser);
     if (value->kind != MLIR_DENSE)
         PARSER_INVALID(parser, position, "a constant's value must be a dense array");

@@ -69,7 +69,7 @@ static void parse_scales(MlirParser *parser, MlirQuantization *quantization)
 static const MlirType *parse_quantized_type(MlirParser *parser)
 {
     Mlir *mlir = parser->mlir;
-    Position start = parser->here;
+    SourcePosition start = parser->here;
     parser_expect(parser, "<");
     MlirString name = parse_word(parser);
     ElementType storage;
@@ -104,7 +104,7 @@ static const MlirType *parse_quantized_type(MlirParser *parser)
 static const MlirType *parse_dialect_type(MlirParser *parser)
 {
     Mlir *mlir = parser->mlir;
-    Position position = parser->here;
+    SourcePosition position = parser->here;
     MlirString name = parse_prefixed_name(parser, '!');
     if (mlir_string_is(name, "!stablehlo.token") || mlir_string_is(name, "!mhlo.token"))
         return mlir_scalar_type(mlir, TYPE_TOKEN);
