@@ -41,8 +41,8 @@ static void emit_fusion(const KernelContext *context, KirBuilder *builder, Fusio
     set_grain(kernel, schedule_block_count(&schedule), schedule.cycles);
     /* Each range of a scatter's windows reads all the indices, so there should be few. */
     if (schedule.split_axis < 0 || schedule.axes.at[schedule.split_axis].is_inner)
-        kernel->launch.grain =
-            max_int(kernel->launch.grain, divide_up(kernel->launch.count, context->target->thread_count));
+        kernel->launch.grain = max_int(
+            kernel->launch.grain, divide_up(kernel->launch.count, context->target->thread_count));
 
     Array **arrays = launch_arrays(builder, &kernel->launch);
     bool is_shared = kernel->launch.grain < kernel->launch.count;

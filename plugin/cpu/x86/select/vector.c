@@ -164,6 +164,7 @@ Operand x86_select_vector(Selector *selector, const KirValue *value)
         return arithmetic(selector, op, type, a, b);
     Operand c = operand_of(selector, value->operands[2]);
     if (op == KIR_DOT_SHORTS)
-        return arithmetic(selector, KIR_ADD, type, c, emit(selector, X86(VPMADDWD), kind_of(a), a, b));
+        return arithmetic(selector, KIR_ADD, type, c,
+                          emit(selector, X86(VPMADDWD), kind_of(a), a, b));
     return x86_lanewise_fused(selector, op, type, a, b, c);
 }
