@@ -206,8 +206,9 @@ Schedule schedule_choose(Arena *arena, const CpuTarget *target, Fusion fusion, R
 {
     Schedule schedule = plain_schedule(fusion);
     schedule.vector = schedule_widest_vector(arena, target, fusion.body);
-    Scheduler scheduler = {&schedule, target, axes_of_dimensions(arena, &fusion, rows.count),
-                           rows,      -1,     .copies = 1};
+    Scheduler scheduler = {
+        arena, &schedule, target,     axes_of_dimensions(arena, &fusion, rows.count),
+        rows,  -1,        .copies = 1};
     axes_survey(arena, &fusion, &scheduler.domain);
     axes_simplify(arena, &fusion, &scheduler.domain, rows);
     scheduler.body = 1 + scheduler.domain.survey.cost + scheduler.domain.survey.accesses.count;

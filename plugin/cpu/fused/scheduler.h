@@ -13,9 +13,11 @@ enum {
     LARGEST_CODE = 4000,             /* instructions, for all the pieces together */
     LARGEST_BODY = LARGEST_CODE / 4, /* for the unrolled copies of one piece */
     WORTH_MORE_CODE = 100000,        /* cycles */
+    WORTH_MOST_CODE = 10 * WORTH_MORE_CODE,
 };
 
 typedef struct {
+    Arena *arena;
     Schedule *schedule;
     const CpuTarget *target;
     Domain domain;

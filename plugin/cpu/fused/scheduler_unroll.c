@@ -2,6 +2,7 @@
  * otherwise to keep several chains of dependent ops under way. */
 #include "cpu/fused/scheduler.h"
 #include "cpu/fused/weave.h"
+#include "emit/element/element.h"
 
 enum {
     LARGEST_UNROLLED_BODY = 160,
@@ -127,6 +128,25 @@ static void unroll_fold(Scheduler *scheduler)
                                            LARGEST_UNROLLED_BODY);
 }
 
+/* Whether most ops wait for one another, as the steps of an unrolled iteration do. */
+static bool is_serial(const Scheduler *scheduler)
+{
+    enum { MOST_ABREAST = 3 };
+    HloInstructions instructions = scheduler->schedule->fusion.body->instructions;
+    int64_t *finish = ARENA_ARRAY(scheduler->arena, int64_t, instructions.count);
+    int64_t total = 0, longest = 0;
+    for (int i = 0; i < instructions.count; i++) {
+        const HloInstruction *instruction = instructions.at[i];
+        int64_t cost = hlo_op_is(instruction->op, ELEMENTWISE) ? element_op_cost(instruction) : 0;
+        for (int k = 0; k < instruction->operand_count; k++)
+            finish[i] = max_int(finish[i], finish[instruction->operands[k]->id]);
+        finish[i] += cost;
+        total += cost;
+        longest = max_int(longest, finish[i]);
+    }
+    return MOST_ABREAST * longest > total;
+}
+
 static void unroll_map(Scheduler *scheduler)
 {
     Schedule *schedule = scheduler->schedule;
@@ -136,7 +156,9 @@ static void unroll_map(Scheduler *scheduler)
     int wanted = is_heavy ? scheduler->target->vector_bytes / BYTES_PER_HEAVY_COPY : LIGHT_COPIES;
     if (schedule->cycles < WORTH_MORE_CODE)
         return;
-    scheduler_unroll(scheduler, scheduler->vector, wanted / scheduler->copies, LARGEST_BODY);
+    bool is_worth_most = schedule->cycles >= WORTH_MOST_CODE && is_heavy && is_serial(scheduler);
+    scheduler_unroll(scheduler, scheduler->vector, wanted / scheduler->copies,
+                     is_worth_most ? LARGEST_CODE : LARGEST_BODY);
     /* If the vector axis is too short to give the copies, the one around it does. */
     int outer = plain_axis(scheduler, false);
     if (outer >= 0 && outer < scheduler->vector && axis_at(scheduler, outer)->can_split)
