@@ -53,10 +53,10 @@ static Status start_mpi(Communicator *communicator, int *out_rank)
                             "MPI was started without support for threads");
     TRY(mpi_status(mpi, mpi->Comm_size(mpi->world, &size)));
     if (size != communicator->process_count)
-        return status_error(
-            CODE_FAILED_PRECONDITION,
-            "the job has %d processes, but MPI knows of %d: start them with mpirun -n %d",
-            communicator->process_count, size, communicator->process_count);
+        return status_error(CODE_FAILED_PRECONDITION,
+                            "the job has %d processes, but MPI knows of %d: start them with mpirun "
+                            "-n %d, and if XLA_EXEC_MPI is set, with the mpirun of that library",
+                            communicator->process_count, size, communicator->process_count);
     return mpi_status(mpi, mpi->Comm_rank(mpi->world, out_rank));
 }
 

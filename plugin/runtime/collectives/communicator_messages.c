@@ -30,8 +30,9 @@ static void relax(Communicator *communicator, int64_t waited)
 static Status test(Communicator *communicator, void **request)
 {
     int is_done = 0;
+    const Mpi *mpi = &communicator->mpi;
     if (*request)
-        TRY(mpi_status(&communicator->mpi, communicator->mpi.Test(request, &is_done, NULL)));
+        TRY(mpi_status(mpi, mpi->Test(request, &is_done, mpi->no_status)));
     *request = is_done ? NULL : *request;
     return STATUS_OK;
 }
@@ -136,7 +137,8 @@ static Status await(Communicator *communicator, Message *message, const atomic_b
 {
     for (int64_t start = 0;;) {
         TRY(status_copy(communicator->failure));
-        TRY(test(communicator, &message->request));
+        TRY(status_annotate(test(communicator, &message->request), "process %d may have died",
+                            message->process));
         if (!message->request)
             break;
         int64_t now = os_clock_now(), waited = now - (start = start ? start : now);

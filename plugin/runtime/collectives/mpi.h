@@ -1,11 +1,14 @@
-/* The little of MPI that we use, in Open MPI's binary interface, loaded at run time. */
+/* The little of MPI that we use, loaded at run time, in either of its two binary interfaces: Open
+ * MPI's, or the one that MPICH shares with Intel MPI, MVAPICH and Cray's MPI. */
 #pragma once
 
 #include "base/status.h"
 
-enum { MPI_LEVEL_SERIALIZED = 2, MPI_LEVEL_MULTIPLE = 3, MPI_MESSAGE_SIZE = 256 };
+enum { MPI_LEVEL_SERIALIZED = 2, MPI_LEVEL_MULTIPLE = 3, MPI_MESSAGE_SIZE = 512 };
 
-/* Every handle is a pointer. A status may be NULL, and the functions return 0 on success. */
+/* A handle is a pointer in Open MPI and an int in MPICH. Both travel in one register, and an int is
+ * the low half of a word in memory, so a handle that is to be written must start as NULL. The
+ * functions return 0 on success. */
 typedef struct {
     int (*Initialized)(int *out_flag);
     int (*Finalized)(int *out_flag);
@@ -22,10 +25,11 @@ typedef struct {
                  void **out_request);
     int (*Test)(void **request, int *out_is_done, void *status);
     int (*Error_string)(int code, char *out_message, int *out_length);
-    void *world, *byte, *errors_return;
+    void *world, *byte, *errors_return, *no_status;
 } Mpi;
 
-/* From `path`, or if that is empty from the system. The library is never closed. */
+/* From `path`. If that is empty, it is the MPI that the process has started already, or else the
+ * one that goes with the job's launcher. The library is never closed. */
 Status mpi_load(const char *path, Mpi *out_mpi);
 /* What one of the functions returned, as a status. */
 Status mpi_status(const Mpi *mpi, int code);
