@@ -150,6 +150,7 @@ SECTIONS: dict[str, Callable[[Rows], str]] = {
     "scaling": markdown,
     "host": markdown,
     "devices": markdown,
+    "sharded": markdown,
     "tensorflow": tensorflow,
     "gpu-compile": gpu_compile,
     "accuracy": accuracy,

@@ -19,7 +19,6 @@ typedef struct {
     ModuleMaker *make; /* or NULL, to read the request's source */
     void *maker_context;
     bool must_evaluate;
-    bool is_follower; /* it is for the devices other than the first: see passes/spmd/spmd.h */
 
     Arena *arena;
     Recipe *recipe; /* the executable's */
@@ -206,28 +205,6 @@ static Status obtain_module(Compilation *compilation, HloModule **out_module)
     return import_program(compilation->arena, source, out_module);
 }
 
-static Status compile_with_fallback(Compilation request, Executable **out_executable);
-
-static void release_follower(void *follower)
-{
-    executable_release(follower);
-}
-
-/* Leaves the module as one device's program. If the others need another, that is compiled too. */
-static Status divide(Compilation *compilation, HloModule *module)
-{
-    Executable *executable = compilation->executable;
-    bool has_leader;
-    TRY(spmd_prepare(module, &executable->recipe->grid, compilation->is_follower,
-                     &compilation->observer, &has_leader));
-    if (!has_leader || compilation->is_follower)
-        return STATUS_OK;
-    Compilation request = {compilation->platform, compilation->request, .is_follower = true};
-    TRY(compile_with_fallback(request, &executable->follower));
-    arena_defer(compilation->arena, release_follower, executable->follower);
-    return STATUS_OK;
-}
-
 static Status compile(void *context)
 {
     Compilation *compilation = context;
@@ -243,7 +220,7 @@ static Status compile(void *context)
     TRY(obtain_module(compilation, &module));
     TRY(dump_module(&compilation->dump, "import", module));
     compilation->observer = (PassObserver){after_pass, compilation};
-    TRY(divide(compilation, module));
+    TRY(spmd_prepare(module, &executable->recipe->grid, &compilation->observer));
     executable->module = module;
     executable->signature = read_signature(arena, module->entry);
     TRY(passes_prepare(module, &compilation->observer));

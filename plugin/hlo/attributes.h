@@ -108,6 +108,7 @@ typedef struct {
     const IntList *operand_layouts, *result_layouts;
     int alias_count;
     const HloAlias *aliases;
+    int batch_rank; /* it may be called on any part of this many leading dimensions of its arrays */
 } HloCustomCall;
 
 typedef struct {

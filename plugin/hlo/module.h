@@ -12,7 +12,8 @@
  *   cumulative             (input, initial value), callees {reducer}: the inclusive prefix fold
  *   infeed, recv           (token) -> (data..., token)
  *   outfeed, send          (data..., token) -> token
- *   reshard                (arrays...): copies boxes of them between partitions */
+ *   reshard                (arrays...): copies boxes of them between partitions, and gives zeros
+ *                          where no box lands */
 #pragma once
 
 #include "base/vector.h"
@@ -27,6 +28,7 @@ enum { MAX_GRID_SIZE = 1 << 16 };
 
 typedef struct HloComputation HloComputation;
 typedef struct HloModule HloModule;
+typedef struct HloSharding HloSharding; /* see hlo/sharding/sharding.h */
 
 /* Where the user wrote an op. Any member may be missing. */
 typedef struct {
@@ -45,7 +47,7 @@ typedef struct HloInstruction {
     HloComputation **callees;
     HloAttributes attributes;
     const HloLocation *location; /* or NULL */
-    const char *sharding;        /* as XLA spells it, or NULL */
+    const HloSharding *sharding; /* or NULL */
 } HloInstruction;
 
 typedef VECTOR(HloInstruction *) HloInstructions;
@@ -67,7 +69,7 @@ typedef struct {
     IntList layout;          /* minor to major; empty for row-major */
     int aliased_parameter;   /* a result: the parameter leaf whose memory it takes over, or -1 */
     bool may_donate;         /* a parameter that the caller gives up, with no result named for it */
-    const char *sharding;    /* as XLA spells it, or NULL */
+    const HloSharding *sharding; /* or NULL */
 } HloPort;
 
 struct HloModule {
@@ -77,9 +79,7 @@ struct HloModule {
     HloComputation *entry;
     int next_computation_id;
     int replica_count, partition_count; /* of the devices that it is compiled for */
-    /* Other devices run a version in which values have other users, and must get the same bits. */
-    bool has_twin;
-    bool has_quantized_port; /* which the entry takes or gives as its stored integers */
+    bool has_quantized_port;            /* which the entry takes or gives as its stored integers */
     int parameter_port_count, result_port_count;
     HloPort *parameter_ports, *result_ports;
     /* Which of the caller's arguments become parameters, when an export dropped the unused ones. */

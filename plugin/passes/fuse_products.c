@@ -93,8 +93,6 @@ static Status fuse_in(Arena *scratch, HloComputation *computation, bool *out_cha
 
 Status pass_fuse_products(HloModule *module, bool *out_changed)
 {
-    if (module->has_twin)
-        return STATUS_OK;
     Arena *scratch = arena_create_child(module->arena);
     for (int i = 0; i < module->computations.count; i++)
         if (sweep_contains(module->computations.at[i], HLO_MULTIPLY))

@@ -30,9 +30,6 @@ typedef struct Executable {
     int op_count;                              /* these two describe a program that was cut short */
     OpSite last_op;
 
-    /* What partitions other than the first run in its place, or NULL: see passes/spmd/spmd.h. */
-    struct Executable *follower;
-
     /* These are set by executable_link(). */
     const MemoryKind *parameter_kinds, *result_kinds;
     const bool *is_donated; /* by parameter */

@@ -25,7 +25,6 @@ from jax._src import (
     compilation_cache,
     compiler,
     core,
-    custom_partitioning,
     dlpack,
     stages,
     xla_bridge,
@@ -36,7 +35,7 @@ from jax._src.lax.control_flow import conditionals
 from jax._src.lib import _profiler, xla_client
 from jax._src.numpy import array_constructors
 
-from xla_exec import jax_waits
+from xla_exec import jax_partitioning_internals, jax_waits
 from xla_exec.jax_plugin import GPU_PLATFORM, PLATFORM, PLATFORMS
 from xla_exec.patching import Disguise, wrap
 from xla_exec.plugin import Plugin, load_plugin
@@ -191,15 +190,6 @@ def _inspect_shardings(plugin: Plugin) -> None:
                 if asker := askers.get(key.encode().decode("unicode_escape").encode("latin-1")):
                     asker(xla_client.HloSharding.from_string(sharding or "{manual}"))
         return loaded
-
-
-def _ignore_partitioning_rules(platform: str) -> None:
-    """A function with custom_partitioning is divided as its own ops are."""
-
-    def lower(ctx: Any, *args: Any, call: Any, **_: Any) -> Any:
-        return mlir.lower_fun(core.jaxpr_as_fun(call), multiple_results=True)(ctx, *args)
-
-    mlir.register_lowering(custom_partitioning.custom_partitioning_p, lower, platform=platform)
 
 
 def _enable_persistent_cache() -> None:
@@ -392,6 +382,7 @@ def _connect() -> None:
     _share_memory()
     _describe_programs(plugin)
     _inspect_shardings(plugin)
+    jax_partitioning_internals.call_rules()  # Which asks through the wrapper above.
     _enable_ffi(plugin)
     jax_waits.install(plugin)
 
@@ -401,7 +392,7 @@ def _adopt_lowerings(platform: str) -> None:
     _share_lowerings(platform)
     _widen_narrow_erf(platform)
     _follow_cpu(platform)
-    _ignore_partitioning_rules(platform)
+    jax_partitioning_internals.adopt_lowering(platform)
 
 
 def _start_cpu() -> None:

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
-from jax.experimental import serialize_executable
+from jax.experimental import io_callback, serialize_executable
 from jax.experimental.custom_partitioning import custom_partitioning
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
@@ -76,6 +76,17 @@ def test_a_loop_may_hold_a_manual_region():
     assert_pieces(result(placed(P("a", "b"))), expected)
 
 
+def test_a_scan_over_small_sharded_rows_gathers_them_once():
+    def sums(x):
+        return lax.scan(lambda total, row: (total + row,) * 2, 0 * X[0], jnp.repeat(x, 64, 0))[1]
+
+    compiled = jax.jit(sums).lower(placed(P("a"))).compile()
+    text = compiled.as_text()
+    assert "all-gather" in text[text.index("ENTRY") :]
+    assert "all-reduce" not in text
+    assert_pieces(compiled(placed(P("a"))), np.cumsum(np.repeat(X, 64, 0), 0))
+
+
 def test_each_piece_of_a_donated_array_is_reused():
     x = jnp.copy(placed(P("a", "b")))
     addresses = [shard.data.unsafe_buffer_pointer() for shard in x.addressable_shards]
@@ -123,13 +134,60 @@ def test_inspecting_a_sharding_answers_as_the_program_compiles():
     assert_pieces(compiled(placed(P("a", "b"))), X)
 
 
-def test_a_function_with_custom_partitioning_runs_as_it_is_written():
-    @custom_partitioning
-    def ordered(x):
-        return jnp.sort(x)
+def test_custom_partitioning_runs_what_its_rule_gives_for_the_chosen_shardings():
+    seen = []
 
-    ordered.def_partition(partition=pytest.fail, sharding_rule="i j -> i j")
-    assert_pieces(jax.jit(ordered)(placed(P("a"))), np.sort(X))
+    def partition(mesh, operands, result):
+        seen.append([x.sharding.spec for x in (*operands, result)])
+        shardings = tuple(x.sharding for x in operands)
+        return mesh, lambda x, y: lax.psum(x @ y, "b"), result.sharding, shardings
+
+    product = custom_partitioning(lambda x, y: jnp.zeros((16, 16)))
+    product.def_partition(partition=partition, sharding_rule="i k, k j -> i j")
+    function = jax.jit(lambda x: product(x + 1, jnp.ones((8, 16))))
+    compiled = function.lower(placed(P("a", "b"))).compile()
+    assert seen == [[P("a", "b"), P("b", None), P("a", None)]]
+    loaded = serialize_executable.deserialize_and_load(*serialize_executable.serialize(compiled))
+    for program in (compiled, loaded):
+        assert_pieces(program(placed(P("a", "b"))), (X + 1) @ np.ones((8, 16)))
+
+
+def along_a(function, out_specs=P("a")):  # noqa: B008
+    mesh = named(P()).mesh
+    return jax.shard_map(
+        function, mesh=mesh, in_specs=P("a"), out_specs=out_specs, axis_names={"a"}
+    )
+
+
+def test_a_region_is_divided_along_its_automatic_axes():
+    function = jax.jit(along_a(lambda x: lax.psum(jnp.sin(x), "a") * x))
+    compiled = function.lower(placed(P("a", "b"))).compile()
+    assert compiled.output_shardings.is_equivalent_to(named(P("a", "b")), 2)
+    assert "f32[8,8]" not in compiled.as_text()
+    expected = np.tile(np.sin(X[:8]) + np.sin(X[8:]), (2, 1)) * X
+    np.testing.assert_allclose(compiled(placed(P("a", "b"))), expected, atol=1e-5)
+
+
+def test_the_groups_of_a_region_may_take_different_branches():
+    def choose(x):
+        return lax.cond(lax.axis_index("a") == 0, lambda x: jnp.roll(x, 1, 1), lambda x: x.T, x)
+
+    result = jax.jit(along_a(choose))(placed(P("a", "b")))
+    assert_pieces(result, np.concatenate([np.roll(X[:8], 1, 1), X[8:].T]))
+
+
+def test_a_callback_with_a_result_runs_once_in_each_trip():
+    seen = []
+
+    def negate(x):
+        seen.append(np.array(x))
+        return -x
+
+    def turn(_, x):
+        return io_callback(negate, jax.ShapeDtypeStruct(x.shape, x.dtype), x)
+
+    assert_pieces(jax.jit(lambda x: lax.fori_loop(0, 3, turn, x))(placed(P("a", "b"))), -X)
+    assert_array_equal(seen, [X, -X, X])
 
 
 def test_a_donated_array_that_no_result_can_use_is_spared():
@@ -141,6 +199,7 @@ def test_a_donated_array_that_no_result_can_use_is_spared():
 def test_a_maximum_across_devices_gathers_nothing():
     compiled = jax.jit(lambda x: x - x.max(0)).lower(placed(P("a", "b"))).compile()
     assert "reshard" not in compiled.as_text()
+    assert "all-gather" not in compiled.as_text()
     assert_pieces(compiled(placed(P("a", "b"))), X - X.max(0))
 
 

@@ -1,6 +1,7 @@
-"""One process of a job that test_processes.py starts: worker.py PORT TASK."""
+"""One process of a job that test_processes.py starts: worker.py ADDRESS TASK."""
 
 import json
+import math
 import os
 import signal
 import sys
@@ -13,7 +14,9 @@ from jax import lax
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
-RANK = int(os.environ.get("OMPI_COMM_WORLD_RANK", 0))
+RANK = int(os.environ.get("OMPI_COMM_WORLD_RANK") or os.environ.get("PMI_RANK", 0))
+LARGE_SHAPE = (32, 256, 256)
+LARGE_STATE_SIZE = 3 * 4 * math.prod(LARGE_SHAPE)
 
 
 def spread(array, spec):
@@ -43,6 +46,32 @@ def losses():
     step = on_each(descend, (P(), P("i")), P())
     for _ in range(20):
         weights, value = step(weights, batch)
+        yield float(value)
+
+
+def large_losses(devices):
+    """A scan over layers in a sharded jit. Its weights and their two moments are split."""
+    mesh = Mesh(devices, "i")
+    split = NamedSharding(mesh, P(None, "i"))
+
+    def start():
+        weights = jax.random.normal(jax.random.key(0), LARGE_SHAPE) / 256
+        return weights, jnp.zeros_like(weights), jnp.ones_like(weights)
+
+    def loss(weights):
+        x = jax.random.normal(jax.random.key(1), (16, LARGE_SHAPE[1]))
+        x = lax.with_sharding_constraint(x, NamedSharding(mesh, P("i")))
+        return jnp.mean(lax.scan(lambda x, w: (x + jnp.tanh(x @ w), None), x, weights)[0] ** 2)
+
+    def descend(state):
+        value, gradient = jax.value_and_grad(loss)(state[0])
+        mean, square = (state[1] + gradient) / 2, (state[2] + gradient**2) / 2
+        return (state[0] - 0.01 * mean * lax.rsqrt(square), mean, square), value
+
+    step = jax.jit(descend, donate_argnums=0, out_shardings=(split, NamedSharding(mesh, P())))
+    state = jax.jit(start, out_shardings=split)()
+    while True:
+        state, value = step(state)
         yield float(value)
 
 
@@ -78,6 +107,17 @@ def die():
             os.kill(os.getpid(), signal.SIGKILL)
 
 
+def outgrow():
+    steps = large_losses(jax.devices())
+    Path(f"losses-{RANK}.json").write_text(json.dumps([next(steps) for _ in range(3)]))
+    if RANK == 1:
+        os.kill(os.getpid(), signal.SIGKILL)
+    try:
+        next(steps)
+    except jax.errors.JaxRuntimeError as error:
+        Path(f"error-{RANK}.txt").write_text(str(error))
+
+
 def fail():
     def check(x):
         assert RANK == 0, "a bad batch"
@@ -91,9 +131,11 @@ def fail():
 
 
 if __name__ == "__main__":
-    address, task = f"127.0.0.1:{sys.argv[1]}", sys.argv[2]
-    patience = 1 if task == "die" else 60  # at exit, JAX waits this long for the other process
+    address, task = sys.argv[1:]
+    patience = (
+        1 if task in ("die", "outgrow") else 60
+    )  # at exit, JAX waits this long for the other process
     jax.distributed.initialize(
         address, 2, RANK, coordinator_bind_address=address, shutdown_timeout_seconds=patience
     )
-    {"train": train, "die": die, "fail": fail}[task]()
+    {"train": train, "die": die, "outgrow": outgrow, "fail": fail}[task]()

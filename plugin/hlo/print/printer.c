@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "hlo/fields.h"
+#include "hlo/sharding/sharding.h"
 
 enum { LARGEST_UNELIDED_CONSTANT = 16 };
 
@@ -136,17 +137,6 @@ static void print_location(Text *text, const HloLocation *location)
     text_append(text, "}", 1);
 }
 
-/* One that came from another format is quoted, since it need not be in HLO's syntax. */
-static void print_sharding(Text *text, const char *sharding)
-{
-    size_t length = strlen(sharding);
-    text_print(text, ", sharding=");
-    if (length && sharding[0] == '{' && sharding[length - 1] == '}')
-        text_append(text, sharding, length);
-    else
-        hlo_print_quoted(text, sharding, length);
-}
-
 void hlo_print_instruction(Text *text, const HloInstruction *instruction, HloPrintOptions options)
 {
     print_name(text, instruction);
@@ -161,7 +151,7 @@ void hlo_print_instruction(Text *text, const HloInstruction *instruction, HloPri
     hlo_print_attributes(text, instruction);
     print_callees(text, instruction);
     if (instruction->sharding)
-        print_sharding(text, instruction->sharding);
+        text_print(text, ", sharding=%s", hlo_sharding_string(text->arena, instruction->sharding));
     if (options.locations)
         print_location(text, instruction->location);
 }

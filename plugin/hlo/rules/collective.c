@@ -106,7 +106,7 @@ Status infer_reduce_scatter(Inference *in)
     return check_combiner(in);
 }
 
-/* A move joins the arrays of two devices, whose programs may differ. Each checks its own ends. */
+/* The runtime checks that each move lies inside its arrays. */
 Status infer_reshard(Inference *in)
 {
     TRY(check_operands(in));

@@ -118,6 +118,7 @@ Status mesh_read(MeshText *text, Mesh *out_mesh)
         is_named[devices[i]] = true;
     }
     out_mesh->devices = (IntList){count, devices};
+    out_mesh->is_single = !out_mesh->axes.count && ids.count;
     return STATUS_OK;
 }
 
@@ -150,6 +151,16 @@ static const Split *split_by_axis(Arena *arena, const Mesh *mesh, int axis, int 
     for (int i = 0; i < axis; i++)
         stride /= mesh->axes.at[i].size;
     return split_along(arena, mesh->devices, stride, size);
+}
+
+const Split *mesh_split(Arena *arena, const Mesh *mesh, uint64_t axes)
+{
+    const Split *split = NULL;
+    for (int i = 0; i < mesh->axes.count; i++)
+        if (axes >> i & 1)
+            split =
+                split_join(arena, split, split_by_axis(arena, mesh, i, 1, mesh->axes.at[i].size));
+    return split;
 }
 
 /* "x", or a part of it such as "x":(2)4 */
@@ -207,7 +218,8 @@ static Status read_clauses(MeshText *text, const Mesh *mesh, uint64_t axes, Shar
             TRY(read_dimension(text, mesh, 0, &listed));
         } else if (accept_clause(text, "manual")) {
             TRY(read_dimension(text, mesh, axes, &listed));
-            sharding->is_manual = listed.axes != 0;
+            sharding->manual = listed.split;
+            *used |= listed.axes;
         } else if (accept_clause(text, "unreduced")) {
             if (mesh_accept(text, "max") || mesh_accept(text, "min"))
                 return status_error(CODE_UNIMPLEMENTED,
@@ -243,10 +255,7 @@ Status mesh_read_sharding(MeshText *text, const Mesh *mesh, uint64_t axes, Shard
         return refuse("it uses an axis twice");
 
     /* Copies in the mesh's order tell which devices lie along one axis. */
-    for (int i = 0; i < mesh->axes.count; i++)
-        if (!(used >> i & 1))
-            sharding.copies = split_join(arena, sharding.copies,
-                                         split_by_axis(arena, mesh, i, 1, mesh->axes.at[i].size));
+    sharding.copies = mesh_split(arena, mesh, ~used);
     if (split_count(sharding.copies) * sharding_piece_count(sharding) != mesh->devices.count)
         sharding.copies = NULL;
     *out_sharding = sharding;

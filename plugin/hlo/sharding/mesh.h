@@ -19,7 +19,11 @@ typedef struct {
 typedef struct {
     VECTOR(MeshAxis) axes;
     IntList devices; /* row-major */
+    bool is_single;  /* it has no axes, and names the one device that computes a value */
 } Mesh;
+
+/* Along the axes in a set, in which bit i stands for axis i. */
+const Split *mesh_split(Arena *arena, const Mesh *mesh, uint64_t axes);
 
 /* Reads `word` if it comes next, after any blanks. */
 bool mesh_accept(MeshText *text, const char *word);
@@ -27,7 +31,7 @@ Status mesh_expect(MeshText *text, const char *word);
 
 /* ["x"=2, "y"=4], and perhaps its devices: device_ids=[...], (...) or ([4,2]T(1,0)). */
 Status mesh_read(MeshText *text, Mesh *out_mesh);
-/* {"x", "y"}, as a set in which bit i stands for axis i. */
+/* {"x", "y"}, as such a set. */
 Status mesh_read_axis_set(MeshText *text, const Mesh *mesh, uint64_t *out_axes);
 /* [{"x"}, {"y":(1)2, ?}], unreduced={"z"}. Only the axes in the set `axes` split anything. */
 Status mesh_read_sharding(MeshText *text, const Mesh *mesh, uint64_t axes, Sharding *out_sharding);

@@ -28,114 +28,118 @@ static IntList read_numbers(Arena *arena, const char **at, const char *closing)
     return (IntList){numbers.count, numbers.at};
 }
 
-static Status read_devices(Arena *arena, const char **at, int count, IntList *out_devices)
+static Status refuse(const char *fault)
+{
+    return status_error(CODE_INVALID_ARGUMENT, "%s", fault);
+}
+
+static Status read_devices(Arena *arena, const char **at, IntList *out_devices)
 {
     if (accept(at, "<=[")) {
         IntList dims = read_numbers(arena, at, "]");
         IntList order = accept(at, "T(") ? read_numbers(arena, at, ")") : (IntList){0};
-        TRY(devices_from_iota(arena, dims, order, out_devices));
-    } else {
-        *out_devices = read_numbers(arena, at, "");
+        return devices_from_iota(arena, dims, order, out_devices);
     }
-    bool *is_named = ARENA_ARRAY(arena, bool, count), is_valid = out_devices->count == count;
+    *out_devices = read_numbers(arena, at, "");
+    int count = out_devices->count;
+    bool *is_named = ARENA_ARRAY(arena, bool, count), is_valid = count > 0;
     for (int i = 0; i < count && is_valid; i++) {
         int64_t device = out_devices->at[i];
         is_valid = device >= 0 && device < count && !is_named[device];
         is_named[is_valid ? device : 0] = true;
     }
-    return is_valid ? STATUS_OK
-                    : status_error(CODE_INVALID_ARGUMENT,
-                                   "it must name each of the program's %d partitions once", count);
+    return is_valid && count <= MAX_GRID_SIZE ? STATUS_OK
+                                              : refuse("it must name each of its partitions once");
+}
+
+/* The last dimensions of the tiles may stand for something else. Lists what each of those cuts. */
+static Status read_last_tiles(const char **at, Sharding *sharding,
+                              const Split **out_roles[MAX_RANK], int *out_count)
+{
+    *out_count = accept(at, "last_tile_dim_replicate");
+    out_roles[0] = &sharding->copies;
+    if (*out_count || !accept(at, "last_tile_dims={"))
+        return STATUS_OK;
+    for (; !accept(at, "}"); accept(at, ",")) {
+        const Split **role = accept(at, "unreduced")    ? &sharding->terms
+                             : accept(at, "manual")     ? &sharding->manual
+                             : accept(at, "replicated") ? &sharding->copies
+                                                        : NULL;
+        if (!role || *out_count == MAX_RANK)
+            return refuse("its last tiles are of no known kind");
+        out_roles[(*out_count)++] = role;
+    }
+    return STATUS_OK;
 }
 
 static Status read_tiles(Arena *arena, const char **at, Sharding *sharding)
 {
     IntList counts = read_numbers(arena, at, "]"), devices = {0};
-    TRY(read_devices(arena, at, sharding->partition_count, &devices));
-    bool ends_in_copies = accept(at, "last_tile_dim_replicate");
-    bool lists_kinds = accept(at, "last_tile_dims={");
+    const Split **roles[MAX_RANK];
+    int role_count = 0;
+    TRY(read_devices(arena, at, &devices));
+    TRY(read_last_tiles(at, sharding, roles, &role_count));
+    int rank = counts.count - role_count;
+    if (rank < 0 || rank > MAX_RANK)
+        return refuse("it has too few dimensions, or too many");
+    *sharding = sharding_whole(arena, devices.count, rank);
     int64_t stride = devices.count;
     for (int d = 0; d < counts.count; d++) {
         if (counts.at[d] <= 0 || stride % counts.at[d])
-            return status_error(CODE_INVALID_ARGUMENT, "its tiles do not match its devices");
+            return refuse("its tiles do not match its devices");
         stride /= counts.at[d];
-        const Split *split = split_along(arena, devices, stride, (int)counts.at[d]);
-        if (d < sharding->rank) {
-            sharding->dims[d] = split;
-        } else if (lists_kinds && accept(at, "unreduced")) {
-            sharding->terms = split_join(arena, sharding->terms, split);
-        } else {
-            bool is_manual = lists_kinds && accept(at, "manual");
-            if (!is_manual && !(lists_kinds ? accept(at, "replicated") : ends_in_copies))
-                return status_error(CODE_INVALID_ARGUMENT, "it has too many dimensions");
-            sharding->is_manual |= is_manual;
-            sharding->copies = split_join(arena, sharding->copies, split);
-        }
-        if (d >= sharding->rank)
-            accept(at, ",");
+        const Split **cut = d < rank ? &sharding->dims[d] : roles[d - rank];
+        *cut = split_join(arena, *cut, split_along(arena, devices, stride, (int)counts.at[d]));
     }
-    if (stride != 1 || counts.count < sharding->rank + ends_in_copies ||
-        (lists_kinds && !accept(at, "}")))
-        return status_error(CODE_INVALID_ARGUMENT, "it has too few dimensions");
+    if (sharding_piece_count(*sharding) * split_count(sharding->copies) != devices.count)
+        return refuse("its tiles do not match its devices");
     return STATUS_OK;
 }
 
-static Status read_kind(Arena *arena, const char **at, Sharding *sharding)
+static const char *const kind_names[] = {
+    [HLO_SHARDING_TILED] = "devices=[",       [HLO_SHARDING_REPLICATED] = "replicated",
+    [HLO_SHARDING_UNKNOWN] = "unknown",       [HLO_SHARDING_MANUAL] = "manual",
+    [HLO_SHARDING_UNREDUCED] = "unreduced",   [HLO_SHARDING_SINGLE] = "maximal",
+    [HLO_SHARDING_UNREADABLE] = "unreadable",
+};
+
+static Status read_kind(Arena *arena, const char **at, HloSharding *sharding)
 {
-    int count = sharding->partition_count;
-    if (accept(at, "devices=["))
-        return read_tiles(arena, at, sharding);
-    if (accept(at, "unreduced")) {
-        IntList devices = {0};
-        TRY(devices_from_iota(arena, INT_LIST(count), (IntList){0}, &devices));
-        sharding->terms = split_along(arena, devices, 1, count);
-    } else if (accept(at, "unknown")) {
-        sharding->open = UINT64_MAX;
-    } else if (accept(at, "manual")) {
-        sharding->is_manual = true;
-    } else if (!accept(at, "replicated")) {
-        return status_error(CODE_INVALID_ARGUMENT, "it is of no known kind");
-    }
-    return STATUS_OK;
+    for (sharding->kind = 0; sharding->kind < HLO_SHARDING_UNREADABLE; sharding->kind++)
+        if (accept(at, kind_names[sharding->kind]))
+            return sharding->kind == HLO_SHARDING_TILED ? read_tiles(arena, at, &sharding->tiles)
+                                                        : STATUS_OK;
+    return refuse("it is of no known kind");
 }
 
-/* What follows the word "mesh". An array that no axis splits may have no dimensions listed. */
-static Status read_named(Arena *arena, const char **at, Sharding *sharding)
+/* What follows the word "mesh". */
+static Status read_named(Arena *arena, const char **at, HloSharding *sharding)
 {
     MeshText text = {arena, *at, *at + strlen(*at)};
     Mesh mesh;
     TRY(mesh_read(&text, &mesh));
     TRY(mesh_expect(&text, ","));
     MeshText ahead = text;
-    if (!mesh_accept(&ahead, "[")) {
-        *at = text.at;
-        return read_kind(arena, at, sharding);
-    }
-    Sharding named;
-    TRY(mesh_read_sharding(&text, &mesh, UINT64_MAX, &named));
+    bool has_dimensions = mesh_accept(&ahead, "[");
+    if (has_dimensions)
+        TRY(mesh_read_sharding(&text, &mesh, UINT64_MAX, &sharding->tiles));
     *at = text.at;
-    if (named.rank && named.rank != sharding->rank)
-        return status_error(CODE_INVALID_ARGUMENT, "it has %d dimensions", named.rank);
-    if (mesh.axes.count && named.partition_count != sharding->partition_count)
-        return status_error(CODE_INVALID_ARGUMENT,
-                            "it must name each of the program's %d partitions once",
-                            sharding->partition_count);
-    named.partition_count = sharding->partition_count;
-    named.rank = sharding->rank;
-    *sharding = named;
-    return STATUS_OK;
+    return has_dimensions ? STATUS_OK : read_kind(arena, at, sharding);
 }
 
-static Status read_sharding(Arena *arena, const char *at, Sharding *sharding)
+static Status read_sharding(Arena *arena, const char *at, HloSharding *sharding)
 {
     accept(&at, "{");
-    /* One device computes the array, and here all hold it. */
-    if (accept(&at, "maximal") || accept(&at, "single_device"))
+    if (accept(&at, "maximal") || accept(&at, "single_device")) {
+        sharding->kind = HLO_SHARDING_SINGLE;
         return STATUS_OK;
+    }
     TRY(accept(&at, "mesh") ? read_named(arena, &at, sharding) : read_kind(arena, &at, sharding));
     IntList open = accept(&at, "open={") ? read_numbers(arena, &at, "}") : (IntList){0};
     for (int i = 0; i < open.count; i++)
-        sharding->open |= UINT64_C(1) << (open.at[i] & (MAX_RANK - 1));
+        sharding->tiles.open |= UINT64_C(1) << (open.at[i] & (MAX_RANK - 1));
+    if (open.count && sharding->kind == HLO_SHARDING_REPLICATED)
+        sharding->kind = HLO_SHARDING_TILED;
     accept(&at, ",");
     /* The last three only steer XLA's own propagation, or say where that has been. */
     if (!*at || accept(&at, "}") || accept(&at, "shard_as") || accept(&at, "shard_like") ||
@@ -144,49 +148,112 @@ static Status read_sharding(Arena *arena, const char *at, Sharding *sharding)
     return status_error(CODE_UNIMPLEMENTED, "'%.40s' is not supported", at);
 }
 
-Status sharding_parse(Arena *arena, const char *text, int partition_count, int rank,
-                      Sharding *out_sharding)
+static void release_status(void *status)
 {
-    *out_sharding = sharding_whole(arena, partition_count, rank);
-    return status_annotate(read_sharding(arena, text ? text : "unknown", out_sharding),
-                           "the sharding %.200s, of an array of rank %d", text ? text : "", rank);
+    status_free(status);
+}
+
+static HloSharding *parse_leaf(Arena *arena, const char *text)
+{
+    HloSharding *sharding = ARENA_NEW(arena, HloSharding);
+    Status status = read_sharding(arena, text, sharding);
+    if (status_failed(status)) {
+        arena_defer(arena, release_status, status);
+        *sharding = (HloSharding){
+            HLO_SHARDING_UNREADABLE, .code = status_code(status),
+            .fault = text_format(arena, "the sharding %.200s: %s", text, status_message(status))};
+    }
+    return sharding;
+}
+
+const HloSharding *hlo_sharding_parse(Arena *arena, const char *text)
+{
+    const char *at = text;
+    if (!accept(&at, "{") || !accept(&at, "{"))
+        return parse_leaf(arena, text);
+    const HloSharding *first = NULL, **link = &first;
+    for (at--; at; at = strchr(at, '{')) {
+        const char *start = at++;
+        for (int depth = 1; depth && *at; at++)
+            depth += (*at == '{') - (*at == '}');
+        HloSharding *leaf = parse_leaf(arena, arena_string(arena, start, (size_t)(at - start)));
+        *link = leaf;
+        link = &leaf->next;
+    }
+    return first;
+}
+
+static void print_devices(Text *text, IntList devices)
+{
+    bool is_in_order = true;
+    for (int i = 0; i < devices.count; i++)
+        is_in_order &= devices.at[i] == i;
+    if (is_in_order)
+        text_print(text, "<=[%d]", devices.count);
+    for (int i = 0; i < devices.count && !is_in_order; i++)
+        text_print(text, "%s%" PRId64, i ? "," : "", devices.at[i]);
 }
 
 static void print_tiles(Text *text, Sharding sharding)
 {
-    int64_t copies = sharding.partition_count / sharding_piece_count(sharding);
+    static const char *const roles[] = {"unreduced", "manual", "replicated"};
+    int copies = (int)(sharding.partition_count / sharding_piece_count(sharding));
+    int counts[] = {split_count(sharding.terms), split_count(sharding.manual), copies};
     const char *separator = "devices=[";
-    for (int d = 0; d < sharding.rank; d++, separator = ",")
-        text_print(text, "%s%d", separator, split_count(sharding.dims[d]));
-    if (sharding.terms)
-        text_print(text, "%s%d", separator, sharding.terms->count);
-    if (copies > 1)
-        text_print(text, ",%" PRId64, copies);
-
-    IntList devices = sharding_devices(text->arena, sharding);
-    for (int i = 0; i < devices.count; i++)
-        text_print(text, "%s%" PRId64, i ? "," : "]", devices.at[i]);
-    if (sharding.terms)
-        text_print(text, " last_tile_dims={unreduced%s}", copies > 1 ? ", replicated" : "");
-    else if (copies > 1)
-        text_print(text, " last_tile_dim_replicate");
+    for (int d = 0; d < sharding.rank + COUNT_OF(counts); d++) {
+        int count = d < sharding.rank ? split_count(sharding.dims[d]) : counts[d - sharding.rank];
+        if (d >= sharding.rank && count == 1)
+            continue;
+        text_print(text, "%s%d", separator, count);
+        separator = ",";
+    }
+    text_print(text, "]");
+    print_devices(text, sharding_devices(text->arena, sharding));
+    if (!sharding.terms && !sharding.manual) {
+        text_print(text, "%s", copies > 1 ? " last_tile_dim_replicate" : "");
+        return;
+    }
+    separator = " last_tile_dims={";
+    for (int i = 0; i < COUNT_OF(counts); i++) {
+        if (counts[i] > 1) {
+            text_print(text, "%s%s", separator, roles[i]);
+            separator = ", ";
+        }
+    }
+    text_print(text, "}");
 }
 
-const char *sharding_string(Arena *arena, Sharding sharding)
+static void print_leaf(Text *text, const HloSharding *sharding)
 {
-    Text text = {arena};
-    text_print(&text, "{");
-    if (sharding_piece_count(sharding) == 1)
-        text_print(&text, "replicated");
+    Sharding tiles = sharding->tiles;
+    text_print(text, "{");
+    if (sharding->kind != HLO_SHARDING_TILED)
+        text_print(text, "%s", kind_names[sharding->kind]);
+    else if (sharding_piece_count(tiles) == 1)
+        text_print(text, "replicated");
+    else if (split_count(tiles.manual) == tiles.partition_count)
+        text_print(text, "manual");
     else
-        print_tiles(&text, sharding);
+        print_tiles(text, tiles);
+    if (sharding->kind == HLO_SHARDING_SINGLE)
+        text_print(text, " device=0");
     bool has_open = false;
-    for (int d = 0; d < sharding.rank; d++) {
-        if (sharding.open >> d & 1) {
-            text_print(&text, "%s%d", has_open ? "," : " open={", d);
+    for (int d = 0; d < tiles.rank; d++) {
+        if (dim_set_has(tiles.open, d)) {
+            text_print(text, "%s%d", has_open ? "," : " open={", d);
             has_open = true;
         }
     }
-    text_print(&text, "%s}", has_open ? "}" : "");
+    text_print(text, "%s}", has_open ? "}" : "");
+}
+
+const char *hlo_sharding_string(Arena *arena, const HloSharding *sharding)
+{
+    Text text = {arena};
+    for (const HloSharding *leaf = sharding; leaf; leaf = leaf->next) {
+        text_print(&text, "%s", leaf != sharding ? ", " : leaf->next ? "{" : "");
+        print_leaf(&text, leaf);
+    }
+    text_print(&text, "%s", sharding->next ? "}" : "");
     return text_string(&text);
 }

@@ -145,8 +145,8 @@ Status pjrt_describe_shardings(PjrtExecutable *program, PjrtLeaves *leaves, cons
     leaves->sharding_sizes = ARENA_ARRAY(arena, size_t, leaves->count);
     for (size_t i = 0; i < leaves->count; i++) {
         Sharding sharding;
-        TRY(sharding_parse(arena, ports[i].sharding, grid.partition_count, (int)leaves->ranks[i],
-                           &sharding));
+        TRY(hlo_sharding_fit(arena, ports[i].sharding, grid.partition_count, (int)leaves->ranks[i],
+                             &sharding));
         leaves->shardings[i] = pack_sharding(arena, sharding, &leaves->sharding_sizes[i]);
     }
     return STATUS_OK;

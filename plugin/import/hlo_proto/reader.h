@@ -33,8 +33,9 @@ Status read_constant(ProtoReader *reader, HloBuilder *builder, const HloWire__Li
                      HloInstruction **out_constant);
 XlaAliases read_aliases(ProtoReader *reader, size_t count, HloWire__Alias *const *aliases);
 
-/* sharding.c: the first gives the spelling of HLO text. */
-Status read_sharding(ProtoReader *reader, const HloWire__Sharding *sharding, const char **out_text);
+/* sharding.c */
+Status read_sharding(ProtoReader *reader, const HloWire__Sharding *sharding,
+                     const HloSharding **out_sharding);
 Status read_mesh_groups(ProtoReader *reader, const HloWire__MeshGroups *groups, IntList *out_rows);
 
 /* unread.c: fails if `message`, or one in it, has a field that matters and that we do not read. */

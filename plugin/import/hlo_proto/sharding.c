@@ -94,9 +94,10 @@ static Status print_array_sharding(Text *text, const HloWire__Sharding *wire)
     return STATUS_OK;
 }
 
-Status read_sharding(ProtoReader *reader, const HloWire__Sharding *sharding, const char **out_text)
+Status read_sharding(ProtoReader *reader, const HloWire__Sharding *sharding,
+                     const HloSharding **out_sharding)
 {
-    Text text = {reader->arena};
+    Text text = {reader->scratch};
     if (sharding->kind == SHARDING_TUPLE) {
         text_print(&text, "{");
         for (size_t i = 0; i < sharding->n_elements; i++) {
@@ -112,7 +113,7 @@ Status read_sharding(ProtoReader *reader, const HloWire__Sharding *sharding, con
     } else {
         TRY(print_array_sharding(&text, sharding));
     }
-    *out_text = text_string(&text);
+    *out_sharding = hlo_sharding_parse(reader->arena, text_string(&text));
     return STATUS_OK;
 }
 

@@ -307,7 +307,7 @@ static Status parse_common(AttributeReading *reading, TextSpan name, bool *known
         return parse_metadata(reading->parser, (HloLocation *)prototype->location);
     if (span_is(name, "sharding")) {
         TRY(parse_verbatim(reading->scanner, &value));
-        prototype->sharding = value.at;
+        prototype->sharding = hlo_sharding_parse(reading->scanner->arena, value.at);
         return STATUS_OK;
     }
     if (span_is_among(name, hints))

@@ -1,5 +1,6 @@
 /* What XLA says differently about programs for several devices. */
 #include "hlo/collective.h"
+#include "hlo/sharding/sharding.h"
 #include "import/xla/xla.h"
 
 Status xla_trade_operands(HloBuilder *builder, const HloInstruction *prototype,
@@ -29,22 +30,13 @@ Status xla_trade_operands(HloBuilder *builder, const HloInstruction *prototype,
     return STATUS_OK;
 }
 
-/* A tuple has one sharding for all its leaves, or a list in braces with one for each. */
-static int note_leaves(Arena *arena, const HloInstruction *value, HloPort *ports)
+static int note_leaves(const HloInstruction *value, HloPort *ports)
 {
     int count = shape_leaf_count(value->shape);
-    const char *at = value->sharding;
-    bool is_list = at && at[0] == '{' && at[1 + strspn(at + 1, " ")] == '{';
-    for (int i = 0; i < count && !is_list; i++)
-        ports[i].sharding = at;
-    for (int i = 0; i < count && is_list && (at = strchr(at + 1, '{')); i++) {
-        const char *start = at;
-        for (int depth = 1; depth && at[1];) {
-            at++;
-            depth += (*at == '{') - (*at == '}');
-        }
-        ports[i].sharding = arena_string(arena, start, (size_t)(at + 1 - start));
-    }
+    const HloSharding *sharding = value->sharding;
+    bool is_list = sharding && sharding->next;
+    for (int i = 0; i < count && sharding; i++, sharding = is_list ? sharding->next : sharding)
+        ports[i].sharding = sharding;
     return count;
 }
 
@@ -52,7 +44,7 @@ void xla_note_shardings(HloModule *module)
 {
     const HloComputation *entry = module->entry;
     for (int i = 0, leaf = 0; module->parameter_port_count && i < entry->parameters.count; i++)
-        leaf += note_leaves(module->arena, entry->parameters.at[i], module->parameter_ports + leaf);
+        leaf += note_leaves(entry->parameters.at[i], module->parameter_ports + leaf);
     if (module->result_port_count)
-        note_leaves(module->arena, entry->root, module->result_ports);
+        note_leaves(entry->root, module->result_ports);
 }

@@ -40,7 +40,8 @@ static void find_invariants(const HloInstruction *loop, Note *notes)
     for (int i = 0; i < body->instructions.count; i++) {
         const HloInstruction *instruction = body->instructions.at[i];
         if (!shape_is_array(instruction->shape) || hlo_has_effect(instruction) ||
-            hlo_op_is(instruction->op, ON_HOST) || instruction->op == HLO_OPT_BARRIER)
+            (hlo_op_is(instruction->op, ON_HOST) && instruction->op != HLO_PARTITION_ID) ||
+            instruction->op == HLO_OPT_BARRIER)
             continue;
         int64_t bytes = shape_byte_size(instruction->shape), read = 0;
         int element = region_element(instruction);

@@ -91,8 +91,7 @@ static HloInstruction *as_cumulative(HloBuilder *builder, const HloInstruction *
     return found == 1 ? hlo_append(builder, cumulative) : NULL;
 }
 
-/* Whether folding in the initial value again changes nothing, so that it can serve as padding. */
-static bool can_repeat_initial(const HloInstruction *instruction)
+bool can_repeat_initial(const HloInstruction *instruction)
 {
     HloOp op = match_reducer_op(instruction->callees[0]);
     HloInstruction *initial = instruction->operands[1];

@@ -26,3 +26,5 @@ Rule simplify_dot, simplify_convolution;
 
 /* Whether reshaping `broadcast` to `dims` gives a broadcast again. */
 bool reshape_keeps_broadcast(const HloInstruction *broadcast, IntList dims);
+/* Whether folding in the initial value again changes nothing, so that it can serve as padding. */
+bool can_repeat_initial(const HloInstruction *instruction);

@@ -1,5 +1,6 @@
-/* Leaves the runtime only the collectives that it has. A manual region inside another one, whose
- * arrays are whole along its axes, slices them on the way in and gathers them on the way out. */
+/* Leaves the runtime only the collectives that it has. A manual region that the partitioner did not
+ * reach, and whose arrays are thus whole, slices them on the way in and gathers them on the way
+ * out. */
 #include <inttypes.h>
 
 #include "hlo/analysis/match.h"
@@ -15,37 +16,18 @@ static HloInstruction *refuse(HloBuilder *builder, Status status)
     return NULL;
 }
 
-static HloInstruction *cross_inner_border(HloBuilder *builder, HloInstruction *border,
-                                          bool is_entering)
+static HloInstruction *cross_inner_border(HloBuilder *builder, HloInstruction *border)
 {
-    HloInstruction *value = border->operands[0], *outside = is_entering ? value : border;
+    HloInstruction *value = border->operands[0];
     int count = builder->computation->module->partition_count;
     Sharding sharding;
-    Status status =
-        sharding_parse(builder->arena, outside->sharding, count, outside->shape.rank, &sharding);
+    Status status = spmd_border_sharding(builder->arena, border, count, &sharding);
     if (status_failed(status))
-        return refuse(builder,
-                      hlo_annotate_at(
-                          border->location,
-                          count == 1 ? "the program is for several devices, but is compiled for one"
-                                     : "a manual region",
-                          status));
-    Shape inside = (is_entering ? border : value)->shape;
-    if (!shape_equal(sharding_global_shape(builder->arena, sharding, inside), outside->shape)) {
-        sweep_refuse(builder, border,
-                     "its sharding does not cut the array into pieces of that shape");
-        return NULL;
-    }
-    if (is_entering) {
-        Sharding whole = sharding_whole(builder->arena, count, sharding.rank);
-        return reshard_into_terms(builder,
-                                  reshard_locally(builder, value, value->shape, whole, sharding),
-                                  sharding.terms);
-    }
-    value = reshard_add_terms(builder, value, sharding);
-    for (int d = 0; d < sharding.rank; d++)
-        value = reshard_gather(builder, value, sharding, d);
-    return value;
+        return refuse(builder, status);
+    Sharding whole = sharding_whole(builder->arena, count, sharding.rank);
+    whole.manual = sharding.manual;
+    return spmd_calls(border, SPMD_ENTER) ? reshard(builder, value, value->shape, whole, sharding)
+                                          : reshard(builder, value, border->shape, sharding, whole);
 }
 
 /* Folds the outermost dimension by neighbouring pairs, as an all-reduce does. */
@@ -165,8 +147,8 @@ static HloInstruction *expand_collective(HloBuilder *builder, HloInstruction *in
 
 static HloInstruction *expand(HloBuilder *builder, HloInstruction *instruction)
 {
-    if (spmd_calls(instruction, SPMD_ENTER) || spmd_calls(instruction, SPMD_LEAVE))
-        return cross_inner_border(builder, instruction, spmd_calls(instruction, SPMD_ENTER));
+    if (spmd_is_border(instruction))
+        return cross_inner_border(builder, instruction);
     return hlo_op_is(instruction->op, IS_COLLECTIVE) ? expand_collective(builder, instruction)
                                                      : NULL;
 }

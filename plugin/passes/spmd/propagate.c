@@ -1,197 +1,266 @@
 #include "passes/spmd/propagate.h"
 
-#include "hlo/analysis/dimension_map.h"
+#include "hlo/analysis/match.h"
+#include "passes/spmd/network.h"
 #include "passes/spmd/reshard.h"
 #include "passes/spmd/steps.h"
 
-/* Two arrays, some of whose dimensions should be split alike. */
-typedef struct {
-    Sharding *from, *to;
-    Shape from_shape, to_shape;
-    const int *targets; /* by dimension of `from`; NULL if `to` is a reshape or a copy of it */
-} Link;
-
 typedef struct {
     Arena *arena;
-    int partition_count;
-    Sharding ****leaves;
-    VECTOR(Link) links;
+    const HloModule *module;
+    Decision **decisions;
+    Network network;
+    const Split *all_manual;
 } Propagation;
 
-static Sharding **open_shardings(const Propagation *propagation, Shape shape)
+static NetworkNode *node_of(Sharding *sharding)
 {
-    Shape flat = shape_flatten(propagation->arena, shape);
-    Sharding **leaves = ARENA_ARRAY(propagation->arena, Sharding *, flat.rank);
+    return (NetworkNode *)sharding;
+}
+
+/* A token says nothing but "afterwards", which each partition can say for itself. */
+static Sharding **open_shardings(const Propagation *propagation, Shape tree, const Split *manual)
+{
+    Arena *arena = propagation->arena;
+    Shape flat = shape_flatten(arena, tree);
+    Sharding **leaves = ARENA_ARRAY(arena, Sharding *, flat.rank);
     for (int i = 0; i < flat.rank; i++) {
-        leaves[i] = ARENA_NEW(propagation->arena, Sharding);
-        *leaves[i] =
-            sharding_whole(propagation->arena, propagation->partition_count, flat.elements[i].rank);
-        leaves[i]->open = ~flat.elements[i].bounded;
+        NetworkNode *node = ARENA_NEW(arena, NetworkNode);
+        Shape shape = node->shape = flat.elements[i];
+        node->sharding = sharding_whole(arena, propagation->module->partition_count, shape.rank);
+        node->sharding.manual = shape_is_array(shape) ? manual : NULL;
+        node->sharding.open = shape.bounded || match_empty(shape) ? 0 : UINT64_MAX;
+        leaves[i] = &node->sharding;
     }
     return leaves;
 }
 
-static void link_leaves(Propagation *propagation, Shape shape, Sharding **from, Sharding **to)
+static void link_leaves(Propagation *propagation, Shape tree, Sharding **a, Sharding **b)
 {
-    Shape flat = shape_flatten(propagation->arena, shape);
-    for (int i = 0; i < flat.rank; i++)
-        if (flat.elements[i].rank > 0 && from[i] != to[i])
-            VECTOR_PUSH(propagation->arena, &propagation->links,
-                        (Link){from[i], to[i], flat.elements[i], flat.elements[i]});
+    for (int i = 0, count = shape_leaf_count(tree); i < count; i++)
+        network_link_alike(&propagation->network, node_of(a[i]), node_of(b[i]));
 }
 
-static void link_operands(Propagation *propagation, const HloInstruction *instruction,
-                          Sharding ***values)
+static const Split *unite(const Propagation *propagation, const Split *a, const Split *b)
 {
-    Arena *arena = propagation->arena;
-    DimensionMap map = dimension_map(arena, instruction);
-    if (!map.targets && instruction->op != HLO_RESHAPE)
-        return;
-    Shape flat = shape_flatten(arena, instruction->shape);
+    return !a || !b || a == b ? (a ? a : b) : split_union(propagation->arena, a, b);
+}
+
+static bool belongs_in_region(const HloInstruction *instruction)
+{
+    return instruction->op == HLO_PARTITION_ID || spmd_is_marked_manual(instruction) ||
+           (hlo_op_is(instruction->op, IS_COLLECTIVE) &&
+            instruction->attributes.collective->channel > 0);
+}
+
+/* XLA may leave a region's ops among the others, so what comes from a region is in it. */
+static const Split *find_manual(const Propagation *propagation, const HloInstruction *instruction,
+                                const Decision *decisions, const Split *manual)
+{
+    const HloSharding *own = instruction->sharding;
+    if (own && own->kind == HLO_SHARDING_MANUAL)
+        return propagation->all_manual;
+    if (own && own->tiles.partition_count == propagation->module->partition_count)
+        manual = unite(propagation, manual, own->tiles.manual);
+    if (spmd_calls(instruction, SPMD_LEAVE))
+        return manual;
     for (int i = 0; i < instruction->operand_count; i++) {
         const HloInstruction *operand = instruction->operands[i];
-        for (int leaf = 0; leaf < flat.rank && operand->shape.rank > 0; leaf++)
-            VECTOR_PUSH(arena, &propagation->links,
-                        (Link){values[operand->id][0], values[instruction->id][leaf],
-                               operand->shape, flat.elements[leaf],
-                               map.targets ? map.targets[i] : NULL});
+        for (int leaf = 0, count = shape_leaf_count(operand->shape); leaf < count; leaf++)
+            manual = unite(propagation, manual, decisions[operand->id].leaves[leaf]->manual);
     }
+    if (!manual && spmd_involves(instruction, belongs_in_region) &&
+        !spmd_involves(instruction, spmd_needs_partitioner))
+        return propagation->all_manual;
+    return manual;
 }
 
-/* A constraint may cut a dimension unevenly. We leave that dimension whole. */
+/* Only a constraint must have a sharding that can be read. On another op it is a hint. */
 static Status read_constraint(const Propagation *propagation, const HloInstruction *instruction,
                               Sharding *sharding)
 {
-    TRY(hlo_annotate(instruction, sharding_parse(propagation->arena, instruction->sharding,
-                                                 propagation->partition_count,
-                                                 instruction->shape.rank, sharding)));
-    for (int d = 0; d < sharding->rank; d++) {
-        if (instruction->shape.dims[d] % split_count(sharding->dims[d])) {
-            sharding->dims[d] = NULL;
-            sharding->copies = NULL;
+    Sharding given;
+    Status status = hlo_sharding_fit(propagation->arena, instruction->sharding,
+                                     sharding->partition_count, sharding->rank, &given);
+    if (status_failed(status) && instruction->op != HLO_COPY) {
+        status_free(status);
+        return STATUS_OK;
+    }
+    TRY(hlo_annotate(instruction, status));
+    if (sharding->manual || given.manual)
+        given.copies = NULL;
+    given.manual = sharding->manual;
+    if (!instruction->shape.bounded && sharding_is_valid(propagation->arena, given))
+        *sharding = given;
+    return STATUS_OK;
+}
+
+/* An op whose result is to be unreduced should be cut so that it makes those very terms. */
+static void ask_for_terms(const Propagation *propagation, const Decision *producer, Sharding wanted)
+{
+    Sharding sharding = *producer->leaves[0];
+    sharding.terms = wanted.terms;
+    sharding.copies = NULL;
+    if (wanted.terms && producer->factors.array_count &&
+        sharding_is_valid(propagation->arena, sharding))
+        *producer->leaves[0] = sharding;
+}
+
+static Status visit(Propagation *propagation, const HloComputation *computation,
+                    const Split *manual, Sharding **parameters, Sharding **results);
+
+static Status visit_callees(Propagation *propagation, const HloInstruction *instruction,
+                            const Decision *decisions)
+{
+    const Decision *own = &decisions[instruction->id];
+    if (instruction->op == HLO_WHILE) {
+        for (int i = 0, count = shape_leaf_count(instruction->shape); i < count; i++)
+            node_of(own->leaves[i])->is_loop_state = true;
+        link_leaves(propagation, instruction->shape, decisions[instruction->operands[0]->id].leaves,
+                    own->leaves);
+        TRY(visit(propagation, instruction->callees[0], own->manual, own->leaves, NULL));
+        return visit(propagation, instruction->callees[1], own->manual, own->leaves, own->leaves);
+    }
+    HloInstruction *const *argument = instruction->operands + (instruction->op == HLO_CONDITIONAL);
+    for (int c = 0; c < instruction->callee_count; c++) {
+        const HloComputation *callee = instruction->callees[c];
+        Sharding **parameters = open_shardings(
+            propagation, hlo_parameter_shapes(propagation->arena, callee), own->manual);
+        for (int i = 0, leaf = 0; i < callee->parameters.count; i++, argument++) {
+            link_leaves(propagation, (*argument)->shape, decisions[(*argument)->id].leaves,
+                        parameters + leaf);
+            leaf += shape_leaf_count((*argument)->shape);
         }
+        TRY(visit(propagation, callee, own->manual, parameters, own->leaves));
     }
     return STATUS_OK;
 }
 
-static Status visit(Propagation *propagation, const HloComputation *computation,
-                    Sharding **parameters, Sharding **results);
-
-static Status visit_instruction(Propagation *propagation, const HloInstruction *instruction,
-                                Sharding ***values)
+static Status link_border(Propagation *propagation, const HloInstruction *border,
+                          Decision *decisions)
 {
-    Sharding **own = values[instruction->id] = open_shardings(propagation, instruction->shape);
+    Decision *own = &decisions[border->id];
+    Sharding *sides[] = {decisions[border->operands[0]->id].leaves[0], own->leaves[0]};
+    bool is_entering = spmd_calls(border, SPMD_ENTER);
+    Sharding *outside = sides[!is_entering], *inside = sides[is_entering];
+    if (outside->manual && outside->manual->count == outside->partition_count)
+        return STATUS_OK;
+    TRY(spmd_border_sharding(propagation->arena, border, outside->partition_count, &own->border));
+    own->border.manual = outside->manual;
+    if (!sharding_is_valid(propagation->arena, own->border))
+        return hlo_error(border, CODE_INVALID_ARGUMENT, "it uses an axis that is manual already");
+    network_link_border(&propagation->network, &own->border, node_of(outside), node_of(inside));
+    return STATUS_OK;
+}
+
+/* If a loop takes small slices of an array, it is quicker to gather that once than to meet for
+ * each. */
+static void keep_scanned_whole(const HloInstruction *slice, NetworkNode *operand)
+{
+    for (int d = 0; operand->is_loop_state && d < slice->shape.rank; d++)
+        if (slice->shape.dims[d] < operand->shape.dims[d] &&
+            shape_byte_size(slice->shape) < MEETING_COST)
+            operand->sharding.open &= ~(UINT64_C(1) << d);
+}
+
+static void link_op(Propagation *propagation, const HloInstruction *instruction,
+                    Decision *decisions)
+{
+    Decision *own = &decisions[instruction->id];
+    if (instruction->op == HLO_RESHAPE) {
+        link_leaves(propagation, instruction->shape, decisions[instruction->operands[0]->id].leaves,
+                    own->leaves);
+        return;
+    }
+    own->factors = factors_of(propagation->arena, instruction, propagation->module);
+    int operands = instruction->operand_count, count = own->factors.array_count;
+    NetworkNode **nodes = ARENA_ARRAY(propagation->arena, NetworkNode *, count);
+    for (int i = 0; i < count; i++)
+        nodes[i] = node_of(i < operands ? decisions[instruction->operands[i]->id].leaves[0]
+                                        : own->leaves[i - operands]);
+    if (count && instruction->op == HLO_DYNAMIC_SLICE)
+        keep_scanned_whole(instruction, nodes[0]);
+    network_link_op(&propagation->network, instruction->op, &own->factors, nodes);
+}
+
+/* The leaves of a tuple are those of its elements. */
+static bool pass_on_leaves(Arena *arena, const HloInstruction *instruction, Decision *decisions)
+{
+    Sharding ***own = &decisions[instruction->id].leaves;
     HloInstruction *const *operands = instruction->operands;
-    switch (instruction->op) {
-    case HLO_TUPLE:
+    if (instruction->op == HLO_GET_TUPLE_ELEMENT) {
+        *own = decisions[operands[0]->id].leaves +
+               shape_first_leaf(operands[0]->shape, instruction->attributes.index);
+    } else if (instruction->op == HLO_TUPLE || instruction->op == HLO_OPT_BARRIER ||
+               (instruction->op == HLO_COPY && shape_is_tuple(instruction->shape))) {
+        Sharding **next = *own =
+            ARENA_ARRAY(arena, Sharding *, shape_leaf_count(instruction->shape));
         for (int i = 0; i < instruction->operand_count; i++)
             for (int leaf = 0, count = shape_leaf_count(operands[i]->shape); leaf < count; leaf++)
-                *own++ = values[operands[i]->id][leaf];
-        return STATUS_OK;
-    case HLO_GET_TUPLE_ELEMENT:
-        values[instruction->id] =
-            values[operands[0]->id] +
-            shape_first_leaf(instruction->operands[0]->shape, instruction->attributes.index);
-        return STATUS_OK;
-    case HLO_OPT_BARRIER: values[instruction->id] = values[operands[0]->id]; return STATUS_OK;
-    case HLO_WHILE:
-        link_leaves(propagation, instruction->shape, values[operands[0]->id], own);
-        TRY(visit(propagation, instruction->callees[0], own, NULL));
-        return visit(propagation, instruction->callees[1], own, own);
-    case HLO_CONDITIONAL:
-        for (int i = 0; i < instruction->callee_count; i++)
-            TRY(visit(propagation, instruction->callees[i], values[operands[i + 1]->id], own));
-        return STATUS_OK;
-    default: break;
+                *next++ = decisions[operands[i]->id].leaves[leaf];
     }
-    if (spmd_calls(instruction, SPMD_CONSTRAINT) &&
-        shape_equal(instruction->shape, operands[0]->shape)) {
-        link_leaves(propagation, instruction->shape, values[operands[0]->id], own);
-        return read_constraint(propagation, instruction, own[0]);
-    }
-    if (spmd_calls(instruction, SPMD_LEAVE))
-        return read_constraint(propagation, instruction, own[0]);
-    link_operands(propagation, instruction, values);
+    return *own != NULL;
+}
+
+static Status visit_instruction(Propagation *propagation, const HloInstruction *instruction,
+                                const Split *context, Decision *decisions)
+{
+    Decision *own = &decisions[instruction->id];
+    if (pass_on_leaves(propagation->arena, instruction, decisions))
+        return STATUS_OK;
+    own->manual = spmd_has_target(instruction, SPMD_PIECE)
+                      ? propagation->all_manual
+                      : find_manual(propagation, instruction, decisions, context);
+    own->leaves = open_shardings(propagation, instruction->shape, own->manual);
+    if (!sharding_is_valid(propagation->arena,
+                           (Sharding){propagation->module->partition_count, .manual = own->manual}))
+        return hlo_error(instruction, CODE_INVALID_ARGUMENT, "it mixes unrelated manual regions");
+    /* Any piece of a constant is free, so it need not tie its users together. */
+    if (match_known(instruction))
+        own->leaves[0]->open = 0;
+    if (instruction->sharding && shape_is_array(instruction->shape))
+        TRY(read_constraint(propagation, instruction, own->leaves[0]));
+    if (instruction->op == HLO_COPY)
+        ask_for_terms(propagation, &decisions[instruction->operands[0]->id], *own->leaves[0]);
+
+    if (spmd_is_border(instruction))
+        return link_border(propagation, instruction, decisions);
+    if (split_count(own->manual) == propagation->module->partition_count)
+        return STATUS_OK;
+    if (match_control_flow(instruction) || instruction->op == HLO_CALL)
+        return visit_callees(propagation, instruction, decisions);
+    link_op(propagation, instruction, decisions);
     return STATUS_OK;
 }
 
 static Status visit(Propagation *propagation, const HloComputation *computation,
-                    Sharding **parameters, Sharding **results)
+                    const Split *manual, Sharding **parameters, Sharding **results)
 {
-    Sharding ***values = propagation->leaves[computation->id] =
-        ARENA_ARRAY(propagation->arena, Sharding **, computation->instructions.count);
+    Decision *decisions = propagation->decisions[computation->id] =
+        ARENA_ARRAY(propagation->arena, Decision, computation->instructions.count);
     for (int i = 0; i < computation->parameters.count; i++) {
-        values[computation->parameters.at[i]->id] = parameters;
+        decisions[computation->parameters.at[i]->id].leaves = parameters;
         parameters += shape_leaf_count(computation->parameters.at[i]->shape);
     }
     for (int i = 0; i < computation->instructions.count; i++)
-        if (!values[i])
-            TRY(visit_instruction(propagation, computation->instructions.at[i], values));
+        if (computation->instructions.at[i]->op != HLO_PARAMETER)
+            TRY(visit_instruction(propagation, computation->instructions.at[i], manual, decisions));
+    const HloInstruction *root = computation->root;
     if (results)
-        link_leaves(propagation, computation->root->shape, values[computation->root->id], results);
+        link_leaves(propagation, root->shape, decisions[root->id].leaves, results);
     return STATUS_OK;
-}
-
-/* An open dimension takes a split that suits its size and the other dimensions, and that only cuts
- * further the pieces that it has. */
-static bool offer(Arena *arena, Sharding *sharding, Shape shape, int dimension, const Split *split)
-{
-    const Split *old = sharding->dims[dimension];
-    if (split_count(split) <= split_count(old) || !(sharding->open >> dimension & 1) ||
-        shape.dims[dimension] % split->count || split->count % split_count(old) ||
-        !split_equal(split_major(arena, split, split_count(old)), old))
-        return false;
-    sharding->dims[dimension] = split;
-    bool is_valid = sharding_is_valid(arena, *sharding);
-    sharding->dims[dimension] = is_valid ? split : old;
-    sharding->copies = is_valid ? NULL : sharding->copies;
-    return is_valid;
-}
-
-static bool follow(Arena *arena, const Link *link, bool is_forward)
-{
-    Sharding *source = is_forward ? link->from : link->to,
-             *target = is_forward ? link->to : link->from;
-    Shape shape = is_forward ? link->to_shape : link->from_shape;
-    if (sharding_piece_count(*source) == 1)
-        return false;
-    bool changed = false;
-    if (!link->targets) {
-        Shape other = is_forward ? link->from_shape : link->to_shape;
-        Sharding offered = shape_same_dims(shape, other)
-                               ? *source
-                               : sharding_reshape(arena, *source, other, shape);
-        for (int d = 0; d < shape.rank; d++)
-            changed |= offer(arena, target, shape, d, offered.dims[d]);
-    }
-    for (int d = 0; link->targets && d < link->from_shape.rank; d++) {
-        int mapped = link->targets[d];
-        if (mapped != UNMAPPED && mapped < SUMMED)
-            changed |= offer(arena, target, shape, is_forward ? mapped : d,
-                             source->dims[is_forward ? d : mapped]);
-    }
-    return changed;
-}
-
-static bool follow_all(const Propagation *propagation, bool is_forward)
-{
-    bool changed = false;
-    for (int i = 0, count = propagation->links.count; i < count; i++)
-        changed |= follow(propagation->arena,
-                          &propagation->links.at[is_forward ? i : count - 1 - i], is_forward);
-    return changed;
 }
 
 static void answer_inspections(const Propagation *propagation, const HloComputation *computation)
 {
-    Sharding ***values = propagation->leaves[computation->id];
-    for (int i = 0; values && i < computation->instructions.count; i++) {
+    const Decision *decisions = propagation->decisions[computation->id];
+    for (int i = 0; decisions && i < computation->instructions.count; i++) {
         HloInstruction *question = computation->instructions.at[i];
         if (!spmd_calls(question, SPMD_INSPECT))
             continue;
-        Sharding answer = *values[question->operands[0]->id][0];
+        Sharding answer = *decisions[question->operands[0]->id].leaves[0];
         answer.open = 0;
-        question->sharding = sharding_string(computation->module->arena, answer);
+        question->sharding = hlo_sharding_tiled(computation->module->arena, answer);
         question->operand_count = 0;
     }
 }
@@ -199,20 +268,17 @@ static void answer_inspections(const Propagation *propagation, const HloComputat
 static Status read_ports(const Propagation *propagation, Shape tree, const HloPort *ports,
                          bool is_open, Sharding ***out_shardings)
 {
-    Shape flat = shape_flatten(propagation->arena, tree);
-    Sharding **shardings = *out_shardings = open_shardings(propagation, tree);
-    for (int i = 0; i < flat.rank; i++) {
-        const char *text = ports[i].sharding;
-        if (!text || !shape_is_array(flat.elements[i])) {
-            shardings[i]->open = is_open ? shardings[i]->open : 0;
-            continue;
-        }
-        TRY(sharding_parse(propagation->arena, text, propagation->partition_count,
-                           flat.elements[i].rank, shardings[i]));
-        if (shardings[i]->is_manual || !sharding_divides(*shardings[i], flat.elements[i]))
-            return status_error(CODE_UNIMPLEMENTED,
-                                "the sharding %s does not cut %s into equal pieces", text,
-                                shape_string(propagation->arena, flat.elements[i]));
+    Sharding **shardings = *out_shardings = open_shardings(propagation, tree, NULL);
+    for (int i = 0, count = shape_leaf_count(tree); i < count; i++) {
+        NetworkNode *node = node_of(shardings[i]);
+        uint64_t may_open = node->sharding.open;
+        node->must_divide = true;
+        if (ports[i].sharding && shape_is_array(node->shape))
+            TRY(hlo_sharding_fit(propagation->arena, ports[i].sharding,
+                                 node->sharding.partition_count, node->shape.rank, shardings[i]));
+        node->sharding.open &= ports[i].sharding || is_open ? may_open : 0;
+        if (node->sharding.manual)
+            return status_error(CODE_UNIMPLEMENTED, "a parameter or a result cannot be manual");
     }
     return STATUS_OK;
 }
@@ -221,18 +287,18 @@ Status spmd_propagate(Arena *arena, const HloModule *module, const Grid *grid,
                       Shardings *out_shardings)
 {
     const HloComputation *entry = module->entry;
-    Propagation propagation = {arena, module->partition_count,
-                               ARENA_ARRAY(arena, Sharding ***, module->next_computation_id)};
-    *out_shardings = (Shardings){propagation.leaves};
+    Propagation propagation = {arena,
+                               module,
+                               ARENA_ARRAY(arena, Decision *, module->next_computation_id),
+                               {arena},
+                               split_all(arena, module->partition_count)};
+    *out_shardings = (Shardings){propagation.decisions};
     TRY(read_ports(&propagation, hlo_parameter_shapes(arena, entry), module->parameter_ports,
                    grid->may_shard_parameters, &out_shardings->parameters));
     TRY(read_ports(&propagation, entry->root->shape, module->result_ports, grid->may_shard_results,
                    &out_shardings->results));
-    TRY(visit(&propagation, entry, out_shardings->parameters, out_shardings->results));
-
-    /* Splits only ever grow finer, so this ends. */
-    while (follow_all(&propagation, true) || follow_all(&propagation, false))
-        continue;
+    TRY(visit(&propagation, entry, NULL, out_shardings->parameters, out_shardings->results));
+    network_settle(&propagation.network);
     for (int i = 0; i < module->computations.count; i++)
         answer_inspections(&propagation, module->computations.at[i]);
     return STATUS_OK;

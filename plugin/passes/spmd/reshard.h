@@ -1,30 +1,37 @@
 /* Builds the instructions that take an array from one sharding to another. Each `shape` is that of
- * the whole array, and each `value` is a partition's piece. */
+ * the whole array, and each `value` is a partition's piece. Nothing passes between the manual
+ * groups of the sharding that a value has. */
 #pragma once
 
-#include "hlo/build/builder.h"
+#include "hlo/collective.h"
 #include "hlo/sharding/sharding.h"
 
-/* Whether each partition's piece under `to` lies inside its piece under `from`. */
-bool reshard_is_local(Sharding from, Sharding to);
-/* Takes that smaller piece. */
-HloInstruction *reshard_locally(HloBuilder *builder, HloInstruction *value, Shape shape,
-                                Sharding from, Sharding to);
-/* Fetches the new piece from those who have it. NULL stands for the whole array, on the leader
- * alone. The two have the same terms. */
-HloInstruction *reshard_across(HloBuilder *builder, HloInstruction *value, Shape shape,
-                               const Sharding *from, const Sharding *to);
+/* Devices take about as long to meet as to pass this many bytes. */
+enum { MEETING_COST = 16 << 10 };
 
-/* Adds up the terms of `sharding`, or folds them with another reducer. */
-HloInstruction *reshard_add_terms(HloBuilder *builder, HloInstruction *value, Sharding sharding);
+/* By a slice, a reduce-scatter, an all-reduce, an all-gather or a permute, where those do exactly
+ * what is needed. Any other exchange is one reshard op, which is an all-to-all of boxes. */
+HloInstruction *reshard(HloBuilder *builder, HloInstruction *value, Shape shape, Sharding from,
+                        Sharding to);
+/* Roughly how many bytes a partition receives in that, with a charge for having to meet. */
+double reshard_cost(Arena *scratch, Shape shape, Sharding from, Sharding to);
+
+/* Folds the terms of `sharding` with a reducer that need not be a sum. */
 HloInstruction *reshard_fold_terms(HloBuilder *builder, HloInstruction *value, Sharding sharding,
                                    HloComputation *reducer);
-/* The reverse of adding: the first term is the value, and the others are zero. */
+/* The reverse of adding terms: the first is the value, and the others are zero. */
 HloInstruction *reshard_into_terms(HloBuilder *builder, HloInstruction *value, const Split *terms);
-/* Joins the pieces along one dimension, among partitions that are alike in all else. */
-HloInstruction *reshard_gather(HloBuilder *builder, HloInstruction *value, Sharding sharding,
-                               int dimension);
+/* Joins, along `dimension`, the values of the partitions that differ only in `split`, of which
+ * `others` knows nothing. */
+HloInstruction *reshard_gather(HloBuilder *builder, HloInstruction *value, Sharding others,
+                               const Split *split, int dimension);
 
-/* As much of `sharding` as a reshape keeps. If that is all of its pieces, each is reshaped alone.
- */
-Sharding sharding_reshape(Arena *arena, Sharding sharding, Shape from, Shape to);
+/* Those sets of partitions, each in the order of its pieces. */
+IntList reshard_lines(Arena *arena, Sharding others, const Split *split);
+/* The same, as the groups of a collective. */
+HloCollective reshard_groups(const HloBuilder *builder, Sharding others, const Split *split);
+
+/* The entry for the running partition's piece, as an s64 scalar. */
+HloInstruction *own_entry(HloBuilder *builder, const Split *split, const int64_t *by_piece);
+/* The number of its piece, times `step`. */
+HloInstruction *own_offset(HloBuilder *builder, const Split *split, int64_t step);

@@ -4,10 +4,11 @@
  * of a replica each hold a piece of its arrays, as hlo/sharding/sharding.h describes. One program
  * for all of them is SPMD: a single program on multiple data.
  *
- * A manual region (shard_map, pmap) is that already. Outside them, an op runs on the pieces if they
- * are all that it needs. Any other op runs once, on partition 0, the leader, which gathers its
- * operands and deals out its results. The other partitions then get a program of their own, the
- * follower's, which lacks those ops but has the same collectives in the same order. */
+ * A manual region (shard_map, pmap) is that already, along its manual axes. For the rest:
+ * - factors.h says along which dimensions each op can be cut;
+ * - propagate.h spreads the program's shardings along those, to every value;
+ * - rebuild/ builds each op on pieces, cut in the way that moves the least. An op that
+ *   cannot be cut gets whole operands and runs on every device, or on one if it has an effect. */
 #pragma once
 
 #include "passes/pipeline.h"
@@ -21,7 +22,5 @@ typedef struct {
 } Grid;
 
 /* Takes a verified module, before passes_prepare(). Afterwards the entry takes and gives pieces,
- * the ports of a divided program say which, and no reduce-scatter is left. `*out_has_leader` tells
- * whether `for_follower` makes a difference. */
-Status spmd_prepare(HloModule *module, const Grid *grid, bool for_follower,
-                    const PassObserver *observer, bool *out_has_leader);
+ * the ports of a divided program say which, and no reduce-scatter is left. */
+Status spmd_prepare(HloModule *module, const Grid *grid, const PassObserver *observer);

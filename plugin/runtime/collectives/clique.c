@@ -91,8 +91,6 @@ static Status start_participant(Executable *executable, Participant *participant
     run->options.replica = (uint32_t)(participant->place / partition_count);
     run->options.partition = (uint32_t)(participant->place % partition_count);
     run->options.stream = NULL;
-    if (run->options.partition > 0 && executable->follower)
-        executable = executable->follower;
     if (!needs_order(participant->clique))
         return executable_run(executable, device, argument_count, run->arguments, &run->options,
                               run->results, run->done);

@@ -1,5 +1,6 @@
 #include "runtime/collectives/collective.h"
 
+#include "base/integer.h"
 #include "base/table.h"
 #include "hlo/analysis/match.h"
 #include "hlo/collective.h"
@@ -47,13 +48,71 @@ static uint64_t sign(const HloInstruction *instruction, IntList groups)
         hash = hash_combine(hash, match_reducer_op(instruction->callees[0]));
     hash = hash_combine(hash_combine(hash, (uint64_t)attributes->dimension),
                         (uint64_t)instruction->operand_count);
-    /* The leader's arrays in a reshard are not the followers'. */
     for (int i = 0; i < instruction->operand_count; i++) {
         const HloInstruction *operand = instruction->operands[i];
-        hash = hash_combine(is_reshard ? hash : hash_list(hash, hlo_dims(operand)),
-                            operand->shape.type);
+        hash = hash_combine(hash_list(hash, hlo_dims(operand)), operand->shape.type);
     }
     return hash;
+}
+
+static int64_t find_root(int64_t *parents, int64_t partition)
+{
+    while (parents[partition] != partition)
+        partition = parents[partition] = parents[parents[partition]];
+    return partition;
+}
+
+/* Only the partitions that a reshard's moves connect need wait for each other. In a manual region,
+ * the others may be in another branch. Returns each one's position in its group. */
+static const int *follow_moves(Arena *arena, IntList moves, const HloModule *module,
+                               IntList *groups)
+{
+    int count = module->partition_count;
+    int64_t *parents = ARENA_ARRAY(arena, int64_t, count);
+    for (int i = 0; i < count; i++)
+        parents[i] = i;
+    for (IntList move; rows_next(&moves, &move);) {
+        if (max_int(move.at[MOVE_SOURCE], move.at[MOVE_TARGET]) >= count)
+            continue;
+        int64_t root = find_root(parents, move.at[MOVE_TARGET]);
+        parents[find_root(parents, move.at[MOVE_SOURCE])] = root;
+    }
+    int *positions = ARENA_ARRAY(arena, int, count);
+    for (int first = 0; first < module->replica_count * count; first += count) {
+        RowsBuilder *members = ARENA_ARRAY(arena, RowsBuilder, count);
+        for (int i = 0; i < count; i++) {
+            RowsBuilder *group = &members[find_root(parents, i)];
+            positions[i] = group->count;
+            VECTOR_PUSH(arena, group, first + i);
+        }
+        for (int i = 0; i < count; i++) {
+            const RowsBuilder *group = &members[find_root(parents, i)];
+            groups[first + i] = (IntList){group->count, group->at};
+        }
+    }
+    return positions;
+}
+
+/* The boxes that land in one result do not overlap. */
+static const bool *find_gaps(Arena *arena, const HloInstruction *reshard, int partition_count)
+{
+    int arrays = reshard->operand_count;
+    size_t count = (size_t)partition_count * (size_t)arrays;
+    int64_t *filled = ARENA_ARRAY(arena, int64_t, count);
+    for (IntList rest = reshard->attributes.collective->rows, move; rows_next(&rest, &move);) {
+        int64_t volume = 1;
+        for (int i = MOVE_BOX + 2; i < move.count; i += 3)
+            volume = capped_product(volume, move.at[i]);
+        if (move.at[MOVE_TARGET] >= partition_count)
+            continue;
+        int64_t *sum = &filled[move.at[MOVE_TARGET] * arrays + move.at[MOVE_ARRAY]];
+        *sum = min_int(*sum + volume, MAX_ELEMENT_COUNT);
+    }
+    bool *has_gap = ARENA_ARRAY(arena, bool, count);
+    for (size_t i = 0; i < count; i++)
+        has_gap[i] =
+            filled[i] < shape_element_count(match_result_shape(reshard, (int)(i % arrays)));
+    return has_gap;
 }
 
 Status collective_link(Arena *arena, const HloModule *module, const HloInstruction *instruction,
@@ -82,19 +141,29 @@ Status collective_link(Arena *arena, const HloModule *module, const HloInstructi
     };
     if (instruction->op == HLO_ALL_REDUCE)
         collective.combiner = combiner_for(instruction->callees[0]);
+    if (instruction->op == HLO_RESHARD) {
+        collective.partition_count = module->partition_count;
+        collective.positions = follow_moves(arena, collective.moves, module, groups);
+        collective.has_gap = find_gaps(arena, instruction, module->partition_count);
+    }
     *out_collective = ARENA_COPY(arena, &collective, 1);
+    return STATUS_OK;
+}
+
+Status collective_clear(const Device *device, Literal array)
+{
+    int64_t size = shape_byte_size(array.shape);
+    if (size > 0 && device->accelerator)
+        return device->accelerator->clear(device, array.data, size);
+    if (size > 0)
+        memset(array.data, 0, (size_t)size);
     return STATUS_OK;
 }
 
 Status collective_clear_results(const Collective *collective, const Device *device,
                                 const Literal *arrays)
 {
-    for (int i = collective->array_count; i < 2 * collective->array_count; i++) {
-        int64_t size = shape_byte_size(arrays[i].shape);
-        if (size > 0 && device->accelerator)
-            TRY(device->accelerator->clear(device, arrays[i].data, size));
-        else if (size > 0)
-            memset(arrays[i].data, 0, (size_t)size);
-    }
+    for (int i = collective->array_count; i < 2 * collective->array_count; i++)
+        TRY(collective_clear(device, arrays[i]));
     return STATUS_OK;
 }

@@ -14,7 +14,11 @@ typedef struct {
      * of a group sends to the next, and the last to the first if `is_ring`. */
     const IntList *groups;
     const bool *is_ring;
+    /* These four are a reshard's. */
     IntList moves;
+    int partition_count;
+    const int *positions; /* by partition: where it is in its group */
+    const bool *has_gap;  /* by partition and array: whether the moves leave some of it unfilled */
     Combiner combiner;
     uint64_t signature; /* equal for those that can meet, even across processes */
 } Collective;
@@ -51,6 +55,7 @@ static inline const GlobalDevice *rendezvous_device(const Rendezvous *rendezvous
 Status rendezvous_reduce(const Rendezvous *rendezvous);
 Status rendezvous_move(const Rendezvous *rendezvous);
 
-/* Gives zeros to a device that is sent nothing. */
+/* These give zeros to a device that is sent nothing. */
+Status collective_clear(const Device *device, Literal array);
 Status collective_clear_results(const Collective *collective, const Device *device,
                                 const Literal *arrays);

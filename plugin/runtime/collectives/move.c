@@ -128,14 +128,18 @@ static Status carry_out(BoxMover *mover, const BoxMove *move)
 static Status visit_listed(BoxMover *mover)
 {
     const Rendezvous *rendezvous = mover->rendezvous;
+    const Collective *collective = rendezvous->collective;
     BoxMove move;
-    for (IntList rest = rendezvous->collective->moves, row; rows_next(&rest, &row);) {
-        if (max_int(row.at[MOVE_SOURCE], row.at[MOVE_TARGET]) >= rendezvous->group.count)
+    for (IntList rest = collective->moves, row; rows_next(&rest, &row);) {
+        if (max_int(row.at[MOVE_SOURCE], row.at[MOVE_TARGET]) >= collective->partition_count)
             return status_error(CODE_INVALID_ARGUMENT,
                                 "a move names a partition that there is not");
+        int source = move.positions[SOURCE] = collective->positions[row.at[MOVE_SOURCE]];
+        if (source >= rendezvous->group.count ||
+            rendezvous->group.at[source] % collective->partition_count != row.at[MOVE_SOURCE])
+            continue;
+        move.positions[TARGET] = collective->positions[row.at[MOVE_TARGET]];
         move.array = (int)row.at[MOVE_ARRAY];
-        move.positions[SOURCE] = (int)row.at[MOVE_SOURCE];
-        move.positions[TARGET] = (int)row.at[MOVE_TARGET];
         move.rank = (row.count - MOVE_BOX) / 3;
         for (int d = 0; d < move.rank; d++) {
             const int64_t *numbers = row.at + MOVE_BOX + 3 * d;
@@ -217,8 +221,23 @@ static Status move_by_messages(MessageBatch *batch)
     return status;
 }
 
+static Status clear_gaps(const Rendezvous *rendezvous)
+{
+    const Collective *collective = rendezvous->collective;
+    for (int position = 0; position < rendezvous->group.count; position++) {
+        const GlobalDevice *device = rendezvous_device(rendezvous, position);
+        int64_t partition = rendezvous->group.at[position] % collective->partition_count;
+        for (int i = 0; device->local && i < collective->array_count; i++)
+            if (collective->has_gap[partition * collective->array_count + i])
+                TRY(collective_clear(device->local, device->arrays[collective->array_count + i]));
+    }
+    return STATUS_OK;
+}
+
 Status rendezvous_move(const Rendezvous *rendezvous)
 {
+    if (rendezvous->collective->op == HLO_RESHARD)
+        TRY(clear_gaps(rendezvous));
     const GlobalDevice *first = rendezvous_device(rendezvous, 0);
     if (rendezvous->collective->op == HLO_COLLECTIVE_PERMUTE && !rendezvous->is_ring &&
         first->local)

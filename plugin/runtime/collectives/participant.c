@@ -161,9 +161,7 @@ static Status reason_to_give_up(const Participant *participant, IntList group, b
             CODE_FAILED_PRECONDITION,
             "device %d is waiting in another collective (%s), and neither can go on",
             device_id(absent), hlo_op_name(absent->awaited->op));
-    /* The leader of a sharded program may compute for as long as it would on one device. */
-    if (is_overdue && !(participant->awaited->op == HLO_RESHARD &&
-                        count_participants(clique, PARTICIPANT_COMPUTING) > 0))
+    if (is_overdue)
         return status_error(CODE_DEADLINE_EXCEEDED,
                             "device %d did not arrive within %d s: it is stuck, or else "
                             "XLA_EXEC_TIMEOUT is too short",

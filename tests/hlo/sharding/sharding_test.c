@@ -4,14 +4,15 @@
 
 static Status try_parse(const char *text, Sharding *out_sharding)
 {
-    return sharding_parse(test_arena(), text, 4, 2, out_sharding);
+    return hlo_sharding_fit(test_arena(), hlo_sharding_parse(test_arena(), text), 4, 2,
+                            out_sharding);
 }
 
 static const char *respelled(const char *text)
 {
     Sharding sharding;
     ASSERT_OK(try_parse(text, &sharding));
-    return sharding_string(test_arena(), sharding);
+    return hlo_sharding_string(test_arena(), hlo_sharding_tiled(test_arena(), sharding));
 }
 
 Test(sharding, a_named_sharding_is_read_as_its_tiles)
@@ -29,7 +30,21 @@ Test(sharding, a_named_sharding_is_read_as_its_tiles)
 
     Sharding sharding;
     ASSERT_OK(try_parse("{mesh['a'=2,'b'=2], [], manual={'b'}}", &sharding));
-    cr_assert(sharding.is_manual && sharding.rank == 2 && sharding_piece_count(sharding) == 1);
+    cr_assert(split_count(sharding.manual) == 2 && sharding.rank == 2 &&
+              !sharding_is_tiled(sharding));
+}
+
+Test(sharding, is_printed_as_it_was_read)
+{
+    static const char *const texts[] = {
+        "{devices=[2,1,2]<=[4] last_tile_dims={manual}}",
+        "{devices=[1,2,2]0,2,1,3 last_tile_dims={unreduced, replicated}}",
+        "{{manual}, {maximal device=0}, {devices=[4]<=[4] open={0}}, {unknown}}",
+    };
+    for (int i = 0; i < COUNT_OF(texts); i++)
+        cr_expect_str_eq(
+            hlo_sharding_string(test_arena(), hlo_sharding_parse(test_arena(), texts[i])),
+            texts[i]);
 }
 
 Test(sharding, refuses_what_it_would_misread)

@@ -279,9 +279,7 @@ Test(hlo_proto, reads_a_named_sharding)
     Wire named = JOIN(nest(2, turned_mesh()), MESSAGE(3, number(2, 1)),
                       MESSAGE(3, MESSAGE(1, number(1, 0)), number(2, 1)), MESSAGE(5, number(1, 1)));
     HloModule *module = read_module(around("copy", MESSAGE(40, nest(14, named))));
-    Sharding sharding;
-    ASSERT_OK(sharding_parse(test_arena(), module->result_ports[0].sharding, 4, 2, &sharding));
-    cr_assert_str_eq(sharding_string(test_arena(), sharding),
+    cr_assert_str_eq(hlo_sharding_string(test_arena(), module->result_ports[0].sharding),
                      "{devices=[1,2,2]0,2,1,3 last_tile_dims={unreduced}}");
     ASSERT_WIRE_REFUSED(around("copy", MESSAGE(40, MESSAGE(14, named, number(8, 1)))),
                         "reduction_op");

@@ -1,6 +1,7 @@
 /* What the ops of StableHLO become. */
 #include "import/stablehlo/support.h"
 
+#include "hlo/sharding/sharding.h"
 #include "import/stablehlo/op_table.h"
 #include "passes/spmd/spmd.h"
 
@@ -253,7 +254,7 @@ static const char sharded_program[] =
 Test(stablehlo_convert, runs_collectives_on_one_device)
 {
     HloModule *module = imported(sharded_program);
-    ASSERT_OK(spmd_prepare(module, &(Grid){0}, false, NULL, &(bool){false}));
+    ASSERT_OK(spmd_prepare(module, &(Grid){0}, NULL));
     cr_assert_str_eq(results_of(module), "{0, 1}; {0, 0}");
 }
 
@@ -265,7 +266,7 @@ Test(stablehlo_convert, spells_a_sharding_as_xla_does)
                  "  func.func @main(%x: tensor<2x2xf32>\n"
                  "      {sdy.sharding = #sdy.sharding<@mesh, [{?}, {\"y\"}]>}) { return }\n"
                  "}\n");
-    cr_assert_str_eq(module->parameter_ports[0].sharding,
+    cr_assert_str_eq(hlo_sharding_string(test_arena(), module->parameter_ports[0].sharding),
                      "{devices=[1,2,2]3,1,2,0 last_tile_dim_replicate open={0}}");
 }
 

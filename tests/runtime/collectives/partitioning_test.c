@@ -32,35 +32,46 @@ static void choose_mesh(Cutter *cutter)
     cutter->axes[1] = split_along(cutter->arena, (IntList){count, devices}, 1, size[1]);
 }
 
-/* Each axis cuts a dimension, if a few tries find one that it divides. */
-static const char *choose_sharding(Cutter *cutter, Shape shape)
+/* Each axis cuts a dimension, evenly or not, if a few tries find one that is long enough. */
+static const HloSharding *choose_sharding(Cutter *cutter, Shape shape)
 {
     Sharding sharding = sharding_whole(cutter->arena, cutter->partition_count, shape.rank);
     for (int axis = 0; axis < COUNT_OF(cutter->axes); axis++) {
         for (int tries = 0; tries < 2 * shape.rank; tries++) {
             int64_t d = random_between(&cutter->random, 0, shape.rank - 1);
             const Split *split = split_join(cutter->arena, sharding.dims[d], cutter->axes[axis]);
-            if (shape.dims[d] % split_count(split) == 0) {
+            if (shape.dims[d] >= split_count(split) || random_bits(&cutter->random) % 8 == 0) {
                 sharding.dims[d] = split;
                 break;
             }
         }
     }
-    return sharding_string(cutter->arena, sharding);
+    return hlo_sharding_tiled(cutter->arena, sharding);
 }
 
-/* Half of the shardings are left to the compiler. */
-static const char *choose_shardings(Cutter *cutter, Shape tree)
+/* A quarter of the shardings are left to the compiler. */
+static const HloSharding *choose_shardings(Cutter *cutter, Shape tree)
 {
-    int count = shape_leaf_count(tree);
-    Shape *leaves = ARENA_ARRAY(cutter->arena, Shape, count);
-    shape_leaves(tree, leaves);
-    Text text = {cutter->arena};
-    for (int i = 0; i < count; i++)
-        text_print(&text, "%s%s", i ? ", " : "",
-                   random_bits(&cutter->random) % 2 ? choose_sharding(cutter, leaves[i])
-                                                    : "{unknown}");
-    return text_format(cutter->arena, "{%s}", text_string(&text));
+    Shape flat = shape_flatten(cutter->arena, tree);
+    HloSharding *list = NULL;
+    for (int i = flat.rank - 1; i >= 0; i--) {
+        HloSharding leaf = {HLO_SHARDING_UNKNOWN};
+        if (random_bits(&cutter->random) % 4 && !flat.elements[i].bounded)
+            leaf = *choose_sharding(cutter, flat.elements[i]);
+        leaf.next = list;
+        list = ARENA_COPY(cutter->arena, &leaf, 1);
+    }
+    return list;
+}
+
+static void shard_some_ops(Cutter *cutter, const HloComputation *computation)
+{
+    for (int i = 0; i < computation->instructions.count; i++) {
+        HloInstruction *instruction = computation->instructions.at[i];
+        if (shape_is_array(instruction->shape) && instruction->shape.rank &&
+            random_bits(&cutter->random) % 4 == 0)
+            instruction->sharding = choose_sharding(cutter, instruction->shape);
+    }
 }
 
 static Status compile_cut(Cutter *cutter, Executable **out_executable)
@@ -69,6 +80,8 @@ static Status compile_cut(Cutter *cutter, Executable **out_executable)
     HloModule *module;
     TRY(import_hlo_text(cutter->arena, &(ProgramSource){original, strlen(original)}, &module));
     HloComputation *entry = module->entry;
+    for (int i = 0; i < module->computations.count; i++)
+        shard_some_ops(cutter, module->computations.at[i]);
     entry->root->sharding = choose_shardings(cutter, entry->root->shape);
     for (int i = 0; i < entry->parameters.count; i++)
         entry->parameters.at[i]->sharding =
@@ -79,23 +92,32 @@ static Status compile_cut(Cutter *cutter, Executable **out_executable)
     return grid_compile(cutter->arena, text_string(&text), grid, 2, out_executable);
 }
 
+/* The padding of an argument's piece is filled with garbage, which must not matter. */
 static Status copy_piece(const Cutter *cutter, const HloPort *port, int partition, Literal whole,
                          Literal piece, bool is_inward)
 {
     Sharding sharding;
-    TRY(sharding_parse(cutter->arena, port->sharding, cutter->partition_count, whole.shape.rank,
-                       &sharding));
+    TRY(hlo_sharding_fit(cutter->arena, port->sharding, cutter->partition_count, whole.shape.rank,
+                         &sharding));
     if (shape_element_count(piece.shape) == 0)
         return STATUS_OK;
-    int64_t strides[MAX_RANK];
-    char *start = whole.data;
+    int64_t strides[MAX_RANK], piece_strides[MAX_RANK], sizes[MAX_RANK], offset = 0;
     strided_from_layout(whole.shape, (IntList){0}, strides);
-    for (int d = 0; d < sharding.rank; d++)
-        start += split_piece(sharding.dims[d], partition) * piece.shape.dims[d] * strides[d];
+    strided_from_layout(piece.shape, (IntList){0}, piece_strides);
+    for (int d = 0; d < sharding.rank; d++) {
+        int64_t start = split_piece(sharding.dims[d], partition) * piece.shape.dims[d];
+        sizes[d] = clamp_int(whole.shape.dims[d] - start, 0, piece.shape.dims[d]);
+        offset += start * strides[d];
+    }
+    if (is_inward && type_bits(piece.shape.type) >= 16)
+        memset(piece.data, 0xff, (size_t)shape_byte_size(piece.shape));
+    Shape box = {piece.shape.type, sharding.rank, .dims = sizes};
+    if (shape_element_count(box) == 0)
+        return STATUS_OK;
     if (is_inward)
-        strided_copy(NULL, piece.shape, piece.data, NULL, start, strides);
+        strided_copy(NULL, box, piece.data, piece_strides, (char *)whole.data + offset, strides);
     else
-        strided_copy(NULL, piece.shape, start, strides, piece.data, NULL);
+        strided_copy(NULL, box, (char *)whole.data + offset, strides, piece.data, piece_strides);
     return STATUS_OK;
 }
 
@@ -142,10 +164,11 @@ static Status differential_partitioned(const Trial *trial)
     return reference_run(trial, check_cut);
 }
 
-/* PROGRAMS=10000 makes it a long run. */
+/* PROGRAMS=10000 makes it a long run, and FIRST_SEED says where that begins. */
 Test(partitioning, keeps_the_results_of_random_programs)
 {
-    const char *count = getenv("PROGRAMS");
-    for (uint64_t seed = 0; seed < (count ? strtoull(count, NULL, 10) : 250); seed++)
+    const char *count = getenv("PROGRAMS"), *first = getenv("FIRST_SEED");
+    uint64_t seed = first ? strtoull(first, NULL, 10) : 0;
+    for (uint64_t end = seed + (count ? strtoull(count, NULL, 10) : 250); seed < end; seed++)
         ASSERT_OK(random_program_check(seed, differential_partitioned, NULL));
 }

@@ -7,6 +7,7 @@
 
 #include "base/integer.h"
 #include "hlo/fields.h"
+#include "import/stablehlo/convert/shardy.h"
 
 /* Bytecode shares attributes, so a few bytes could spell a config of astronomical size. */
 enum { MAX_CONFIG_ENTRIES = 1 << 16 };
@@ -163,6 +164,19 @@ static Shape take_result_shapes(Site *site)
     return count == 1 ? shapes[0] : shape_tuple(site->mlir->arena, count, shapes);
 }
 
+/* JAX says this of its linear algebra, and of targets that are registered as batch partitionable.
+ */
+static int read_batch_rank(Site *site)
+{
+    const MlirAttribute *notes = site_attribute(site, "mhlo.frontend_attributes");
+    MlirAttribute *rank =
+        notes && notes->kind == MLIR_DICTIONARY ? mlir_member(notes, "num_batch_dims") : NULL;
+    if (!rank || rank->kind != MLIR_STRING)
+        return 0;
+    const char *digits = mlir_keep_string(site->mlir, rank, "num_batch_dims");
+    return (int)clamp_int(strtol(digits, NULL, 10), 0, MAX_RANK);
+}
+
 static HloInstruction *call_target(Site *site, const char *target, const MlirAttribute *config,
                                    Shape results)
 {
@@ -178,6 +192,7 @@ static HloInstruction *call_target(Site *site, const char *target, const MlirAtt
     call->has_effect = site_integer_or(site, "has_side_effect", false);
     call->operand_layouts = read_layouts(site, "operand_layouts", operands);
     call->result_layouts = read_layouts(site, "result_layouts", results);
+    call->batch_rank = read_batch_rank(site);
     read_backend_config(site, call, config);
     read_aliases(site, call, operands, results);
 
@@ -187,7 +202,8 @@ static HloInstruction *call_target(Site *site, const char *target, const MlirAtt
         callees[i] = convert_function(site->converter, names.at[i].value);
     site->shape = results;
     return site_build(site, (HloInstruction){HLO_CUSTOM_CALL, .callee_count = names.count,
-                                             .callees = callees, .attributes.custom_call = call});
+                                             .callees = callees, .attributes.custom_call = call,
+                                             .sharding = shardy_op_sharding(site)});
 }
 
 static HloComputation *only_callee(Site *site)

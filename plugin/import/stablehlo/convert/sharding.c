@@ -3,14 +3,14 @@
 #include "import/stablehlo/convert/shardy.h"
 
 static HloInstruction *mark(Site *site, const char *target, HloInstruction *operand, Shape shape,
-                            const char *attribute)
+                            const HloSharding *sharding)
 {
     Arena *arena = site->mlir->arena;
     HloCustomCall *call = ARENA_NEW(arena, HloCustomCall);
     *call = (HloCustomCall){target, .api_version = 1, .config = {"", CONFIG_DICTIONARY}};
-    HloInstruction prototype = {HLO_CUSTOM_CALL,       .shape = shape,
-                                .operand_count = 1,    .operands = &operand,
-                                .sharding = attribute, .attributes.custom_call = call};
+    HloInstruction prototype = {HLO_CUSTOM_CALL,      .shape = shape,
+                                .operand_count = 1,   .operands = &operand,
+                                .sharding = sharding, .attributes.custom_call = call};
     return site_checked(site, hlo_build(site->builder, prototype));
 }
 
@@ -32,7 +32,7 @@ HloInstruction *convert_constraint(Site *site)
         return operand;
     Sharding sharding = sharding_for(site, site_attribute(site, "sharding"), NULL, operand->shape);
     return mark(site, "Sharding", operand, operand->shape,
-                sharding_string(site->mlir->arena, sharding));
+                hlo_sharding_tiled(site->mlir->arena, sharding));
 }
 
 HloInstruction *convert_sharding_call(Site *site)
@@ -56,21 +56,40 @@ static const MlirEntries *shardings_of(Site *site, const char *name, int count)
     return &list->entries;
 }
 
+/* Outside, the array is split by the manual axes, and each of those pieces by the other axes. */
 static HloInstruction *cross_border(Site *site, HloInstruction *value,
-                                    const MlirAttribute *attribute, bool is_entering)
+                                    const MlirAttribute *attribute, const HloSharding *entered)
 {
     if (value->shape.type == TYPE_TOKEN)
         return value;
     Arena *arena = site->mlir->arena;
-    Sharding sharding =
+    Sharding manual =
         sharding_for(site, attribute, site_attribute(site, "manual_axes"), value->shape);
-    sharding.open = 0;
-    const char *text = sharding_string(arena, sharding);
-    if (!is_entering)
+    Sharding all = sharding_for(site, attribute, NULL, value->shape);
+    if (!split_equal(all.terms, manual.terms)) {
+        all = sharding_without_terms(all);
+        all.terms = manual.terms;
+    }
+    const HloSharding *outside = hlo_sharding_tiled(arena, all);
+    if (!entered)
         return mark(site, "SPMDShardToFullShape", value,
-                    sharding_global_shape(arena, sharding, value->shape), text);
-    return mark(site, "SPMDFullToShardShape", mark(site, "Sharding", value, value->shape, text),
-                sharding_local_shape(arena, sharding, value->shape), "{manual}");
+                    sharding_global_shape(arena, manual, value->shape), outside);
+    return mark(site, "SPMDFullToShardShape", mark(site, "Sharding", value, value->shape, outside),
+                sharding_local_shape(arena, manual, value->shape), entered);
+}
+
+/* The sharding of all that is in the region, or NULL if its axes divide nothing. */
+static const HloSharding *region_sharding(Site *site, const MlirEntries *ports)
+{
+    static const HloSharding all_manual = {HLO_SHARDING_MANUAL};
+    if (!ports->count) /* then nothing says which mesh it is on */
+        return site->converter->many_devices ? &all_manual : NULL;
+    const Split *groups = shardy_manual_groups(site->converter, ports->at[0].value,
+                                               site_attribute(site, "manual_axes"));
+    if (!groups)
+        return NULL;
+    Sharding sharding = {groups->partition_count, .manual = groups, .open = UINT64_MAX};
+    return hlo_sharding_tiled(site->mlir->arena, sharding);
 }
 
 static HloComputation *convert_manual_body(Site *site)
@@ -94,22 +113,19 @@ HloInstruction *convert_manual_computation(Site *site)
     int count = site->op->result_count;
     const MlirEntries *inputs = shardings_of(site, "in_shardings", site->operand_count);
     const MlirEntries *outputs = shardings_of(site, "out_shardings", count);
-    const MlirEntries *either = inputs->count ? inputs : outputs;
-    if (either->count ? shardy_axes_size(site->converter, either->at[0].value,
-                                         site_attribute(site, "manual_axes")) == 1
-                      : !site->converter->many_devices)
+    const HloSharding *region = region_sharding(site, inputs->count ? inputs : outputs);
+    if (!region)
         return convert_body(site);
 
     for (int i = 0; i < site->operand_count; i++)
-        site->operands[i] = cross_border(site, site->operands[i], inputs->at[i].value, true);
+        site->operands[i] = cross_border(site, site->operands[i], inputs->at[i].value, region);
     HloComputation *body = convert_manual_body(site);
-    HloInstruction *call =
-        site_build(site, (HloInstruction){HLO_CALL, .callee_count = 1, .callees = &body,
-                                          .sharding = "{manual}"});
+    HloInstruction *call = site_build(
+        site, (HloInstruction){HLO_CALL, .callee_count = 1, .callees = &body, .sharding = region});
     Values results = {count, ARENA_ARRAY(site->mlir->scratch, HloInstruction *, count)};
     for (int i = 0; i < count; i++) {
         HloInstruction *result = site_checked(site, hlo_tuple_element(site->builder, call, i));
-        results.at[i] = cross_border(site, result, outputs->at[i].value, false);
+        results.at[i] = cross_border(site, result, outputs->at[i].value, NULL);
     }
     return pack_values(site->builder, results);
 }

@@ -81,28 +81,44 @@ Sharding shardy_sharding(Converter *converter, const MlirAttribute *attribute,
     return sharding;
 }
 
-int64_t shardy_axes_size(Converter *converter, const MlirAttribute *attribute,
-                         const MlirAttribute *axes)
+static Mesh mesh_of(Converter *converter, const MlirAttribute *attribute)
 {
     MeshText text = text_of(converter->mlir, attribute);
     Mesh mesh = {0};
     check(converter->mlir, attribute->string, read_mesh_of(converter, &text, &mesh));
-    uint64_t set = axis_set(converter->mlir, axes, &mesh);
-    int64_t size = 1;
-    for (int i = 0; i < mesh.axes.count; i++)
-        size *= set >> i & 1 ? mesh.axes.at[i].size : 1;
-    return size;
+    return mesh;
 }
 
-const char *shardy_port_sharding(Converter *converter, const MlirAttribute *attributes)
+const Split *shardy_manual_groups(Converter *converter, const MlirAttribute *attribute,
+                                  const MlirAttribute *axes)
 {
-    Mlir *mlir = converter->mlir;
+    Mesh mesh = mesh_of(converter, attribute);
+    return mesh_split(converter->mlir->scratch, &mesh, axis_set(converter->mlir, axes, &mesh));
+}
+
+static const HloSharding *xla_sharding(Mlir *mlir, MlirAttribute *attribute)
+{
+    if (!attribute || attribute->kind != MLIR_STRING || !attribute->string.length)
+        return NULL;
+    return hlo_sharding_parse(mlir->arena, mlir_keep_string(mlir, attribute, "mhlo.sharding"));
+}
+
+const HloSharding *shardy_port_sharding(Converter *converter, const MlirAttribute *attributes)
+{
     const MlirAttribute *ours = mlir_member(attributes, "sdy.sharding");
-    MlirAttribute *theirs = mlir_member(attributes, "mhlo.sharding");
     if (ours && converter->many_devices)
-        return sharding_string(mlir->arena, shardy_sharding(converter, ours, NULL));
-    bool is_spelled = theirs && theirs->kind == MLIR_STRING && theirs->string.length;
-    return is_spelled ? mlir_keep_string(mlir, theirs, "mhlo.sharding") : NULL;
+        return hlo_sharding_tiled(converter->mlir->arena, shardy_sharding(converter, ours, NULL));
+    return xla_sharding(converter->mlir, mlir_member(attributes, "mhlo.sharding"));
+}
+
+const HloSharding *shardy_op_sharding(Site *site)
+{
+    static const HloSharding single = {HLO_SHARDING_SINGLE};
+    const MlirAttribute *list = site_attribute(site, "sdy.sharding");
+    if (site->converter->many_devices && list && list->kind == MLIR_ARRAY && list->entries.count &&
+        mesh_of(site->converter, list->entries.at[0].value).is_single)
+        return &single;
+    return xla_sharding(site->mlir, site_attribute(site, "mhlo.sharding"));
 }
 
 static const MlirAttribute *member(Mlir *mlir, const MlirAttribute *dictionary, const char *name,

@@ -9,12 +9,14 @@
 Sharding shardy_sharding(Converter *converter, const MlirAttribute *attribute,
                          const MlirAttribute *only_axes);
 
-/* How many devices lie along `axes`, in the mesh that `attribute` uses. */
-int64_t shardy_axes_size(Converter *converter, const MlirAttribute *attribute,
-                         const MlirAttribute *axes);
+/* The groups that the manual `axes` make, in the mesh that `attribute` uses. */
+const Split *shardy_manual_groups(Converter *converter, const MlirAttribute *attribute,
+                                  const MlirAttribute *axes);
 
-/* In XLA's spelling, the sharding in a dictionary about an argument or a result. Or NULL. */
-const char *shardy_port_sharding(Converter *converter, const MlirAttribute *attributes);
+/* The sharding in a dictionary about an argument or a result. Or NULL. */
+const HloSharding *shardy_port_sharding(Converter *converter, const MlirAttribute *attributes);
+/* What an op with effects says of who runs it: that it is manual, or for one device. Or NULL. */
+const HloSharding *shardy_op_sharding(Site *site);
 
 /* Appends the name of an axis, in quotes. */
 void shardy_spell_name(Text *text, MlirString name);

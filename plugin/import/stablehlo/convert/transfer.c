@@ -1,5 +1,5 @@
 /* Ops that pass values on: through tuples and barriers, and to and from the host. */
-#include "import/stablehlo/convert/convert.h"
+#include "import/stablehlo/convert/shardy.h"
 
 HloInstruction *convert_identity(Site *site)
 {
@@ -31,20 +31,13 @@ static HloAttributes channel_of(Site *site)
     return (HloAttributes){.channel = site_integer(site, "channel_id")};
 }
 
-/* Without Shardy, this is all that says that a transfer lies in a manual region. */
-static const char *sharding_of(Site *site)
-{
-    MlirAttribute *sharding = site_attribute(site, "mhlo.sharding");
-    return sharding ? mlir_keep_string(site->mlir, sharding, "mhlo.sharding") : NULL;
-}
-
 HloInstruction *convert_send(Site *site)
 {
     int count = site->operand_count - 1;
     HloInstruction *operands[] = {pack_values(site->builder, (Values){count, site->operands}),
                                   site->operands[count]};
     return site_build(site, (HloInstruction){site->hlo, .operand_count = 2, .operands = operands,
-                                             .sharding = sharding_of(site),
+                                             .sharding = shardy_op_sharding(site),
                                              .attributes = channel_of(site)});
 }
 
@@ -55,7 +48,7 @@ HloInstruction *convert_receive(Site *site)
     site->shape =
         shape_tuple(site->mlir->arena, 2, (Shape[]){site_packed_shape(site, count), token});
     HloInstruction *pair =
-        site_build(site, (HloInstruction){site->hlo, .sharding = sharding_of(site),
+        site_build(site, (HloInstruction){site->hlo, .sharding = shardy_op_sharding(site),
                                           .attributes = channel_of(site)});
     if (count == 1)
         return pair;
