@@ -87,6 +87,21 @@ def test_a_scan_over_small_sharded_rows_gathers_them_once():
     assert_pieces(compiled(placed(P("a"))), np.cumsum(np.repeat(X, 64, 0), 0))
 
 
+def test_a_loop_adds_unreduced_arrays_and_leaves_their_sum_for_afterwards():
+    def total(x):
+        def turn(so_far, _):
+            return so_far + jnp.dot(x.T, x, out_sharding=P(unreduced={"a"})), None
+
+        zeros = jax.reshard(jnp.zeros((8, 8)), P(unreduced={"a"}))
+        return jax.reshard(lax.scan(turn, zeros, length=50)[0], P())
+
+    with jax.set_mesh(Mesh(jax.devices(), "a", axis_types=jax.sharding.AxisType.Explicit)):
+        x = jax.device_put(X, P("a"))
+        compiled = jax.jit(total).lower(x).compile()
+        assert_pieces(compiled(x), 50 * X.T @ X)
+    assert compiled.as_text().count("all-reduce(") == 1
+
+
 def test_each_piece_of_a_donated_array_is_reused():
     x = jnp.copy(placed(P("a", "b")))
     addresses = [shard.data.unsafe_buffer_pointer() for shard in x.addressable_shards]

@@ -46,7 +46,8 @@ Sharding factors_project(Arena *arena, const OpFactors *factors, int array, Shar
 {
     Sharding sharding = sharding_whole(arena, cut.partition_count, factors->shapes[array].rank);
     sharding.manual = cut.manual;
-    sharding.terms = cut.terms;
+    sharding.terms =
+        array < factors->linear_count || array >= factors->operand_count ? cut.terms : NULL;
     for (int d = 0; d < sharding.rank; d++)
         if (factors->of[array][d] != NO_FACTOR)
             sharding.dims[d] = cut.dims[factors->of[array][d]];

@@ -375,6 +375,23 @@ static bool describe(OpFactoring *factoring, const HloModule *module)
     }
 }
 
+static int count_linear_operands(const HloInstruction *instruction)
+{
+    switch (instruction->op) {
+    case HLO_ADD:
+    case HLO_BROADCAST:
+    case HLO_CONCATENATE:
+    case HLO_NEGATE:
+    case HLO_PAD:
+    case HLO_REVERSE:
+    case HLO_SLICE:
+    case HLO_SUBTRACT:
+    case HLO_TRANSPOSE: return instruction->operand_count;
+    case HLO_DYNAMIC_UPDATE_SLICE: return 2;
+    default: return 0;
+    }
+}
+
 OpFactors factors_of(Arena *arena, const HloInstruction *instruction, const HloModule *module)
 {
     int operands = instruction->operand_count;
@@ -385,6 +402,7 @@ OpFactors factors_of(Arena *arena, const HloInstruction *instruction, const HloM
         module->partition_count,
         {count, operands, ARENA_ARRAY(arena, Shape, count), ARENA_ARRAY(arena, int *, count)}};
     OpFactors *factors = &factoring.factors;
+    factors->linear_count = count_linear_operands(instruction);
     for (int i = 0; i < count; i++) {
         Shape shape = factors->shapes[i] = i < operands
                                                ? instruction->operands[i]->shape

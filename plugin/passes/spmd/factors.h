@@ -27,7 +27,8 @@ typedef struct {
     Shape *shapes;
     int **of; /* by array and dimension */
     VECTOR(Factor) list;
-    IntList groups; /* a collective's: the devices in each row must have the same piece */
+    int linear_count; /* the op may run on each term of this many of its first operands, if not 0 */
+    IntList groups;   /* a collective's: the devices in each row must have the same piece */
 } OpFactors;
 
 OpFactors factors_of(Arena *arena, const HloInstruction *instruction, const HloModule *module);

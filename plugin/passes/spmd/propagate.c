@@ -95,15 +95,15 @@ static Status read_constraint(const Propagation *propagation, const HloInstructi
     return STATUS_OK;
 }
 
-/* An op whose result is to be unreduced should be cut so that it makes those very terms. */
-static void ask_for_terms(const Propagation *propagation, const Decision *producer, Sharding wanted)
+/* An op whose result is to be unreduced should make those very terms, and a loop or a branch that
+ * gives terms should leave them so. */
+static void share_terms(const Propagation *propagation, Sharding *sharding, const Sharding *source)
 {
-    Sharding sharding = *producer->leaves[0];
-    sharding.terms = wanted.terms;
-    sharding.copies = NULL;
-    if (wanted.terms && producer->factors.array_count &&
-        sharding_is_valid(propagation->arena, sharding))
-        *producer->leaves[0] = sharding;
+    Sharding shared = *sharding;
+    shared.terms = source->terms;
+    shared.copies = NULL;
+    if (source->terms && sharding_is_valid(propagation->arena, shared))
+        *sharding = shared;
 }
 
 static Status visit(Propagation *propagation, const HloComputation *computation,
@@ -220,8 +220,8 @@ static Status visit_instruction(Propagation *propagation, const HloInstruction *
         own->leaves[0]->open = 0;
     if (instruction->sharding && shape_is_array(instruction->shape))
         TRY(read_constraint(propagation, instruction, own->leaves[0]));
-    if (instruction->op == HLO_COPY)
-        ask_for_terms(propagation, &decisions[instruction->operands[0]->id], *own->leaves[0]);
+    if (instruction->op == HLO_COPY && decisions[instruction->operands[0]->id].factors.array_count)
+        share_terms(propagation, decisions[instruction->operands[0]->id].leaves[0], own->leaves[0]);
 
     if (spmd_is_border(instruction))
         return link_border(propagation, instruction, decisions);
@@ -248,6 +248,10 @@ static Status visit(Propagation *propagation, const HloComputation *computation,
     const HloInstruction *root = computation->root;
     if (results)
         link_leaves(propagation, root->shape, decisions[root->id].leaves, results);
+    bool gives_ports = computation == propagation->module->entry;
+    for (int i = 0, count = results && !gives_ports ? shape_leaf_count(root->shape) : 0; i < count;
+         i++)
+        share_terms(propagation, results[i], decisions[root->id].leaves[i]);
     return STATUS_OK;
 }
 

@@ -69,9 +69,8 @@ double held_cost(const Partitioner *partitioner, const Held *held, Sharding shar
     if (!held->recipe || held->recipe->op == HLO_IOTA)
         return cost;
     const OpFactors *factors = &decision_for(partitioner, held->recipe)->factors;
-    return held_cost(
-        partitioner, held_operand(partitioner, held->recipe, 0),
-        factors_project(partitioner->scratch, factors, 0, sharding_without_terms(sharding)));
+    return held_cost(partitioner, held_operand(partitioner, held->recipe, 0),
+                     factors_project(partitioner->scratch, factors, 0, sharding));
 }
 
 HloInstruction *held_piece(Partitioner *partitioner, Held *held, Sharding sharding)
@@ -84,8 +83,9 @@ HloInstruction *held_piece(Partitioner *partitioner, Held *held, Sharding shardi
                      "its result differs between partitions, but is used outside a manual region");
     sharding.manual = manual;
     if (held->recipe) { /* whose factors are its dimensions */
-        Held *made = build_cut(partitioner, held->recipe, sharding_without_terms(sharding))[0];
-        return reshard_into_terms(builder, made->forms->value, sharding.terms);
+        HloInstruction *made = build_cut(partitioner, held->recipe, sharding)[0]->forms->value;
+        return held->recipe->op == HLO_IOTA ? reshard_into_terms(builder, made, sharding.terms)
+                                            : made;
     }
     double cost;
     HeldForm *source = cheapest_form(partitioner, held, sharding, &cost);
