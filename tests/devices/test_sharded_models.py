@@ -21,4 +21,5 @@ def test_four_devices_agree_with_one_and_divide_its_memory(name):
         sizes.append(program.memory_analysis().temp_size_in_bytes)
     for whole, divided in zip(*results, strict=True):
         np.testing.assert_allclose(divided, whole, rtol=1e-4, atol=1e-4)
-    assert sizes[1] < sizes[0] / 2
+    # At worst a device has two pieces and their halos where one device has one array.
+    assert sizes[1] < 0.55 * sizes[0]

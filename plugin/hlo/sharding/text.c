@@ -169,7 +169,8 @@ static HloSharding *parse_leaf(Arena *arena, const char *text)
 const HloSharding *hlo_sharding_parse(Arena *arena, const char *text)
 {
     const char *at = text;
-    if (!accept(&at, "{") || !accept(&at, "{"))
+    bool has_brace = accept(&at, "{");
+    if (!has_brace || !accept(&at, "{"))
         return parse_leaf(arena, text);
     const HloSharding *first = NULL, **link = &first;
     for (at--; at; at = strchr(at, '{')) {

@@ -388,6 +388,9 @@ static int count_linear_operands(const HloInstruction *instruction)
     case HLO_SUBTRACT:
     case HLO_TRANSPOSE: return instruction->operand_count;
     case HLO_DYNAMIC_UPDATE_SLICE: return 2;
+    case HLO_CONVERT: /* but for its rounding */
+        return type_is_float(instruction->operands[0]->shape.type) &&
+               type_is_float(instruction->shape.type) && can_be_summed(instruction->shape.type);
     default: return 0;
     }
 }

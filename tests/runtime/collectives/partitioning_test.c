@@ -172,3 +172,17 @@ Test(partitioning, keeps_the_results_of_random_programs)
     for (uint64_t end = seed + (count ? strtoull(count, NULL, 10) : 250); seed < end; seed++)
         ASSERT_OK(random_program_check(seed, differential_partitioned, NULL));
 }
+
+/* Each partition has another part of the update's rows, when it asks a neighbour for columns. */
+Test(partitioning, takes_halos_from_partitions_that_hold_the_same_rows)
+{
+    const char *text = "HloModule m ENTRY e {\n"
+                       "x = s32[12,24] parameter(0)\n"
+                       "update = s32[5,20] parameter(1)\n"
+                       "row = s32[] parameter(2)\n"
+                       "column = s32[] constant(3)\n"
+                       "ROOT y = dynamic-update-slice(x, update, row, column) }";
+    for (int blanks = 0; blanks < 60; blanks++) /* the text's length seeds the shardings */
+        ASSERT_OK(differential_partitioned(
+            &(Trial){text_format(test_arena(), "%s%*s", text, blanks, ""), .seed = blanks}));
+}

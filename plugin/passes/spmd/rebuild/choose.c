@@ -30,14 +30,13 @@ static Sharding sharding_of(const CutChoice *choice, int array)
                : *choice->decision->leaves[array - operands];
 }
 
-/* A sum need not be added up before a linear op, if the result is wanted as terms or is no larger.
- */
+/* A sum need not be added up before a linear op that keeps its size, or that is to give terms. */
 static const Split *find_kept_terms(const CutChoice *choice)
 {
     HloOp op = choice->instruction->op;
     int count = choice->decision->factors.linear_count;
     const Split *wanted = choice->decision->leaves[0]->terms;
-    if (!count || wanted || !(hlo_op_is(op, ELEMENTWISE) || op == HLO_TRANSPOSE))
+    if (wanted || (op != HLO_ADD && op != HLO_SUBTRACT && op != HLO_NEGATE && op != HLO_TRANSPOSE))
         return count ? wanted : NULL;
     Sharding first = sharding_of(choice, 0), last = sharding_of(choice, count - 1);
     bool is_alike = split_equal(first.terms, last.terms) &&

@@ -12,10 +12,18 @@ const Split *cut_split(const CutOp *op, int array, int dimension, FactorKind kin
                                                                             : NULL;
 }
 
+/* A cutter may have sliced the array already along a factor that it lacks, so halos pass only
+ * between partitions that agree on those too. */
 HaloAxis cut_axis(const CutOp *op, int array, int dimension, const Split *split)
 {
-    return (HaloAxis){op->shardings[array], dimension, op->factors->shapes[array].dims[dimension],
-                      split};
+    Arena *scratch = op->partitioner->scratch;
+    Sharding sharding = op->shardings[array], lacking = sharding_copy(scratch, op->cut);
+    for (int d = 0; d < sharding.rank; d++)
+        if (op->factors->of[array][d] != NO_FACTOR)
+            lacking.dims[op->factors->of[array][d]] = NULL;
+    for (int f = 0; f < lacking.rank; f++)
+        sharding.manual = split_join(scratch, sharding.manual, lacking.dims[f]);
+    return (HaloAxis){sharding, dimension, op->factors->shapes[array].dims[dimension], split};
 }
 
 void cut_mask_padding(CutOp *op, int operand, HloInstruction *fill)
