@@ -99,7 +99,9 @@ def test_a_loop_adds_unreduced_arrays_and_leaves_their_sum_for_afterwards():
         x = jax.device_put(X, P("a"))
         compiled = jax.jit(total).lower(x).compile()
         assert_pieces(compiled(x), 50 * X.T @ X)
-    assert compiled.as_text().count("all-reduce(") == 1
+    loops, entry = compiled.as_text().split("ENTRY")
+    assert " while(" in entry
+    assert " all-" not in loops
 
 
 def test_each_piece_of_a_donated_array_is_reused():
@@ -214,7 +216,7 @@ def test_a_donated_array_that_no_result_can_use_is_spared():
 def test_a_maximum_across_devices_gathers_nothing():
     compiled = jax.jit(lambda x: x - x.max(0)).lower(placed(P("a", "b"))).compile()
     assert "reshard" not in compiled.as_text()
-    assert "all-gather" not in compiled.as_text()
+    assert "f32[16," not in compiled.as_text()
     assert_pieces(compiled(placed(P("a", "b"))), X - X.max(0))
 
 
