@@ -64,7 +64,8 @@ static bool can_move(const HloInstruction *instruction)
         if (!shape_is_array(match_result_shape(instruction, i)))
             return false;
     return op != HLO_PARAMETER && op != HLO_OPT_BARRIER &&
-           (op == HLO_CUSTOM_CALL || !hlo_op_is(op, ON_HOST)) && !hlo_has_effect(instruction);
+           (op == HLO_CUSTOM_CALL || op == HLO_PARTITION_ID || !hlo_op_is(op, ON_HOST)) &&
+           !hlo_has_effect(instruction);
 }
 
 /* What is known of an instruction whose operands are all invariant. */

@@ -150,8 +150,6 @@ static void rewrite_sums(void *context)
 /* Callers come first, since they give their branches sums to rewrite. */
 Status pass_add_in_place(HloModule *module, bool *out_changed)
 {
-    if (module->has_twin)
-        return STATUS_OK;
     Arena *scratch = arena_create_child(module->arena);
     Sparsities *all = ARENA_ARRAY(scratch, Sparsities, module->next_computation_id);
     for (int c = 0; c < module->computations.count; c++)

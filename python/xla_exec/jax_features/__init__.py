@@ -37,10 +37,9 @@ FEATURES = (
     Feature("the matmul precision bfloat16", "lowerings.honour_bfloat16_precision"),
     Feature("platform_dependent", "branches.choose_branches"),
     Feature("exports for other names", "exports.accept_either_name"),
-    Feature(
-        "custom_partitioning", "partitioning.ignore_rules", primitives=("custom_partitioning",)
-    ),
     Feature("inspect_array_sharding", "text.inspect_shardings", primitives=("inspect_sharding",)),
+    # This asks for shardings through the one above.
+    Feature("custom_partitioning", "partitioning.call_rules", primitives=("custom_partitioning",)),
     Feature("callbacks", "callbacks.send_and_receive", primitives=CALLBACKS),
     Feature("FFI handlers with state", "ffi.overhear_cpu", Moment.REGISTERED),
     Feature("FFI", "ffi.serve_handlers", primitives=("ffi_call",)),
