@@ -55,8 +55,7 @@ static Status describe_run(const PjrtExecute *args, size_t index, CliqueRun *out
     const PjrtRunOptions *given = args->options;
     if (given && PJRT_HAS(given, lent_count) && given->lent)
         out_run->options.lent = (IntList){(int)given->lent_count, given->lent};
-    const Executable *executable = program->executable;
-    bool calls_host = executable->host_sites.count > 0 || executable->follower;
+    bool calls_host = program->executable->host_sites.count > 0;
     if (calls_host && given && PJRT_HAS(given, receiver_count))
         TRY(pjrt_open_channels(given, index, &out_run->options.channels));
     return STATUS_OK;
