@@ -53,7 +53,8 @@ def test_each_run_of_an_op_has_its_work_and_rates(session):
     assert dots
     for dot in dots:
         stats = dict(dot.stats)
-        assert (stats["flops"], stats["bytes_accessed"]) == (2 * 200**3, 2 * 4 * 200**2)
+        assert stats["flops"] == 2 * 200**3 + 200**2  # with the tanh, which its store computes
+        assert stats["bytes_accessed"] == 2 * 4 * 200**2
         assert stats["GFLOP/s"] == pytest.approx(stats["flops"] / dot.duration_ns)
         assert stats["GB/s"] == pytest.approx(stats["bytes_accessed"] / dot.duration_ns)
 

@@ -145,8 +145,8 @@ Test(dot, unpacks_weights_of_four_bits)
     static const char *const unpackings[] = {
         "n = and(w, fifteens) s = s8[70,320] convert(n) q = subtract(s, eights)",
         "n = shift-right-logical(w, fours) s = s8[70,320] convert(n) q = xor(s, eights)",
-        "n = shift-left(w, fours) s = s8[70,320] convert(n) f = s8[70,320] convert(fours) "
-        "q = shift-right-arithmetic(s, f)",
+        ("n = shift-left(w, fours) s = s8[70,320] convert(n) f = s8[70,320] convert(fours) "
+         "q = shift-right-arithmetic(s, f)"),
         "q = s4[70,320] convert(w)",
     };
     for (int i = 0; i < 2 * COUNT_OF(unpackings); i++) {
