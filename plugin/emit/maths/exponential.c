@@ -83,7 +83,8 @@ KirValue *maths_expm1(KirValue *x)
 {
     Exponential e = reduce(between(x, -40, range_of(x) + 1));
     KirValue *small = multiply(e.r, e.slope), *half_scale = maths_power_of_two(e.n, -1);
-    KirValue *half = multiply_add(small, half_scale, with_number(KIR_SUB, half_scale, 0.5));
+    KirValue *half =
+        multiply_add(multiply(e.r, half_scale), e.slope, with_number(KIR_SUB, half_scale, 0.5));
     return choose(is_equal(e.n.whole, 0), small, add(half, half));
 }
 
