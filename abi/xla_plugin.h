@@ -482,6 +482,9 @@ typedef struct xp_profile_entry {
     /* Since 1.1: estimates over the same calls, or zero where none can be made. They count the
      * arithmetic of any type, and the bytes that a call needs to read and to write. */
     double flops, bytes_accessed;
+    /* Since 1.1: zero unless the profile is from create_estimate. Over the same calls, the part of
+     * `time` that no more threads could shorten, and the estimated time on the platform's. */
+    int64_t critical_path, estimated_time;
 } xp_profile_entry;
 
 typedef struct xp_launch_api {
@@ -512,6 +515,15 @@ typedef struct xp_launch_api {
     xp_error *(*read_profile_entry)(xp_profile *profile, int32_t index,
                                     xp_profile_entry *out_entry);
     void (*release_profile)(xp_profile *profile);
+    /* Since 1.1: a profile that estimates the time on a CPU with a core for each of the platform's
+     * threads. A run that is given it does the tasks of all those threads by itself, and `time` is
+     * their sum. Each loop that threads share is charged `thread_cost` for each of them. Give it
+     * runs one at a time, on the same arguments. The entries are of the latest run alone, with each
+     * task at its best time in any. */
+    xp_error *(*create_estimate)(xp_executable *executable, int64_t thread_cost,
+                                 xp_profile **out_profile);
+    /* Since 1.1: times forks and joins on this machine, and gives the cost for each thread. */
+    xp_error *(*measure_thread_cost)(xp_platform *platform, int64_t *out_thread_cost);
 } xp_launch_api;
 
 /* The module loader: a host's own code on a GPU */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tool/estimate.h"
 #include "tool/program.h"
 #include "tool/report.h"
 #include "tool/timeline.h"
@@ -14,11 +15,6 @@ typedef struct {
     double flops, bytes_accessed; /* of all the ops in all the runs */
     Peak peak;
 } Table;
-
-static void release_profile(const void *launch, void *profile)
-{
-    ((const xp_launch_api *)launch)->release_profile(profile);
-}
 
 static xp_error *run_times(const Program *program, int64_t count, xp_profile *profile)
 {
@@ -41,14 +37,12 @@ static xp_error *measure(const Program *program, Table *table)
     const xp_launch_api *launch = program->device->plugin->launch;
     xp_profile *profile;
     TRY(launch->create_profile(program->executable, &profile));
-    scope_defer(program->scope, release_profile, launch, profile);
+    session_keep_profile(program->scope, program->device, profile);
     TRY(run_times(program, table->runs, profile));
 
-    TRY(launch->count_profile_entries(profile, &table->count));
-    table->entries = SCOPE_ARRAY(program->scope, xp_profile_entry, table->count);
+    TRY(session_read_profile(program->scope, program->device, profile, &table->count,
+                             &table->entries));
     for (int i = 0; i < table->count; i++) {
-        table->entries[i].size = sizeof table->entries[i];
-        TRY(launch->read_profile_entry(profile, i, &table->entries[i]));
         table->time += table->entries[i].time;
         table->flops += table->entries[i].flops;
         table->bytes_accessed += table->entries[i].bytes_accessed;
@@ -128,7 +122,13 @@ static xp_error *profile(Invocation *invocation)
     Timeline *timeline;
     const char *trace_path = flag_value(invocation, "trace");
     TRY(flag_integer(invocation, "runs", 1, INT32_MAX, &table.runs));
+    int64_t threads = 0;
+    TRY(flag_integer(invocation, "estimate", 2, MOST_ESTIMATED_THREADS, &threads));
+    if (threads && trace_path)
+        return xh_error(CODE_USAGE, "an estimate has no trace: give --estimate or --trace");
     TRY(program_open(invocation, &program));
+    if (threads)
+        return estimate_report(&program, (int)threads, table.runs);
     TRY(program_bind(&program));
     REQUIRE_ENTRY(program.device->plugin, launch, create_profile);
     table.peak = peak_measure(program.device);
@@ -151,6 +151,9 @@ const Command command_profile = {
     (const Flag[]){
         {"runs", "N", "how many runs to measure (10)", 'n'},
         {"trace", "FILE", "also write a trace that Perfetto opens", 't'},
+        {"estimate", "N", "estimate the speed-up on N threads, and what limits it"},
+        {"thread-cost", "NS",
+         "in an estimate, what a fork and join cost for each thread (measured)"},
         INPUT_FLAGS,
         JSON_FLAG,
         DEVICE_FLAGS,

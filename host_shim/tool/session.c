@@ -36,6 +36,16 @@ xp_error *session_open(Invocation *invocation, const xh_device **out_device)
     return xh_registry_open(registry, flag_value(invocation, "device"), out_device);
 }
 
+xp_error *session_open_with_threads(Invocation *invocation, int thread_count,
+                                    const xh_device **out_device)
+{
+    xh_registry *registry;
+    TRY(session_discover(invocation, &registry));
+    TRY(xh_registry_set_option(registry, "threads",
+                               scope_format(invocation->scope, "%d", thread_count)));
+    return xh_registry_open(registry, flag_value(invocation, "device"), out_device);
+}
+
 static void release_buffer(const void *plugin, void *buffer)
 {
     ((const xp_plugin *)plugin)->transfer->release_buffer(buffer);
@@ -44,6 +54,16 @@ static void release_buffer(const void *plugin, void *buffer)
 static void release_executable(const void *plugin, void *executable)
 {
     ((const xp_plugin *)plugin)->launch->release_executable(executable);
+}
+
+static void release_profile(const void *plugin, void *profile)
+{
+    ((const xp_plugin *)plugin)->launch->release_profile(profile);
+}
+
+void session_keep_profile(Scope *scope, const xh_device *device, xp_profile *profile)
+{
+    scope_defer(scope, release_profile, device->plugin, profile);
 }
 
 void session_keep_buffer(Scope *scope, const xh_device *device, xp_buffer *buffer)
@@ -120,5 +140,18 @@ xp_error *session_time_run(const xh_device *device, xp_executable *executable,
     TRY(device->plugin->launch->execute(executable, args, &result));
     *out_time = session_clock() - start;
     device->plugin->transfer->release_buffer(result);
+    return NULL;
+}
+
+xp_error *session_read_profile(Scope *scope, const xh_device *device, xp_profile *profile,
+                               int32_t *out_count, xp_profile_entry **out_entries)
+{
+    const xp_launch_api *launch = device->plugin->launch;
+    TRY(launch->count_profile_entries(profile, out_count));
+    xp_profile_entry *entries = *out_entries = SCOPE_ARRAY(scope, xp_profile_entry, *out_count);
+    for (int i = 0; i < *out_count; i++) {
+        entries[i].size = sizeof entries[i];
+        TRY(launch->read_profile_entry(profile, i, &entries[i]));
+    }
     return NULL;
 }

@@ -16,6 +16,8 @@ enum { MICROSECOND = 1000, MILLISECOND = 1000 * MICROSECOND, SECOND = 1000 * MIL
 int64_t os_clock_now(void);
 /* Since 1970, by the calendar. It jumps when the date is set. */
 int64_t os_clock_date(void);
+/* For how long this thread has had a processor. Reading it takes a system call. */
+int64_t os_clock_of_thread(void);
 
 /* Waiting. Any wait may end early for no reason, so its caller checks again. */
 

@@ -1,7 +1,4 @@
-/* A loop is cut into units and dealt out as one contiguous share for each thread, the same from
- * call to call, so that a thread meets its own data again. A thread claims units from the front of
- * its share, and then from the back of the others'. The caller waits for claimed units alone: it
- * does the share of a worker that is asleep, descheduled or was never started. */
+/* The threads that follow the rules of shares.h. */
 #include "base/thread_pool.h"
 
 #include <pthread.h>
@@ -14,6 +11,7 @@
 #include "base/os.h"
 #include "base/os/fork.h"
 #include "base/pause.h"
+#include "base/shares.h"
 
 enum {
     /* Long enough to bridge the serial steps of a program, and the gap to its next call. */
@@ -21,35 +19,36 @@ enum {
     SPINS_PER_YIELD = 512,
     MAX_UNITS = 1 << 29,
     PIECES_PER_THREAD = 4, /* of a loop that finds the pool busy */
+    WAKES_PER_THREAD = 4,  /* each is a system call, so those who wake pass it on, as in a tree */
     SLEEPING = 1,          /* the low bit of a futex word: someone waits on it */
 };
 
 typedef struct {
-    RangeTask *task;
-    void *context;
-    int64_t begin, end, unit;
-} ParallelLoop;
+    /* One cache line tells a worker both that there is work and what it is. The loop is read only
+     * while holding a claim, which keeps the caller from replacing it. */
+    _Alignas(MEMORY_ALIGNMENT) _Atomic Units units; /* unclaimed */
+    ParallelLoop loop;
+    atomic_int width; /* how many shares that loop has */
 
-/* One cache line tells a worker both that there is work and what it is. */
-typedef struct {
-    _Alignas(MEMORY_ALIGNMENT) _Atomic uint64_t units; /* unclaimed: first | end << 32 */
-    ParallelLoop
-        loop; /* read only while holding a claim, which keeps the caller from replacing it */
+    _Alignas(MEMORY_ALIGNMENT) atomic_uint alarm; /* its worker sleeps on this */
     ThreadPool *pool;
     pthread_t thread;
+    ProcessorSet home;
 } Share;
 
 struct ThreadPool {
     int size;
     ThreadPool *whole; /* or NULL */
     const atomic_int *users;
+    const PoolStandIn *stand_in; /* or NULL */
+    bool is_team;
     atomic_bool stopping;
-    atomic_uint alarm; /* idle workers sleep on this */
 
     /* These are generations, so that a forked child finds the pool free and without workers. */
     _Alignas(MEMORY_ALIGNMENT) atomic_uint taken_in;
     unsigned started_in;
     int started; /* shares 1 to `started` have a thread */
+    int widest;  /* of the loops for which threads were started */
 
     _Alignas(MEMORY_ALIGNMENT) atomic_uint unfinished; /* units << 1; the caller sleeps on this */
     Share shares[];
@@ -74,27 +73,17 @@ static bool spin(Patience *patience)
     return now < patience->deadline;
 }
 
-static unsigned unit_count(uint64_t units)
-{
-    return (uint32_t)(units >> 32) - (uint32_t)units;
-}
-
-/* Runs units of `share` until none is unclaimed, and returns how many. Taking half of what is left
- * keeps the claims few and the last ones small. */
-static unsigned drain(Share *share, bool from_back, int worker)
+/* Runs units of `share` until none is unclaimed, and returns how many. */
+static unsigned drain(Share *share, bool is_stolen, int worker)
 {
     unsigned done = 0;
-    uint64_t units = atomic_load_explicit(&share->units, memory_order_relaxed);
-    while (unit_count(units)) {
-        uint64_t taken = (unit_count(units) + 1) / 2;
-        uint64_t left = from_back ? units - (taken << 32) : units + taken;
+    Units units = atomic_load_explicit(&share->units, memory_order_relaxed), left;
+    while (units_count(units)) {
+        Units claim = shares_claim(units, is_stolen, &left);
         if (!atomic_compare_exchange_weak(&share->units, &units, left))
             continue;
-        int64_t first = (uint32_t)(from_back ? left >> 32 : units), end = first + (int64_t)taken;
-        const ParallelLoop *loop = &share->loop;
-        loop->task(loop->context, loop->begin + first * loop->unit,
-                   min_int(loop->begin + end * loop->unit, loop->end), worker);
-        done += taken;
+        shares_run(&share->loop, claim, worker);
+        done += units_count(claim);
         units = left;
     }
     return done;
@@ -111,69 +100,100 @@ static bool finish(ThreadPool *pool, unsigned done)
     return left <= SLEEPING;
 }
 
-static void take_part(ThreadPool *pool, int worker)
+static void take_part(ThreadPool *pool, int worker, int width)
 {
-    for (int i = 0; i < pool->size; i++) {
-        int owner = worker + i < pool->size ? worker + i : worker + i - pool->size;
+    for (int step = 0, owner; (owner = shares_visit(width, worker, step)) != NO_SHARE; step++)
         if (finish(pool, drain(&pool->shares[owner], owner != worker, worker)))
             return;
+}
+
+static void wake(Share *share)
+{
+    if (share->alarm && atomic_exchange(&share->alarm, 0))
+        os_futex_wake(&share->alarm);
+}
+
+static void wake_followers(ThreadPool *pool, int worker, int width)
+{
+    int first = worker * WAKES_PER_THREAD + 1;
+    for (int i = first; i < first + WAKES_PER_THREAD && i < width; i++)
+        wake(&pool->shares[i]);
+}
+
+/* Returns when the share has units, or had some when its worker was woken. */
+static void await_work(Share *share)
+{
+    for (Patience patience = {0}; !share->pool->stopping;) {
+        if (units_count(atomic_load_explicit(&share->units, memory_order_acquire)))
+            return;
+        if (spin(&patience))
+            continue;
+        share->alarm = SLEEPING;
+        if (!share->pool->stopping && !units_count(share->units))
+            os_futex_wait(&share->alarm, SLEEPING, OS_FOREVER);
+        if (!atomic_exchange(&share->alarm, 0))
+            return;
     }
+}
+
+void thread_pool_serve(ThreadPool *pool, int worker)
+{
+    Share *share = &pool->shares[worker];
+    for (await_work(share); !pool->stopping; await_work(share)) {
+        int width = atomic_load_explicit(&share->width, memory_order_relaxed);
+        wake_followers(pool, worker, width);
+        take_part(pool, worker, width);
+    }
+}
+
+void thread_pool_dismiss(ThreadPool *pool)
+{
+    pool->stopping = true;
+    for (int i = 1; i < pool->size; i++)
+        wake(&pool->shares[i]);
 }
 
 static void *work(void *argument)
 {
     Share *share = argument;
-    ThreadPool *pool = share->pool;
     float_mode_enter();
     os_thread_set_name(pthread_self(), "xla-exec");
-
-    for (Patience patience = {0}; !pool->stopping;) {
-        if (unit_count(atomic_load_explicit(&share->units, memory_order_relaxed))) {
-            take_part(pool, (int)(share - pool->shares));
-            patience = (Patience){0};
-        } else if (!spin(&patience)) {
-            unsigned alarm = atomic_fetch_or(&pool->alarm, SLEEPING) | SLEEPING;
-            if (!pool->stopping && !unit_count(share->units))
-                os_futex_wait(&pool->alarm, alarm, OS_FOREVER);
-            patience = (Patience){0};
-        }
-    }
+    topology_move_to(&share->home);
+    thread_pool_serve(share->pool, (int)(share - share->pool->shares));
     return NULL;
 }
 
-/* A worker that dozes off during this check misses one loop, which the others then do. */
-static void wake_workers(ThreadPool *pool)
-{
-    if (pool->alarm & SLEEPING) {
-        pool->alarm++;
-        os_futex_wake(&pool->alarm);
-    }
-}
-
 /* A thread that cannot be started costs speed alone. */
-static void start_workers(ThreadPool *pool)
+static void start_workers(ThreadPool *pool, int width)
 {
-    for (int i = 0; i < pool->size; i++)
-        pool->shares[i].units = 0; /* a fork may have cut a loop short */
-    pool->started_in = fork_generation();
-    for (pool->started = 0; pool->started + 1 < pool->size; pool->started++) {
+    if (pool->started_in != fork_generation()) {
+        for (int i = 0; i < pool->size; i++) {
+            pool->shares[i].units = 0; /* a fork may have cut a loop short */
+            pool->shares[i].alarm = 0;
+        }
+        pool->started_in = fork_generation();
+        pool->started = pool->widest = 0;
+    }
+    for (pool->widest = width; pool->started + 1 < width; pool->started++) {
         Share *share = &pool->shares[pool->started + 1];
         if (os_thread_start(&share->thread, work, share) != 0)
             break;
     }
 }
 
-static void deal(ThreadPool *pool, ParallelLoop loop)
+/* A worker gets its share before the thread that would wake it does, so none dozes off unseen. */
+static void deal(ThreadPool *pool, const ParallelLoop *loop, int64_t unit_count, int width)
 {
-    uint64_t units = divide_up(loop.end - loop.begin, loop.unit),
-             shares = min_int(pool->size, units);
-    atomic_store_explicit(&pool->unfinished, units << 1, memory_order_relaxed);
-    for (uint64_t i = shares, end = units; i-- > 0;) {
-        uint64_t first = (units * i + shares - 1) / shares;
-        pool->shares[i].loop = loop;
-        atomic_store_explicit(&pool->shares[i].units, first | end << 32, memory_order_release);
-        end = first;
+    atomic_store_explicit(&pool->unfinished, unit_count << 1, memory_order_relaxed);
+    for (int i = width - 1; i >= 0; i--) {
+        Share *share = &pool->shares[i];
+        share->loop = *loop;
+        atomic_store_explicit(&share->width, width, memory_order_relaxed);
+        if (i > 0)
+            atomic_store_explicit(&share->units, shares_deal(unit_count, width, i),
+                                  memory_order_release);
     }
+    pool->shares[0].units = shares_deal(unit_count, width, 0);
 }
 
 static void await_claims(ThreadPool *pool)
@@ -186,6 +206,22 @@ static void await_claims(ThreadPool *pool)
         if (unfinished > SLEEPING)
             os_futex_wait(&pool->unfinished, unfinished, OS_FOREVER);
     }
+}
+
+static void fork_and_join(ThreadPool *pool, const ParallelLoop *loop, unsigned generation)
+{
+    int64_t unit_count = shares_unit_count(loop);
+    int width = (int)min_int(pool->size, unit_count);
+    if (pool->stand_in) {
+        pool->stand_in->run_loop(pool->stand_in->context, loop, width);
+        return;
+    }
+    if (!pool->is_team && (pool->started_in != generation || width > pool->widest))
+        start_workers(pool, width);
+    deal(pool, loop, unit_count, width);
+    wake_followers(pool, 0, width);
+    take_part(pool, 0, width);
+    await_claims(pool);
 }
 
 void thread_pool_run(ThreadPool *pool, int64_t count, int64_t grain, RangeTask *task, void *context)
@@ -211,12 +247,7 @@ void thread_pool_run(ThreadPool *pool, int64_t count, int64_t grain, RangeTask *
         if (begin >= count)
             return;
     }
-    if (pool->started_in != now)
-        start_workers(pool);
-    deal(pool, (ParallelLoop){task, context, begin, count, unit});
-    wake_workers(pool);
-    take_part(pool, 0);
-    await_claims(pool);
+    fork_and_join(pool, &(ParallelLoop){task, context, begin, count, unit}, now);
     atomic_store_explicit(&pool->taken_in, 0, memory_order_release);
 }
 
@@ -239,8 +270,7 @@ Status thread_pool_create(int thread_count, ThreadPool **out_pool)
 void thread_pool_destroy(ThreadPool *pool)
 {
     if (pool && pool->started_in == fork_generation()) {
-        pool->stopping = true;
-        wake_workers(pool);
+        thread_pool_dismiss(pool);
         for (int i = 1; i <= pool->started; i++)
             pthread_join(pool->shares[i].thread, NULL);
     }
@@ -256,4 +286,29 @@ void thread_pool_share(ThreadPool *part, ThreadPool *whole, const atomic_int *us
 {
     part->whole = whole;
     part->users = users;
+}
+
+void thread_pool_place(ThreadPool *pool, const Topology *topology)
+{
+    for (int i = 1; i < pool->size; i++)
+        pool->shares[i].home = topology_home(topology, pool->size, i);
+}
+
+Status thread_pool_create_team(int size, ThreadPool **out_pool)
+{
+    TRY(thread_pool_create(size, out_pool));
+    (*out_pool)->is_team = true;
+    return STATUS_OK;
+}
+
+Status thread_pool_create_with(const PoolStandIn *stand_in, int size, ThreadPool **out_pool)
+{
+    TRY(thread_pool_create(size, out_pool));
+    (*out_pool)->stand_in = stand_in;
+    return STATUS_OK;
+}
+
+const PoolStandIn *thread_pool_stand_in(const ThreadPool *pool)
+{
+    return pool ? pool->stand_in : NULL;
 }

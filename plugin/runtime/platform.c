@@ -1,11 +1,22 @@
 #include "runtime/platform.h"
 
 #include "base/memory.h"
+#include "base/shares.h"
 #include "runtime/calls/lapack/lapack.h"
 #include "runtime/collectives/clique.h"
 #include "runtime/collectives/communicator.h"
 #include "runtime/memory/page_pool.h"
 #include "runtime/trace.h"
+
+static Status create_pool(Platform *platform)
+{
+    TRY(thread_pool_create(platform->options.threads, &platform->pool));
+    ProcessorSet allowed = topology_allowed();
+    Topology topology;
+    topology_read(TOPOLOGY_OWN_FOLDER, &allowed, &topology);
+    thread_pool_place(platform->pool, &topology);
+    return STATUS_OK;
+}
 
 static Status populate(Platform *platform)
 {
@@ -14,7 +25,7 @@ static Status populate(Platform *platform)
     const Accelerator *accelerator = platform->backend->accelerator;
     if (accelerator)
         TRY(accelerator->count_devices(&platform->options, &platform->options.devices));
-    TRY(thread_pool_create(platform->options.threads, &platform->pool));
+    TRY(create_pool(platform));
     TRY(clique_resources_create(platform, &platform->clique_resources));
     platform->devices = memory_allocate_zeroed((size_t)platform->options.devices, sizeof(Device));
     if (!platform->devices)

@@ -6,12 +6,12 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/thread_pool.h"
+#include "base/shares.h"
 #include "support/check.h"
 
 TestSuite(thread_pool, .timeout = 60);
 
-enum { THREADS = 4, MOST_ITEMS = 300 };
+enum { THREADS = 64, MOST_ITEMS = 300 };
 
 typedef struct {
     int64_t grain;
@@ -33,7 +33,7 @@ static void visit(void *context, int64_t begin, int64_t end, int worker)
 static void *run_loops(void *pool)
 {
     Random random = {1};
-    for (int loop = 0; loop < 3000; loop++) {
+    for (int loop = 0; loop < 1000; loop++) {
         Tally tally = {.grain = random_between(&random, 1, 9)};
         int64_t count = random_between(&random, 0, MOST_ITEMS);
         thread_pool_run(pool, count, tally.grain, visit, &tally);
@@ -153,6 +153,23 @@ Test(thread_pool, starts_no_thread_for_a_single_grain)
     thread_pool_run(pool, 8, 8, visit, &(Tally){.grain = 8});
     cr_assert_eq(count_threads(), before);
     thread_pool_destroy(pool);
+}
+
+Test(thread_pool, starts_only_as_many_threads_as_a_loop_has_shares)
+{
+    ThreadPool *pool = create_pool();
+    thread_pool_run(pool, 16, 8, visit, &(Tally){.grain = 8});
+    int before = count_threads();
+    thread_pool_run(pool, 40, 8, visit, &(Tally){.grain = 8});
+    cr_assert_eq(count_threads(), before + 3);
+    thread_pool_destroy(pool);
+}
+
+Test(thread_pool, a_worker_looks_at_a_few_shares_and_the_nearest_first)
+{
+    static const int owners[] = {1, 2, 0, 3, 11, 5, 9, NO_SHARE};
+    for (int step = 0; step < COUNT_OF(owners); step++)
+        cr_expect_eq(shares_visit(12, 1, step), owners[step]);
 }
 
 static void add_length(void *total, int64_t begin, int64_t end, int worker)

@@ -211,7 +211,7 @@ Test(executables, time_each_thunk_by_the_cards_clock)
         ASSERT_OK(run(device, 1, (RunOptions){.is_synchronous = true, .profile = profile}));
     cr_assert_geq(profile_entry_count(profile), 4);
     for (int i = 0; i < profile_entry_count(profile); i++)
-        cr_assert(profile_entry(profile, i).count == 3 && profile_entry(profile, i).time > 0);
+        cr_assert(profile_entry(profile, i).count == 3 && profile_entry(profile, i).times.work > 0);
     profile_release(profile);
 }
 

@@ -109,3 +109,21 @@ def test_the_evaluator_runs_the_program_as_one_call(host):
     options = ["-O", "engine=evaluator"]
     (op,) = profile(host, lambda x: jnp.tanh(x @ x), floats(8, 8), options=options)["ops"]
     assert (op["op"], op["flops"]) == ("call(dot, tanh)", RUNS * (2 * 8 * 8 * 8 + 8 * 8))
+
+
+def test_an_estimate_charges_each_thread_that_the_plan_has_work_for(host):
+    """A thread is made to cost a second, so the whole seconds of an estimate count them."""
+
+    def program(x, small):
+        return jnp.sin(x), small[::-1]
+
+    options = ["--estimate", 32, "--thread-cost", 10**9]
+    result = profile(host, program, floats(1024, 1024), floats(8), options=options)
+    assert [op["estimated_time_ns"] // 10**9 for op in result["ops"]] == [32, 0]
+    assert result["critical_path_ns"] < result["work_ns"]
+    assert result["estimated_speedup"] == pytest.approx(
+        result["one_thread_time_ns"] / result["estimated_time_ns"]
+    )
+    table = host("profile", "program.mlir", "-r", *options)
+    assert "Estimated speed-up on 32 threads" in table
+    assert "sine" in table.splitlines()[1]

@@ -30,6 +30,11 @@ int64_t os_clock_date(void)
     return read_clock(CLOCK_REALTIME);
 }
 
+int64_t os_clock_of_thread(void)
+{
+    return read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
 void os_futex_wait(atomic_uint *word, unsigned expected, int64_t duration)
 {
     struct timespec limit = to_timespec(duration);

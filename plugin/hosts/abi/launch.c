@@ -102,9 +102,11 @@ static xp_error *read_profile_entry(xp_profile *profile, int32_t index, xp_profi
     xp_profile_entry told = {
         .op = abi_op_site(&site),
         .count = entry.count,
-        .time = entry.time,
+        .time = entry.times.work,
         .flops = site.flops * (double)entry.count,
         .bytes_accessed = site.bytes_accessed * (double)entry.count,
+        .critical_path = entry.times.critical_path,
+        .estimated_time = entry.times.estimate,
     };
     return abi_error(WRITE_STRUCT(out_entry, told));
 }
@@ -112,6 +114,25 @@ static xp_error *read_profile_entry(xp_profile *profile, int32_t index, xp_profi
 static void release_profile(xp_profile *profile)
 {
     profile_release(profile_of(profile));
+}
+
+static xp_error *create_estimate(xp_executable *executable, int64_t thread_cost,
+                                 xp_profile **out_profile)
+{
+    NEED(executable);
+    NEED(out_profile);
+    Profile *profile;
+    ABI_TRY(profile_create_estimate(executable->executable, thread_cost, &profile));
+    *out_profile = (xp_profile *)profile;
+    return NULL;
+}
+
+static xp_error *measure_thread_cost(xp_platform *platform, int64_t *out_thread_cost)
+{
+    NEED(platform);
+    NEED(out_thread_cost);
+    return abi_error(estimator_measure_thread_cost(thread_pool_size(platform_of(platform)->pool),
+                                                   out_thread_cost));
 }
 
 const xp_launch_api abi_launch = {
@@ -128,4 +149,6 @@ const xp_launch_api abi_launch = {
     .count_profile_entries = count_profile_entries,
     .read_profile_entry = read_profile_entry,
     .release_profile = release_profile,
+    .create_estimate = create_estimate,
+    .measure_thread_cost = measure_thread_cost,
 };

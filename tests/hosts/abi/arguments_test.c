@@ -176,6 +176,8 @@ Test(arguments, the_launch_kernel_refuses_null)
     REFUSES_NULL(launch->create_profile(P(executable), P(&out)));
     REFUSES_NULL(launch->count_profile_entries(P(profile), P(&out)));
     REFUSES_NULL(launch->read_profile_entry(P(profile), 0, P(&room)));
+    REFUSES_NULL(launch->create_estimate(P(executable), 0, P(&out)));
+    REFUSES_NULL(launch->measure_thread_cost(P(platform), P(&out)));
     IGNORES_NULL(launch->release_profile);
     EXPECT_ALL_OF(launch);
     launch->release_profile(profile);

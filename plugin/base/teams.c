@@ -1,0 +1,62 @@
+/* A team is a pool that borrows its threads. They get their places in the order in which they
+ * arrive, the leaders first, so nobody waits for a thread that is asleep or was never started. */
+#include "base/teams.h"
+
+#include "base/memory.h"
+#include "base/shares.h"
+
+typedef struct {
+    const TeamLoop *loop;
+    ThreadPool **pools;
+    atomic_int arrived;
+    _Atomic int64_t next_item;
+} TeamRun;
+
+static void run_alone(void *context, int64_t begin, int64_t end, int worker)
+{
+    const TeamLoop *loop = ((const TeamRun *)context)->loop;
+    for (int64_t item = begin; item < end; item++)
+        loop->task(loop->context, item, loop->count <= loop->teams.count ? (int)item : worker,
+                   NULL);
+}
+
+static void join_team(void *context, int64_t begin, int64_t end, int worker)
+{
+    (void)begin, (void)end, (void)worker;
+    TeamRun *run = context;
+    const TeamLoop *loop = run->loop;
+    int place = run->arrived++, team = place % loop->teams.count;
+    if (place >= loop->teams.count) {
+        thread_pool_serve(run->pools[team], place / loop->teams.count);
+        return;
+    }
+    for (int64_t item; (item = run->next_item++) < loop->count;)
+        loop->task(loop->context, item, team, run->pools[team]);
+    thread_pool_dismiss(run->pools[team]);
+}
+
+Status teams_run(ThreadPool *pool, const TeamLoop *loop)
+{
+    TeamRun run = {.loop = loop};
+    Teams teams = loop->teams;
+    if (teams.size == 1) {
+        thread_pool_run(pool, loop->count, 1, run_alone, &run);
+        return STATUS_OK;
+    }
+    const PoolStandIn *stand_in = thread_pool_stand_in(pool);
+    if (stand_in)
+        return stand_in->run_teams(stand_in->context, loop);
+
+    run.pools = memory_allocate_zeroed((size_t)teams.count, sizeof *run.pools);
+    if (!run.pools)
+        return status_out_of_memory();
+    Status status = STATUS_OK;
+    for (int i = 0; i < teams.count && !status_failed(status); i++)
+        status = thread_pool_create_team(teams.size, &run.pools[i]);
+    if (!status_failed(status))
+        thread_pool_run(pool, (int64_t)teams.count * teams.size, 1, join_team, &run);
+    for (int i = 0; i < teams.count; i++)
+        thread_pool_destroy(run.pools[i]);
+    memory_free(run.pools);
+    return status;
+}
