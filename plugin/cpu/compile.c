@@ -31,9 +31,8 @@ typedef struct {
     Planner planner;
     KernelContext kernels;
     RoutineContext routines;
-    /* By the body's id: for all the threads, and for one that is alone in a parallel loop. */
-    const Operation **fusions[2];
-    bool is_alone;
+    /* By the number of threads, which is a team's in a parallel loop, and then by the body's id. */
+    const Operation ***fusions;
     ProductKernels products;
 } CpuCompiler;
 
@@ -67,7 +66,11 @@ static Status lower_fusion(CpuCompiler *compiler, const HloInstruction *fusion,
                            const Operation **out_operation)
 {
     const HloComputation *body = fusion->callees[0];
-    const Operation **known = &compiler->fusions[compiler->is_alone][body->id];
+    const Operation ***by_body = &compiler->fusions[compiler->kernels.target->thread_count];
+    if (!*by_body)
+        *by_body = ARENA_ARRAY(compiler->planner.arena, const Operation *,
+                               body->module->next_computation_id);
+    const Operation **known = &(*by_body)[body->id];
     if (!*known && fusion_describe(body).kind == FUSION_PRODUCT)
         return product_kernel_create(&compiler->kernels, &compiler->products, fusion,
                                      out_operation);
@@ -77,18 +80,21 @@ static Status lower_fusion(CpuCompiler *compiler, const HloInstruction *fusion,
     return STATUS_OK;
 }
 
-static Status lower_parallel_loop(CpuCompiler *compiler, const HloInstruction *loop,
-                                  const Operation **out_operation)
+static Status lower_loop(CpuCompiler *compiler, const HloInstruction *loop,
+                         const Operation **out_operation)
 {
     const CpuTarget *target = compiler->kernels.target;
-    CpuTarget *alone = ARENA_COPY(compiler->planner.arena, target, 1);
-    alone->thread_count = 1;
-    compiler->kernels.target = compiler->routines.target = alone;
-    compiler->is_alone = true;
-    Status status =
-        control_plan_parallel_loop(&compiler->planner, loop, target->thread_count, out_operation);
+    Teams teams = loop_choose_teams(loop, target->thread_count);
+    if (teams.count == 1 && loop_kernel_suits(loop))
+        return loop_kernel_create(&compiler->kernels, &compiler->planner, loop, out_operation);
+    if (teams.count == 1)
+        return control_plan_loop(&compiler->planner, loop, false, out_operation);
+
+    CpuTarget *team = ARENA_COPY(compiler->planner.arena, target, 1);
+    team->thread_count = teams.size;
+    compiler->kernels.target = compiler->routines.target = team;
+    Status status = control_plan_parallel_loop(&compiler->planner, loop, teams, out_operation);
     compiler->kernels.target = compiler->routines.target = target;
-    compiler->is_alone = false;
     return status;
 }
 
@@ -109,12 +115,8 @@ static Status lower(Planner *planner, const HloInstruction *instruction,
     HloOp op = instruction->op;
     if (op == HLO_FUSION)
         return lower_fusion(compiler, instruction, out_operation);
-    if (op == HLO_WHILE && loop_suits_threads(instruction, compiler->kernels.target->thread_count))
-        return lower_parallel_loop(compiler, instruction, out_operation);
-    if (op == HLO_WHILE && loop_kernel_suits(instruction))
-        return loop_kernel_create(&compiler->kernels, planner, instruction, out_operation);
     if (op == HLO_WHILE)
-        return control_plan_loop(planner, instruction, false, out_operation);
+        return lower_loop(compiler, instruction, out_operation);
     if (op == HLO_CONDITIONAL)
         return control_plan_branches(planner, instruction, out_operation);
     if (algebra_suits_routine(instruction))
@@ -155,8 +157,7 @@ Status cpu_compile(HloModule *module, const CpuCompileOptions *options, Plan *ou
     CodeModule *code = code_module_create(arena, target, options->code_listing, options->perf_map);
     CpuCompiler compiler = {
         {arena, lower, options->memory_listing}, {arena, target, code}, {arena, target, code}};
-    for (int i = 0; i < COUNT_OF(compiler.fusions); i++)
-        compiler.fusions[i] = ARENA_ARRAY(arena, const Operation *, module->next_computation_id);
+    compiler.fusions = ARENA_ARRAY(arena, const Operation **, target->thread_count + 1);
     TRY(sequence_plan_entry(&compiler.planner, module, out_plan));
     TRY(code_module_finish(code, &out_plan->code_size));
     product_pack_constants(arena, &compiler.products);

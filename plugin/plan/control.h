@@ -2,6 +2,7 @@
  * and calls to the host. */
 #pragma once
 
+#include "base/teams.h"
 #include "plan/thunk.h"
 
 /* Its scratch block holds the condition's answer, then the sequences' temporaries, then the spares.
@@ -32,8 +33,8 @@ Status control_plan_loop(Planner *planner, const HloInstruction *loop, bool in_p
 Status control_plan_branches(Planner *planner, const HloInstruction *conditional,
                              const Operation **out_operation);
 /* For a loop with independent trips, which updates each array of its state in place. The planner
- * must lower its body for one thread. */
-Status control_plan_parallel_loop(Planner *planner, const HloInstruction *loop, int thread_count,
+ * must lower its body for one team. */
+Status control_plan_parallel_loop(Planner *planner, const HloInstruction *loop, Teams teams,
                                   const Operation **out_operation);
 const Operation *control_plan_host_call(Planner *planner, const HloInstruction *instruction);
 

@@ -1,15 +1,15 @@
-/* A loop whose trips are independent, with the trips shared among the threads. They all update the
- * same arrays, in different places. Each thread has a counter and temporaries of its own, and does
- * every op of a trip alone. */
+/* A loop whose trips are independent, with the trips shared among teams of threads. They all update
+ * the same arrays, in different places. Each team has a counter and temporaries of its own. */
 #include "base/integer.h"
 #include "base/memory.h"
 #include "plan/control.h"
 
-/* A thread's part of the scratch block holds its counter, its table, and then its temporaries. */
+/* A team's part of the scratch block holds its counter, its table, and then its temporaries. */
 typedef struct {
     Operation operation;
     const Loop *loop;
     int64_t trips;
+    Teams teams;
     int64_t temporary_offset, part_size;
 } ParallelWhile;
 
@@ -20,27 +20,27 @@ typedef struct {
     _Atomic Status failure;
 } ParallelRun;
 
-static void run_trips(void *context, int64_t begin, int64_t end, int worker)
+static void run_trip(void *context, int64_t trip, int team, ThreadPool *pool)
 {
     ParallelRun *run = context;
+    if (run->failure)
+        return;
     const Loop *loop = run->plan->loop;
     size_t count = loop->body->result_count;
-    char *part = (char *)run->state[count] + worker * run->plan->part_size;
+    char *part = (char *)run->state[count] + team * run->plan->part_size;
     char **table = (char **)(part + LOOP_TEMPORARY_OFFSET);
     for (size_t i = 0; i < count; i++)
         table[i] = table[count + i] = i == count - 1 ? part : run->state[i];
     table[2 * count + ALLOCATION_TEMPORARY] = part + run->plan->temporary_offset;
     table[2 * count + ALLOCATION_CONSTANTS] = run->state[count + 1];
 
-    Execution alone = {.allocations = table, .host = run->execution->host};
-    for (int64_t trip = begin; trip < end && !run->failure; trip++) {
-        memcpy(part, &trip, sizeof trip);
-        Status status = control_check_cancelled(loop->instruction, &alone), none = STATUS_OK;
-        if (!status_failed(status))
-            status = sequence_run(&loop->body->thunk, &alone);
-        if (status_failed(status) && !atomic_compare_exchange_strong(&run->failure, &none, status))
-            status_free(status);
-    }
+    Execution execution = {.allocations = table, .pool = pool, .host = run->execution->host};
+    memcpy(part, &trip, sizeof trip);
+    Status status = control_check_cancelled(loop->instruction, &execution), none = STATUS_OK;
+    if (!status_failed(status))
+        status = sequence_run(&loop->body->thunk, &execution);
+    if (status_failed(status) && !atomic_compare_exchange_strong(&run->failure, &none, status))
+        status_free(status);
 }
 
 static Status run_parallel(const Operation *operation, void **buffers, const Execution *execution)
@@ -48,24 +48,28 @@ static Status run_parallel(const Operation *operation, void **buffers, const Exe
     const ParallelWhile *plan = (const ParallelWhile *)operation;
     int count = plan->loop->body->result_count;
     ParallelRun run = {plan, buffers + count, execution};
-    thread_pool_run(execution->pool, plan->trips, 1, run_trips, &run);
+    TRY(teams_run(execution->pool, &(TeamLoop){.task = run_trip,
+                                               .context = &run,
+                                               .count = plan->trips,
+                                               .teams = plan->teams}));
     memcpy(run.state[count - 1], &plan->trips, sizeof plan->trips);
     return run.failure;
 }
 
-Status control_plan_parallel_loop(Planner *planner, const HloInstruction *loop, int thread_count,
+Status control_plan_parallel_loop(Planner *planner, const HloInstruction *loop, Teams teams,
                                   const Operation **out_operation)
 {
     const Operation *in_order;
     TRY(control_plan_loop(planner, loop, true, &in_order));
     ParallelWhile *plan = ARENA_NEW(planner->arena, ParallelWhile);
-    *plan = (ParallelWhile){*in_order, (const Loop *)in_order, loop->attributes.independent_trips};
+    *plan = (ParallelWhile){*in_order, (const Loop *)in_order, loop->attributes.independent_trips,
+                            teams};
     int64_t table_size = (2 * loop->shape.rank + EXTRA_ALLOCATIONS) * (int64_t)sizeof(char *);
     plan->temporary_offset = LOOP_TEMPORARY_OFFSET + round_up(table_size, MEMORY_ALIGNMENT);
     plan->part_size =
         plan->temporary_offset + round_up(plan->loop->body->temporary_size, MEMORY_ALIGNMENT);
     plan->operation.run = run_parallel;
-    plan->operation.scratch_size = plan->part_size * thread_count;
+    plan->operation.scratch_size = plan->part_size * teams.count;
     plan->operation.has_thunks = false; /* a listener hears one thread */
     *out_operation = &plan->operation;
     return STATUS_OK;

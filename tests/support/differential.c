@@ -148,7 +148,8 @@ static Status check_isa(Isa isa, const Bench *one_thread, const Bench *several_t
     Run single = {one_thread, arena}, several = {several_threads, arena};
     TRY(compile_and_run(&single, isa));
     TRY(reference_compare(reference, single.results));
-    TRY(status_annotate(compile_and_run(&several, isa), "on %d threads", SEVERAL_THREADS));
+    TRY(status_annotate(compile_and_run(&several, isa), "on %d threads",
+                        thread_pool_size(several_threads->pool)));
     for (int i = 0; i < reference->result_count; i++)
         TRY(status_annotate(
             compare_literals(single.results[i], several.results[i], (Tolerance){MATCH_BITS}),
@@ -166,7 +167,8 @@ static Status check_compiled(const Reference *reference)
     Bench one_thread = {reference, optimized, GUARD_END};
     Bench several_threads = {reference, optimized, GUARD_START};
     TRY(set_up_bench(&one_thread, 1));
-    TRY(set_up_bench(&several_threads, SEVERAL_THREADS));
+    int thread_count = reference->trial->thread_count;
+    TRY(set_up_bench(&several_threads, thread_count ? thread_count : SEVERAL_THREADS));
     for (Isa isa = widest.isa; isa != ISA_NATIVE; isa--)
         TRY(status_annotate(check_isa(isa, &one_thread, &several_threads),
                             isa == ISA_AVX2 ? "avx2" : "avx512"));

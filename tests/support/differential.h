@@ -19,6 +19,7 @@ typedef struct {
     /* One for each result leaf. If NULL, `tolerance` serves them all. */
     const Tolerance *tolerances;
     Tolerance tolerance;
+    int thread_count; /* how many are "several", if not three */
     /* If not NULL, spoils the optimised program, to show that the test would notice. */
     void (*plant_fault)(HloInstruction *instruction);
     FILE *log; /* if not NULL, receives the program after each pass, its buffers and its code */

@@ -1,5 +1,7 @@
 #include "cpu/fused/loop_choice.h"
 
+#include <math.h>
+
 #include "base/integer.h"
 #include "cpu/algebra/algebra.h"
 #include "emit/element/element.h"
@@ -126,15 +128,11 @@ static bool is_changed_in_place(const HloComputation *body, const int *uses, int
     return region_element(array) == index;
 }
 
-bool loop_suits_threads(const HloInstruction *loop, int thread_count)
+static bool can_share_trips(const HloInstruction *loop)
 {
-    enum { LEAST_BUSY_PERCENT = 75 };
     const HloComputation *body = loop->callees[1];
-    int64_t trips = min_int(loop->attributes.independent_trips, INT32_MAX);
     int last = loop->shape.rank - 1;
-    if (thread_count == 1 || trips < 2 ||
-        100 * trips < LEAST_BUSY_PERCENT * round_up(trips, thread_count) || last < 0 ||
-        body->root->op != HLO_TUPLE || hlo_has_effect(loop) ||
+    if (last < 0 || body->root->op != HLO_TUPLE || hlo_has_effect(loop) ||
         !shape_equal(loop->shape.elements[last], shape_scalar(TYPE_S64)))
         return false;
     const int *uses = hlo_count_uses(body->module->arena, body);
@@ -142,4 +140,24 @@ bool loop_suits_threads(const HloInstruction *loop, int thread_count)
         if (!is_changed_in_place(body, uses, i))
             return false;
     return true;
+}
+
+/* A team that shares the small ops of a strip is about so fast, as a power of its size: two threads
+ * do the work of one and a half. To fit it, estimate attention's gradient for a single head. */
+static const double team_speed_exponent = 0.58;
+
+Teams loop_choose_teams(const HloInstruction *loop, int thread_count)
+{
+    int64_t trips = loop->attributes.independent_trips;
+    Teams best = {.count = 1, .size = thread_count};
+    if (thread_count == 1 || trips < 2 || !can_share_trips(loop))
+        return best;
+    double least = INFINITY;
+    for (int size = 1; size <= thread_count; size++) {
+        int count = (int)min_int(thread_count / size, trips);
+        double time = (double)divide_up(trips, count) / pow(size, team_speed_exponent);
+        if (time < least)
+            least = time, best = (Teams){.count = count, .size = size};
+    }
+    return best;
 }

@@ -1,6 +1,7 @@
 /* Which loops become one kernel, and which of their arrays then live in registers. */
 #pragma once
 
+#include "base/teams.h"
 #include "fusion/fusion.h"
 
 enum { TINY_COUNT = 16 }; /* elements that are always carried in registers */
@@ -13,5 +14,6 @@ bool loop_unrolls_fusion(const Fusion *fusion);
 /* Whether the array at `index` of the state passes from one trip to the next in registers. */
 bool loop_carries_in_registers(const HloComputation *body, int index);
 
-/* Whether the threads should share the loop's trips, in place of sharing each of its ops. */
-bool loop_suits_threads(const HloInstruction *loop, int thread_count);
+/* How the threads should share the loop's trips. One team does them in order, and shares each op.
+ */
+Teams loop_choose_teams(const HloInstruction *loop, int thread_count);

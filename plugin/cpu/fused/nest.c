@@ -22,7 +22,7 @@ typedef struct {
     const Fusion *fusion;
     Emitter emitter;
     Array *const *results;
-    KirValue *begin, *end;
+    KirValue *begin, *end; /* from the start of the blocks that the open loops are at */
     Accumulators accumulators;
     Weave weave;
     LastWindow last_window;
@@ -192,7 +192,30 @@ static void end_carrying(Nest *nest, const ElementVariable *variables)
     accumulators_read(&nest->accumulators, variables);
 }
 
-/* A block belongs to the range of the split axis in which it starts. */
+/* The blocks of a shared axis that the range reaches into. */
+static void find_shared_blocks(Nest *nest, int64_t span, KirValue **out_begin, KirValue **out_end)
+{
+    KirBuilder *builder = nest->emitter.space.builder;
+    *out_begin = nest->begin;
+    *out_end = nest->end;
+    if (span == 1)
+        return;
+    *out_begin = kir_binary_integer(builder, KIR_DIV, nest->begin, span);
+    *out_end = kir_binary_integer(builder, KIR_DIV,
+                                  kir_binary_integer(builder, KIR_ADD, nest->end, span - 1), span);
+}
+
+/* Leaves the part of the range that is in one block, for the shared axes inside it. */
+static void enter_shared_block(Nest *nest, int64_t span, const Index *block)
+{
+    IndexSpace *space = &nest->emitter.space;
+    KirValue *start = index_value(space, index_scale(space, block, span, 0));
+    nest->begin = kir_binary_integer(space->builder, KIR_MAX,
+                                     kir_binary(space->builder, KIR_SUB, nest->begin, start), 0);
+    nest->end = kir_binary(space->builder, KIR_SUB, nest->end, start);
+}
+
+/* A block of a shared axis is numbered by where it starts. */
 static void emit_blocks(Nest *nest, int level, Sites sites, int64_t start, int64_t count,
                         int64_t length)
 {
@@ -200,7 +223,7 @@ static void emit_blocks(Nest *nest, int level, Sites sites, int64_t start, int64
     KirBuilder *builder = space->builder;
     const LoopAxis *axis = &nest->schedule->axes.at[level];
     int64_t block = axis_block(axis);
-    bool is_shared = nest->begin && level == nest->schedule->split_axis;
+    bool is_shared = nest->begin && axis->span > 0;
     /* A loop that makes a whole run settles it only if more of the axis is to come. */
     int64_t vectors = count * divide_up(length, axis->lanes);
     bool has_runs =
@@ -215,10 +238,12 @@ static void emit_blocks(Nest *nest, int level, Sites sites, int64_t start, int64
     KirValue *first = kir_integer(builder, KIR_I64, 0),
              *limit = kir_integer(builder, KIR_I64, count);
     if (is_shared) {
+        KirValue *begin, *end;
+        find_shared_blocks(nest, axis->span, &begin, &end);
         first = kir_binary(builder, KIR_MAX,
-                           kir_binary_integer(builder, KIR_SUB, nest->begin, start / block), first);
+                           kir_binary_integer(builder, KIR_SUB, begin, start / block), first);
         limit = kir_binary(builder, KIR_MIN,
-                           kir_binary_integer(builder, KIR_SUB, nest->end, start / block), limit);
+                           kir_binary_integer(builder, KIR_SUB, end, start / block), limit);
     }
 
     const ElementVariable *variables = accumulators_declare(&nest->accumulators);
@@ -231,9 +256,13 @@ static void emit_blocks(Nest *nest, int level, Sites sites, int64_t start, int64
         kir_if(builder, kir_compare(builder, KIR_LT, first, limit));
     KirValue *counter = count == 1 ? NULL : kir_for(builder, first, limit, 1);
     accumulators_read(&nest->accumulators, variables);
-    emit_block(nest, level, sites,
-               index_scale(space, index_counter(space, counter, count, level), block, start),
-               length);
+    const Index *number = index_counter(space, counter, count, level);
+    KirValue *outer_begin = nest->begin, *outer_end = nest->end;
+    if (is_shared && axis->span > 1)
+        enter_shared_block(nest, axis->span, index_scale(space, number, 1, start / block));
+    emit_block(nest, level, sites, index_scale(space, number, block, start), length);
+    nest->begin = outer_begin;
+    nest->end = outer_end;
     end_carrying(nest, variables);
     if (has_runs) {
         accumulators_settle(&nest->accumulators);

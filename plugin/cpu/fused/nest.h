@@ -3,7 +3,7 @@
 
 #include "cpu/fused/schedule.h"
 
-/* Covers blocks [begin, end) of the split axis; the whole domain if `begin` is NULL. There is an
+/* Covers blocks [begin, end) of the shared axes; the whole domain if `begin` is NULL. There is an
  * array for each leaf of the results. A result with registers needs an unrolled schedule. */
 void nest_emit(KirBuilder *builder, const Schedule *schedule, Array *const *operands,
                Array *const *results, KirValue *begin, KirValue *end);

@@ -1,4 +1,4 @@
-/* Chooses a schedule: its cuts, its lanes, its unrolling, and then the axis that threads share. */
+/* Chooses a schedule: its cuts, its lanes, its unrolling, and then the axes that threads share. */
 #include "cpu/fused/schedule.h"
 
 #include "base/integer.h"
@@ -10,6 +10,10 @@ enum {
     FEWEST_BRANCHING_CYCLES = 64, /* to repay a mispredicted branch */
     SHORTEST_SHARED_WINDOW = 512,
     ENOUGH_BLOCKS = 32, /* to share evenly among threads */
+    BLOCKS_PER_THREAD = 8,
+    SMALLEST_SHARED_BLOCK = 2000, /* cycles */
+    MOST_CACHED_BYTES = 384 << 10,
+    BYTES_PER_CYCLE = 8, /* from beyond a core's caches */
 };
 
 /* Cuts */
@@ -161,6 +165,28 @@ static void plan_windows(Scheduler *scheduler)
 
 /* Order */
 
+/* A large array takes longer to come from memory than the instructions do, so that smaller parts of
+ * it are worth a thread. */
+static int64_t waiting_cycles(const Scheduler *scheduler)
+{
+    const Fusion *fusion = &scheduler->schedule->fusion;
+    const Survey *survey = &scheduler->domain.survey;
+    int64_t most = 0;
+    for (int i = 0; i < survey->accesses.count; i++) {
+        if (survey->accesses.at[i].kind == ACCESS_IOTA)
+            continue;
+        int parameter = survey->accesses.at[i].parameter;
+        Shape shape =
+            parameter < 0 ? fusion->domain : fusion->body->parameters.at[parameter]->shape;
+        int64_t bytes = type_size(shape.type);
+        for (int a = 0; a < scheduler->domain.axes.count; a++)
+            if (stride_of(scheduler, a, i) != 0)
+                bytes = capped_product(bytes, axis_at(scheduler, a)->size);
+        most = max_int(most, min_int(bytes, shape_byte_size(shape)));
+    }
+    return most > MOST_CACHED_BYTES ? most / BYTES_PER_CYCLE : 0;
+}
+
 static int choose_split_axis(const Scheduler *scheduler)
 {
     if (scheduler->rows.count > 0)
@@ -169,7 +195,7 @@ static int choose_split_axis(const Scheduler *scheduler)
     int64_t most = 1;
     for (int a = 0; a < scheduler->domain.axes.count && most < ENOUGH_BLOCKS; a++) {
         const LoopAxis *axis = axis_at(scheduler, a);
-        int64_t blocks = divide_up(axis->size, axis_block(axis));
+        int64_t blocks = axis_block_count(axis);
         /* Threads that took parts of a short window would fight over its cache lines. */
         bool is_short_window = axis->is_inner && axis->size * axis->weight < SHORTEST_SHARED_WINDOW;
         if (axis->can_split && !is_short_window && blocks > most) {
@@ -196,6 +222,33 @@ static void order_axes(Arena *arena, const Domain *domain, Schedule *schedule)
     }
 }
 
+/* The kernel's range counts through the blocks of the split axis and, while those are too few for
+ * the threads, of the other outer axes. No sum runs along one, so the results stay the same. */
+static void share_axes(Schedule *schedule, int thread_count)
+{
+    if (schedule->split_axis < 0)
+        return;
+    LoopAxis *axes = schedule->axes.at;
+    int64_t blocks = axis_block_count(&axes[schedule->split_axis]);
+    int64_t wanted = min_int((int64_t)BLOCKS_PER_THREAD * thread_count,
+                             schedule->cycles / SMALLEST_SHARED_BLOCK);
+    axes[schedule->split_axis].span = 1;
+    for (int a = 0; thread_count > 1 && a < schedule->axes.count && blocks < wanted; a++) {
+        if (!axes[a].span && axes[a].can_split && !axes[a].is_inner &&
+            axis_block_count(&axes[a]) > 1) {
+            axes[a].span = 1;
+            blocks *= axis_block_count(&axes[a]);
+        }
+    }
+    int64_t span = 1;
+    for (int a = schedule->axes.count - 1; a >= 0; a--) {
+        if (axes[a].span) {
+            axes[a].span = span;
+            span *= axis_block_count(&axes[a]);
+        }
+    }
+}
+
 static Schedule plain_schedule(Fusion fusion)
 {
     return (Schedule){fusion, .vector = {KIR_I32, 1}, .split_axis = -1, .tile_axis = -1,
@@ -211,6 +264,9 @@ Schedule schedule_choose(Arena *arena, const CpuTarget *target, Fusion fusion, R
     axes_survey(arena, &fusion, &scheduler.domain);
     axes_simplify(arena, &fusion, &scheduler.domain, rows);
     scheduler.body = 1 + scheduler.domain.survey.cost + scheduler.domain.survey.accesses.count;
+    /* A chain counts in blocks of its rows, and a scatter's threads read all its indices. */
+    bool has_free_range = rows.count == 0 && fusion.kind != FUSION_SCATTER;
+    int64_t waiting = waiting_cycles(&scheduler);
 
     choose_lanes_and_cuts(arena, &scheduler);
     if (!scheduler_plan_stream(arena, &scheduler)) {
@@ -222,6 +278,9 @@ Schedule schedule_choose(Arena *arena, const CpuTarget *target, Fusion fusion, R
     if (fusion.kind == FUSION_SCATTER)
         plan_windows(&scheduler);
     order_axes(arena, &scheduler.domain, &schedule);
+    if (has_free_range)
+        schedule.cycles = max_int(schedule.cycles, waiting);
+    share_axes(&schedule, has_free_range ? target->thread_count : 1);
     return schedule;
 }
 
@@ -237,8 +296,8 @@ Schedule schedule_unrolled(Arena *arena, Fusion fusion)
 
 int64_t schedule_block_count(const Schedule *schedule)
 {
-    if (schedule->split_axis < 0)
-        return max_int(schedule->target_parts, 1);
-    const LoopAxis *axis = &schedule->axes.at[schedule->split_axis];
-    return divide_up(axis->size, axis_block(axis));
+    for (int a = 0; a < schedule->axes.count; a++)
+        if (schedule->axes.at[a].span)
+            return schedule->axes.at[a].span * axis_block_count(&schedule->axes.at[a]);
+    return max_int(schedule->target_parts, 1);
 }

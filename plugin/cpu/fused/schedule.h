@@ -1,5 +1,5 @@
 /* How the CPU runs a fusion: the loops over its domain, which of them fills the vector lanes, which
- * are unrolled, and which is shared among threads. */
+ * are unrolled, and which are shared among threads. */
 #pragma once
 
 #include "cpu/target.h"
@@ -17,6 +17,8 @@ typedef struct {
     bool can_vectorize;
     /* One pass of its loop covers a block of `lanes` * `unroll` indices. */
     int lanes, unroll;
+    /* If threads share the axis, how many items of the kernel's range one block covers; else 0. */
+    int64_t span;
     VECTOR(int64_t) cuts; /* increasing indices at which the body changes, and a new loop begins */
 } LoopAxis;
 
@@ -31,7 +33,7 @@ typedef struct {
     Fusion fusion;
     VECTOR(LoopAxis) axes; /* outermost first */
     KirType vector;        /* of indices; one lane if no axis is vectorized */
-    int split_axis;        /* or -1 */
+    int split_axis;        /* the first choice of those that threads share, or -1 */
     int tile_axis;         /* unrolled to make square tiles with the vector axis, or -1 */
     uint64_t transposed_parameters;
     int slots;              /* how many accumulators share the elements of one fold */
@@ -69,6 +71,11 @@ Schedule schedule_unrolled(Arena *arena, Fusion fusion);
 static inline int64_t axis_block(const LoopAxis *axis)
 {
     return (int64_t)axis->lanes * axis->unroll;
+}
+
+static inline int64_t axis_block_count(const LoopAxis *axis)
+{
+    return (axis->size + axis_block(axis) - 1) / axis_block(axis);
 }
 
 /* Whether the axis that fills the lanes is an inner one. */

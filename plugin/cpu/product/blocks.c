@@ -34,9 +34,15 @@ enum {
 };
 
 /* Tasks */
-enum { TASK_START_CYCLES = 500, MOST_TASKS_PER_THREAD = 8 };
+enum {
+    TASK_START_CYCLES = 500,
+    MOST_TASKS_PER_THREAD = 8,
+    FORK_CYCLES_PER_THREAD = 800, /* as `xla-host profile --estimate` measures it */
+    LARGEST_SHARED_PANELS = 32 * KIB * KIB,
+};
 
-/* The part of a task's time for which the other threads wait for the last one. */
+/* The part of a task's time for which the other threads wait for the last one, for each doubling
+ * of the threads. */
 static const double straggling = 0.15;
 
 static Parts parts_of_size(int64_t total, int64_t size)
@@ -132,6 +138,27 @@ static void cut_tasks(const CpuTarget *target, ProductPlan *plan, int64_t row_ta
     plan->row_tasks = parts_of_size(strips, divide_up(strips, parts));
 }
 
+/* Cycles for each element of the right side to be packed and, if terms are skipped, checked. */
+static double preparing_cycles(const ProductPlan *plan, Side side)
+{
+    bool is_checked = side == RIGHT && plan->skips_terms && !plan->is_packed_ahead;
+    return plan_packing_cycles(plan, side) + (is_checked ? 1.0 / plan->lanes : 0);
+}
+
+/* Of the loop that reads the right side, and writes it out in blocks for all the tasks. */
+static double sharing_time(const ProductPlan *plan, int threads)
+{
+    ProductPlan unshared = *plan;
+    unshared.is_packed_ahead = false;
+    double elements = (double)(plan->column_tasks.size * plan_panel_columns(plan)) *
+                      (double)plan_depth(plan) / (double)plan->blocks.count;
+    double cycles = preparing_cycles(&unshared, RIGHT) +
+                    plan_fetch_cycles * (type_size(plan_operand(plan, RIGHT)->stored) +
+                                         type_size(plan->factors[RIGHT]));
+    return elements * cycles * (double)divide_up(plan_block_count(plan), threads) +
+           FORK_CYCLES_PER_THREAD * threads;
+}
+
 /* Cutting the rows makes more tasks read the right side, and cutting the columns the left. */
 static double finishing_time(const ProductPlan *plan, int threads)
 {
@@ -145,24 +172,28 @@ static double finishing_time(const ProductPlan *plan, int threads)
         double cycles = plan_fetch_cycles * type_size(plan_operand(plan, side)->stored);
         if (side == RIGHT && plan->packings[side] == PACK_NOTHING && !plan->is_large[side])
             cycles /= rounds; /* it is still in the cache from the previous task */
-        reading += lines * (double)plan_depth(plan) * (cycles + plan_packing_cycles(plan, side));
+        if (side == RIGHT && plan->skips_terms && plan->is_packed_ahead)
+            cycles /= (double)plan->levels[LEVEL_DEPTH_RUNS].size; /* dead blocks are not read */
+        reading += lines * (double)plan_depth(plan) * (cycles + preparing_cycles(plan, side));
     }
     return ((task + reading) / (double)plan->slices.count + TASK_START_CYCLES) *
-           (rounds + straggling);
+               (rounds + straggling * log2(threads)) +
+           (plan->shares_panels ? sharing_time(plan, threads) : 0);
 }
 
-static void choose_tasks(const CpuTarget *target, ProductPlan *plan)
+/* Returns the time that they would take. */
+static double choose_tasks(const CpuTarget *target, ProductPlan *plan)
 {
     int threads = target->thread_count;
     int64_t best_rows = 1, best_columns = 1;
     int64_t given = plan->levels[LEVEL_BATCH].size * plan->slices.count;
-    if (threads > 1 && plan->cycles >= 2 * CYCLES_WORTH_A_TASK) {
-        double best = INFINITY, most = plan->cycles / CYCLES_WORTH_A_TASK;
+    double best = INFINITY, most = plan->cycles / CYCLES_WORTH_A_TASK;
+    if (threads > 1 && most >= 2) {
         int64_t wanted = (double)threads < most ? threads : (int64_t)most;
         for (; wanted <= MOST_TASKS_PER_THREAD * threads && (double)wanted <= most; wanted *= 2) {
             int64_t parts = divide_up(wanted, given);
-            for (int64_t power = 1; power < 2 * parts; power *= 2) {
-                int64_t columns = min_int(power, parts), rows = parts / columns;
+            for (int64_t columns = 1; columns <= min_int(parts, plan->panels.count); columns++) {
+                int64_t rows = parts / columns;
                 cut_tasks(target, plan, rows, columns);
                 double time = finishing_time(plan, threads);
                 if (time < best)
@@ -171,6 +202,28 @@ static void choose_tasks(const CpuTarget *target, ProductPlan *plan)
         }
     }
     cut_tasks(target, plan, best_rows, best_columns);
+    return best;
+}
+
+/* Two threads that both pack a panel do no more than to write it to memory and read it back. */
+static bool may_share_panels(const CpuTarget *target, const ProductPlan *plan)
+{
+    double size = (double)plan->levels[LEVEL_BATCH].size * (double)plan_depth(plan) *
+                  (double)(plan->panels.count * plan_panel_columns(plan)) *
+                  type_size(plan->factors[RIGHT]);
+    return target->thread_count > 2 && plan->method == METHOD_OUTER && !plan->is_packed_ahead &&
+           plan->packings[RIGHT] != PACK_NOTHING && size <= LARGEST_SHARED_PANELS;
+}
+
+static void choose_tasks_and_sharing(const CpuTarget *target, ProductPlan *plan)
+{
+    double time = choose_tasks(target, plan);
+    if (!may_share_panels(target, plan))
+        return;
+    ProductPlan shared = *plan;
+    shared.is_packed_ahead = shared.shares_panels = true;
+    if (choose_tasks(target, &shared) < time)
+        *plan = shared;
 }
 
 void plan_choose_blocks(const CpuTarget *target, ProductPlan *plan)
@@ -188,7 +241,7 @@ void plan_choose_blocks(const CpuTarget *target, ProductPlan *plan)
 
     cut_depth(target, plan);
     slice_depth(plan);
-    choose_tasks(target, plan);
+    choose_tasks_and_sharing(target, plan);
     if (plan->method == METHOD_OUTER) {
         plan->fetches[LEFT] = plan->is_large[LEFT];
         plan->fetches[RIGHT] =

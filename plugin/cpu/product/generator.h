@@ -32,6 +32,7 @@ typedef struct {
     int64_t packed[SIDE_COUNT], staging, sums, constant, size;
     int64_t line_size;              /* of PACK_LINES */
     int64_t panel_size, block_size; /* of the right side */
+    int64_t finite_mark;            /* in a block that is packed ahead: see skip.c */
 } Workspace;
 
 /* What a side will read next is lines of memory. Before each chunk of its steps, a tile fetches a
@@ -155,6 +156,7 @@ void store_slices(Generator *generator, ProductBlock block, TileSite site);
 
 KirValue *skip_is_tile_wanted(Generator *generator, TileSite site);
 /* Called once the right side is packed, and then for each group. */
+void skip_mark_block(Generator *generator, ProductBlock block);
 void skip_begin_block(Generator *generator, ProductBlock block);
 void skip_find_live_words(Generator *generator, const Index *block, Position position);
 KirValue *skip_has_live_words(Generator *generator);
@@ -164,5 +166,5 @@ KirValue *skip_has_live_words(Generator *generator);
 /* Each covers the kernel's range of tasks. The second has one for each that begins a slice. */
 void nest_emit_product(Generator *generator);
 void nest_emit_slices(Generator *generator);
-/* Packs the whole of the right side. */
+/* Packs the kernel's range of the right side's blocks. */
 void nest_emit_packing(Generator *generator);

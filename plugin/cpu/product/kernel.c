@@ -7,7 +7,7 @@
 #include "cpu/fused/launch.h"
 #include "cpu/product/generator.h"
 
-enum { BYTES_WORTH_A_THREAD = 64 << 10 };
+enum { BYTES_WORTH_A_THREAD = 64 << 10, PACKED_BYTES_WORTH_A_THREAD = 16 << 10 };
 
 /* All that a kernel's code depends on. */
 typedef struct {
@@ -20,6 +20,8 @@ struct ProductKernel {
     Operation operation;
     ProductKey key;
     KernelLaunch tasks, slices, packing; /* the last two have no kernel unless they are needed */
+    bool shares_panels;
+    int64_t panels_offset; /* in the scratch block */
 
     /* For a right side that is packed at compile time. */
     int constant; /* its parameter */
@@ -30,7 +32,10 @@ struct ProductKernel {
 static Status run_product(const Operation *operation, void **buffers, const Execution *execution)
 {
     const ProductKernel *kernel = (const ProductKernel *)operation;
-    buffers[kernel->tasks.buffer_count + 1] = kernel->packed;
+    void **scratch = &buffers[kernel->tasks.buffer_count], **panels = scratch + 1;
+    *panels = kernel->shares_panels ? (char *)*scratch + kernel->panels_offset : kernel->packed;
+    if (kernel->shares_panels)
+        launch_run(&kernel->packing, buffers, execution->pool);
     launch_run(&kernel->tasks, buffers, execution->pool);
     if (kernel->slices.kernel)
         launch_run(&kernel->slices, buffers, execution->pool);
@@ -94,6 +99,29 @@ static bool is_only_viewed(Arena *arena, const HloComputation *body, const HloIn
     return uses[view->id] == 1;
 }
 
+static Status generate_packing(const ProductCompiler *compiler, ProductKernel *kernel,
+                               KernelLaunch model)
+{
+    const ProductPlan *plan = &compiler->plan;
+    const Fusion *fusion = &plan->product->fusion;
+    if (!plan->shares_panels) {
+        kernel->constant = plan_operand(plan, RIGHT)->parameter;
+        bool *is_unread =
+            ARENA_ARRAY(compiler->context->arena, bool, fusion->body->parameters.count);
+        is_unread[kernel->constant] = is_only_viewed(compiler->arena, fusion->body,
+                                                     fusion->hero->operands[plan->operands[RIGHT]]);
+        kernel->operation.is_unread = is_unread;
+        model.shared_size = 0;
+    }
+    kernel->packing = launch_like(model, plan_block_count(plan), (double)kernel->packed_size,
+                                  PACKED_BYTES_WORTH_A_THREAD);
+    if (plan->shares_panels)
+        kernel->operation.scratch_size =
+            max_int(kernel->operation.scratch_size,
+                    launch_reserve(&kernel->packing, kernel->key.thread_count));
+    return generate(compiler, nest_emit_packing, &kernel->packing);
+}
+
 static Status generate_all(const ProductCompiler *compiler, ProductKernel *kernel)
 {
     const ProductPlan *plan = &compiler->plan;
@@ -104,6 +132,10 @@ static Status generate_all(const ProductCompiler *compiler, ProductKernel *kerne
     KernelLaunch model = {.buffer_count = fusion->body->parameters.count + fusion->output_count,
                           .shared_size = slices > 1 ? round_up(sums, MEMORY_ALIGNMENT) : 0,
                           .own_size = workspace.size};
+    kernel->packed_size = plan->is_packed_ahead ? plan_block_count(plan) * workspace.block_size : 0;
+    kernel->shares_panels = plan->shares_panels;
+    kernel->panels_offset = model.shared_size;
+    model.shared_size += plan->shares_panels ? kernel->packed_size : 0;
     kernel->tasks = launch_like(model, count, plan->cycles, CYCLES_WORTH_A_TASK);
     kernel->operation.scratch_size = launch_reserve(&kernel->tasks, kernel->key.thread_count);
     kernel->operation.work = count_operations(plan);
@@ -113,17 +145,7 @@ static Status generate_all(const ProductCompiler *compiler, ProductKernel *kerne
         launch_reserve(&kernel->slices, kernel->key.thread_count);
         TRY(generate(compiler, nest_emit_slices, &kernel->slices));
     }
-    if (!plan->is_packed_ahead)
-        return STATUS_OK;
-    kernel->constant = plan_operand(plan, RIGHT)->parameter;
-    kernel->packed_size = plan_block_count(plan) * workspace.block_size;
-    bool *is_unread = ARENA_ARRAY(compiler->context->arena, bool, fusion->body->parameters.count);
-    is_unread[kernel->constant] = is_only_viewed(compiler->arena, fusion->body,
-                                                 fusion->hero->operands[plan->operands[RIGHT]]);
-    kernel->operation.is_unread = is_unread;
-    model.shared_size = 0;
-    kernel->packing = launch_like(model, 1, 0, 1);
-    return generate(compiler, nest_emit_packing, &kernel->packing);
+    return plan->is_packed_ahead ? generate_packing(compiler, kernel, model) : STATUS_OK;
 }
 
 static Status compile(const KernelContext *context, ProductKernel *kernel)
@@ -158,7 +180,7 @@ Status product_kernel_create(const KernelContext *context, ProductKernels *kerne
         table_insert(context->arena, &kernels->kernels, hash, kernel);
         TRY(compile(context, kernel));
     }
-    if (kernel->packing.kernel) {
+    if (kernel->packing.kernel && !kernel->shares_panels) {
         kernel = ARENA_COPY(context->arena, kernel, 1);
         kernel->unpacked = fusion->operands[kernel->constant]->attributes.literal.data;
         VECTOR_PUSH(context->arena, &kernels->unpacked, kernel);

@@ -236,13 +236,14 @@ void nest_emit_packing(Generator *generator)
 {
     const ProductPlan *plan = generator->plan;
     IndexSpace *space = &generator->emitter.space;
-    const Index *number =
-        generator_for(generator, generator_range(generator, plan_block_count(plan)));
+    const Index *number = for_tasks(generator, plan_block_count(plan));
     Division blocks = index_divide(space, number, plan->blocks.count);
     Division tasks = index_divide(space, blocks.quotient, plan->column_tasks.count);
     ProductBlock block = {tasks.quotient, .column_task = tasks.remainder,
                           .block = blocks.remainder};
     generator->packed_right = pack_locate(generator, block);
     pack_right(generator, block);
+    if (plan->skips_terms)
+        skip_mark_block(generator, block);
     generator_end(generator);
 }

@@ -47,6 +47,9 @@ Workspace pack_lay_out(const ProductPlan *plan)
                                                       : words * panel_stride(plan, LEFT);
     workspace.block_size =
         round_up(plan->column_tasks.size * workspace.panel_size, MEMORY_ALIGNMENT);
+    workspace.finite_mark = workspace.block_size;
+    if (plan->is_packed_ahead && plan->skips_terms)
+        workspace.block_size += MEMORY_ALIGNMENT;
     int64_t sizes[] = {left, plan->is_packed_ahead ? 0 : workspace.block_size};
     for (Side side = LEFT; side < SIDE_COUNT; side++)
         if (plan->packings[side] != PACK_NOTHING)

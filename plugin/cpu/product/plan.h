@@ -63,7 +63,8 @@ typedef struct {
     ElementType factors[SIDE_COUNT];
     bool offsets_left; /* its bytes are made unsigned by adding 128, and the sums start lower */
     Packing packings[SIDE_COUNT];
-    bool is_packed_ahead; /* the right side is, at compile time */
+    bool is_packed_ahead; /* the right side is, once for all the tasks */
+    bool shares_panels;   /* that happens in each call, and not at compile time */
     Level levels[LEVEL_COUNT];
     bool skips_sums, skips_terms; /* see skip.c */
     int rows, vectors, lanes;     /* of a tile */

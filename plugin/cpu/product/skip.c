@@ -167,10 +167,29 @@ static bool gate_depends_on_depth(const ProductPlan *plan)
     return false;
 }
 
+static const KirAccess mark_access = {.size = 4, .count = 1, .stride = 1};
+
+static KirValue *find_mark(const Generator *generator)
+{
+    return with_bits(KIR_ADD, generator->packed_right, generator->workspace.finite_mark);
+}
+
+/* A block that is packed ahead is checked then, so that a task which skips it need not read it. */
+void skip_mark_block(Generator *generator, ProductBlock block)
+{
+    KirValue *one = kir_integer(generator->builder, KIR_I32, 1);
+    kir_store(generator->builder, mark_access, find_mark(generator),
+              choose(is_right_finite(generator, block), one, integer(one, 0)));
+}
+
 void skip_begin_block(Generator *generator, ProductBlock block)
 {
     KirValue *zero = kir_integer(generator->builder, KIR_I64, 0);
-    generator->may_skip = is_right_finite(generator, block);
+    generator->may_skip = generator->plan->is_packed_ahead
+                              ? has_bits(kir_load(generator->builder, (KirType){KIR_I32, 1},
+                                                  mark_access, find_mark(generator), NULL),
+                                         1)
+                              : is_right_finite(generator, block);
     for (int end = 0; end < 2; end++)
         generator->live_words[end] = kir_variable(generator->builder, zero);
 }

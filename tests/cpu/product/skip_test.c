@@ -20,8 +20,10 @@ static void check(const char *text, const IntList *shapes, int count, int poison
             ((float *)arguments[i]
                  .data)[random_between(&random, 0, shape_element_count(shape) - 1)] = poison;
     }
-    ASSERT_OK(differential_compiled(
-        &(Trial){.text = text, .arguments = arguments, .tolerance = {MATCH_ELEMENTS}}));
+    ASSERT_OK(differential_compiled(&(Trial){.text = text,
+                                             .arguments = arguments,
+                                             .tolerance = {MATCH_ELEMENTS},
+                                             .thread_count = poisoned > 0 ? 16 : 3}));
 }
 
 static void check_with_poisons(const char *text, const IntList *shapes, int count)
@@ -79,17 +81,33 @@ Test(skip, terms_whose_left_factor_is_zero)
     }
 }
 
-/* As JAX spells a ragged dot. Row i is in group i / 20, and the last rows are in none. */
+/* As JAX spells a ragged dot. Four groups have a fifth of the rows each, and the rest are in none.
+ */
+static void check_ragged(int rows, int depth, int columns)
+{
+    IntList shapes[] = {INT_LIST(rows, depth), INT_LIST(4, depth, columns)};
+    const char *all = text_format(test_arena(), "[4,%d,%d]", rows, depth);
+    check_with_poisons(
+        text_format(
+            test_arena(),
+            "a = f32[%d,%d] parameter(0) b = f32[4,%d,%d] parameter(1) zero = f32[] constant(0)\n"
+            "g = s32%s iota(), iota_dimension=0 i = s32[%d] iota(), iota_dimension=0\n"
+            "size = s32[] constant(%d) sizes = s32[%d] broadcast(size), dimensions={}\n"
+            "own = divide(i, sizes) owns = s32%s broadcast(own), dimensions={1}\n"
+            "m = compare(g, owns), direction=EQ z = f32%s broadcast(zero), dimensions={}\n"
+            "all = f32%s broadcast(a), dimensions={1,2} p = select(m, all, z)\n"
+            "r = f32[%d,%d] dot(p, b), lhs_contracting_dims={0,2}, rhs_contracting_dims={0,1}",
+            rows, depth, depth, columns, all, rows, (rows + 4) / 5, rows, all, all, all, rows,
+            columns),
+        shapes, 2);
+}
+
 Test(skip, rows_of_other_groups)
 {
-    IntList shapes[] = {INT_LIST(97, 45), INT_LIST(4, 45, 50)};
-    check_with_poisons(
-        "a = f32[97,45] parameter(0) b = f32[4,45,50] parameter(1) zero = f32[] constant(0)\n"
-        "g = s32[4,97,45] iota(), iota_dimension=0 i = s32[97] iota(), iota_dimension=0\n"
-        "size = s32[] constant(20) sizes = s32[97] broadcast(size), dimensions={}\n"
-        "own = divide(i, sizes) owns = s32[4,97,45] broadcast(own), dimensions={1}\n"
-        "m = compare(g, owns), direction=EQ z = f32[4,97,45] broadcast(zero), dimensions={}\n"
-        "all = f32[4,97,45] broadcast(a), dimensions={1,2} p = select(m, all, z)\n"
-        "r = f32[97,50] dot(p, b), lhs_contracting_dims={0,2}, rhs_contracting_dims={0,1}",
-        shapes, 2);
+    check_ragged(97, 45, 50);
+}
+
+Test(skip, blocks_that_many_threads_packed_together)
+{
+    check_ragged(400, 128, 96);
 }
