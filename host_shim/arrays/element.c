@@ -130,7 +130,7 @@ static void print_float(FILE *file, xp_type type, double value, bool as_json)
         fprintf(file, "%s%s%s", quote, isnan(value) ? "nan" : value < 0 ? "-inf" : "inf", quote);
         return;
     }
-    char text[32];
+    char text[40];
     for (int digits = type == XP_F64 ? 15 : 6; digits <= 17; digits++) {
         snprintf(text, sizeof text, "%.*g", digits, value);
         if (type_size(type) < 4 || read_float(type, text, NULL) == value)
