@@ -145,9 +145,10 @@ static int64_t fold_bfloats(int64_t a, int64_t b, int64_t sum)
 
 static int64_t fold_narrow_integers(KirOp op, int64_t a, int64_t b, int64_t sum)
 {
-    for (int shift = 0; shift < 32; shift += op == KIR_DOT_BYTES ? 8 : 16)
-        sum += op == KIR_DOT_BYTES ? (uint8_t)(a >> shift) * (int8_t)(b >> shift)
-                                   : (int16_t)(a >> shift) * (int16_t)(b >> shift);
+    for (int shift = 0; shift < 32; shift += op == KIR_DOT_SHORTS ? 16 : 8)
+        sum += op == KIR_DOT_SHORTS  ? (int16_t)(a >> shift) * (int16_t)(b >> shift)
+               : op == KIR_DOT_INT8S ? (int8_t)(a >> shift) * (int8_t)(b >> shift)
+                                     : (uint8_t)(a >> shift) * (int8_t)(b >> shift);
     return sum;
 }
 
@@ -169,6 +170,7 @@ static int64_t fold(const KirValue *value, int64_t a, int64_t b, int64_t c)
     case KIR_TO_BFLOAT: return (int64_t)float_encode(TYPE_BF16, read_float(KIR_F32, a));
     case KIR_DOT_BFLOATS: return fold_bfloats(a, b, c);
     case KIR_DOT_SHORTS:
+    case KIR_DOT_INT8S:
     case KIR_DOT_BYTES: return fold_narrow_integers(value->op, a, b, c);
     default: break;
     }

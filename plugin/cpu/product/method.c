@@ -315,7 +315,7 @@ static void consider(MethodSearch *search)
 static int most_rows(const MethodSearch *search, int vectors)
 {
     Arithmetic arithmetic = search->plan.arithmetic;
-    bool has_product = type_is_integer(arithmetic.sum) && arithmetic.op != KIR_DOT_BYTES;
+    bool has_product = type_is_integer(arithmetic.sum) && arithmetic.terms < 4;
     int registers = search->target->vector_registers / (type_is_complex(arithmetic.sum) ? 2 : 1);
     return (int)min_int((registers - vectors - 1 - has_product) / vectors, MOST_ROWS);
 }
@@ -510,6 +510,9 @@ static void try_arithmetics(MethodSearch *search)
     if (sum == TYPE_F32 && left == TYPE_BF16 && right == TYPE_BF16)
         try_words(search, (Arithmetic){sum, sum, 2, KIR_DOT_BFLOATS}, left, right);
     if (sum != TYPE_S32 || !fits_short(left) || !fits_short(right))
+        return;
+    if (left == TYPE_S8 && right == TYPE_S8 &&
+        try_words(search, (Arithmetic){sum, sum, 4, KIR_DOT_INT8S}, left, right))
         return;
     bool has_bytes = is_byte(left) && is_byte(right) && (left == TYPE_S8 || right == TYPE_S8);
     if (!has_bytes ||
