@@ -25,12 +25,16 @@ AC_ARG_ENABLE([code-generator],
   [AS_HELP_STRING([--disable-code-generator], [build as for a processor that has no code generator])])
 cpu_folder=generic
 AS_IF([test "$enable_code_generator" != no],
-  [AC_CHECK_DECL([__x86_64__], [cpu_folder=x86])])
+  [AC_CHECK_DECL([__x86_64__], [cpu_folder=x86])
+   AC_CHECK_DECL([__AARCH64EL__], [cpu_folder=arm64])])
 AM_CONDITIONAL([FOR_X86], [test "$cpu_folder" = x86])
-AS_IF([test "$cpu_folder" = x86], [
-  XE_REQUIRE_LIBRARY([SLEEF], [sleef.h], [sleef], [Sleef_powf_u10], [libsleef-dev])
-  XE_REQUIRE_LIBRARY([ZYDIS], [Zydis/Zydis.h], [Zydis], [ZydisEncoderEncodeInstruction], [libzydis-dev])
-], [AS_IF([test "$enable_code_generator" = yes], [AC_MSG_ERROR([there is no code generator for $host_cpu])])])
+AM_CONDITIONAL([FOR_ARM64], [test "$cpu_folder" = arm64])
+AS_IF([test "$cpu_folder" != generic],
+  [XE_REQUIRE_LIBRARY([SLEEF], [sleef.h], [sleef], [Sleef_powf_u10], [libsleef-dev])],
+  [test "$enable_code_generator" = yes], [AC_MSG_ERROR([there is no code generator for $host_cpu])])
+AS_CASE([$cpu_folder],
+  [x86], [XE_REQUIRE_LIBRARY([ZYDIS], [Zydis/Zydis.h], [Zydis], [ZydisEncoderEncodeInstruction], [libzydis-dev])],
+  [arm64], [AC_DEFINE([FOR_ARM64], [1], [Whether generated Arm code runs in this build.])])
 
 XE_CUDA
 

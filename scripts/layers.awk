@@ -2,7 +2,8 @@
 # if the plugin goes around base/os.h.
 #
 # Folders that share a layer do not know each other. common/ is in no layer: anything may include
-# it, and it includes nothing else of the project's. Only cpu/x86 knows that instruction set.
+# it, and it includes nothing else of the project's. Only cpu/x86 and cpu/arm64 know their
+# instruction sets.
 
 BEGIN {
     MOST_FILES = 25
@@ -29,6 +30,11 @@ FNR == 1 {
     from = path[1] == "plugin" ? path[2] : path[1]
     if (path[1] == "plugin" && !(from in level_of))
         refuse(from " is in no layer")
+}
+
+path[1] == "plugin" && FILENAME !~ /^plugin\/cpu\/arm64\// &&
+    /^# *include *["<](cpu\/arm64\/|arm_neon\.h)|__aarch64__/ {
+    refuse("only cpu/arm64 may know this instruction set")
 }
 
 path[1] == "plugin" && FILENAME !~ /^plugin\/cpu\/x86\// {

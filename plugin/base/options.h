@@ -5,7 +5,16 @@
 
 #include "base/status.h"
 
-typedef enum { ISA_NATIVE, ISA_AVX2, ISA_AVX512 } Isa;
+/* Within an architecture, each includes those before it. */
+typedef enum {
+    ISA_NATIVE,
+    ISA_AVX2,
+    ISA_AVX512,
+    ISA_NEON,
+    ISA_NEON_DOTPROD,
+    ISA_NEON_I8MM,
+    ISA_COUNT,
+} Isa;
 typedef enum { ENGINE_COMPILED, ENGINE_EVALUATOR } Engine;
 typedef enum { DEVICE_CPU, DEVICE_GPU } DeviceKind;
 

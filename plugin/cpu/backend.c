@@ -14,10 +14,15 @@ static Status compile(HloModule *module, const BackendRequest *request, BackendO
         .memory_listing = request->memory_listing,
         .code_listing = request->code_listing,
     };
-    Status status =
-        cpu_target_detect(isa, thread_pool_size(request->platform->pool), &options.target);
+    int thread_count = thread_pool_size(request->platform->pool);
+    Status status = cpu_target_detect(isa, thread_count, &options.target);
     output->needs_evaluator = status_failed(status) && isa == ISA_NATIVE;
-    TRY(status);
+    if (status_failed(status)) {
+        if (isa < ISA_NEON)
+            return status;
+        status_free(status);
+        options.target = cpu_target_arm64(isa, thread_count);
+    }
     status = cpu_compile(module, &options, &output->plan);
     output->needs_evaluator = status_code(status) == CODE_PERMISSION_DENIED;
     return status;

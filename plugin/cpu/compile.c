@@ -143,6 +143,9 @@ Status cpu_compile(HloModule *module, const CpuCompileOptions *options, Plan *ou
         compiler.fusions[i] = ARENA_ARRAY(arena, const Operation *, module->next_computation_id);
     TRY(sequence_plan_entry(&compiler.planner, module, out_plan));
     TRY(code_module_finish(code, &out_plan->code_size));
-    product_pack_constants(arena, &compiler.products);
+    if (target->is_foreign)
+        out_plan->foreign_isa = target->name;
+    else
+        product_pack_constants(arena, &compiler.products);
     return STATUS_OK;
 }

@@ -1,7 +1,7 @@
 /* The processor that code is made for, and all that depends on its instruction set.
  *
- * A build has one folder that implements this header, base/float_mode.h and base/pause.h: x86/, or
- * else generic/. Nothing else includes that folder's headers. */
+ * A build has one folder that implements this header, base/float_mode.h and base/pause.h: x86/,
+ * arm64/native/, or else generic/. Nothing else includes that folder's headers. */
 #pragma once
 
 #include "base/options.h"
@@ -12,6 +12,7 @@ typedef struct {
     const char *name; /* as the option `isa` spells it */
     int vector_bytes, vector_registers;
     int thread_count; /* the size of the pool that will run the code */
+    bool is_foreign;  /* its code can be listed here, but not run */
 
     /* For generated code. */
     const struct Machine *machine;
@@ -24,3 +25,6 @@ typedef struct {
 
 /* Fails with CODE_UNAVAILABLE if this processor lacks `isa`, or has none that we generate. */
 Status cpu_target_detect(Isa isa, int thread_count, CpuTarget *out_target);
+
+/* The foreign target for ISA_NEON or a later one, which every build has. */
+CpuTarget cpu_target_arm64(Isa isa, int thread_count);

@@ -53,6 +53,8 @@ typedef struct {
     const Thunk *root;
     bool may_block; /* it has a loop or an ON_HOST op, so nothing bounds its time */
     int64_t work;   /* otherwise, roughly how many arithmetic operations a run takes */
+    /* If not NULL, the instruction set that it was made for, and that this processor lacks. */
+    const char *foreign_isa;
 } Plan;
 
 /* Runs on the calling thread and the pool, in the programs' float mode. */

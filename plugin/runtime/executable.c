@@ -285,6 +285,10 @@ static Status start(RunRequest *request, int argument_count)
     if (executable->backend->accelerator != request->device->accelerator)
         return status_error(CODE_FAILED_PRECONDITION, "%s was compiled for the %s", module->name,
                             executable->backend->device_name);
+    if (executable->plan.foreign_isa)
+        return status_error(CODE_FAILED_PRECONDITION,
+                            "%s was compiled for isa=%s, which this processor cannot run",
+                            module->name, executable->plan.foreign_isa);
     if (stream && stream_device(stream) != request->device)
         return status_error(CODE_INVALID_ARGUMENT, "the stream belongs to another device");
     if (request->options->profile && profile_executable(request->options->profile) != executable)

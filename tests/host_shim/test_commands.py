@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import re
 import signal
 import subprocess
@@ -147,7 +148,7 @@ def test_inspect(host, model):
     assert facts["flops"] >= 2 * 64 * 128 * 96
     assert "argument 1   f32[64,128]  x" in host("inspect", model)
     assert "temporaries" in facts["memory"]
-    assert "vmul" in facts["code"] or "vfmadd" in facts["code"]
+    assert re.search("vmul|vfmadd|fmla", facts["code"])
     assert host("inspect", model, "--hlo") == facts["hlo"]
 
 
@@ -213,3 +214,10 @@ def test_selftest_skips_nothing_on_the_cpu(host):
     checks = host.json("selftest", "--device", "cpu")["checks"]
     assert len(checks) >= 30
     assert {check["verdict"] for check in checks} == {"ok"}
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="Arm code must be foreign")
+def test_code_for_arm_is_listed_but_not_run(host, model):
+    assert "fmla v" in host("inspect", model, "--code", "-O", "isa=neon")
+    for command in ("run", "bench", "profile"):
+        assert "this processor cannot run" in host.error(command, model, "-r", "-O", "isa=neon")

@@ -167,9 +167,11 @@ static Status check_compiled(const Reference *reference)
     Bench several_threads = {reference, optimized, GUARD_START};
     TRY(set_up_bench(&one_thread, 1));
     TRY(set_up_bench(&several_threads, SEVERAL_THREADS));
-    for (Isa isa = widest.isa; isa != ISA_NATIVE; isa--)
-        TRY(status_annotate(check_isa(isa, &one_thread, &several_threads),
-                            isa == ISA_AVX2 ? "avx2" : "avx512"));
+    for (Isa isa = widest.isa; isa >= (widest.isa < ISA_NEON ? ISA_AVX2 : ISA_NEON); isa--) {
+        CpuTarget target;
+        TRY(cpu_target_detect(isa, 1, &target));
+        TRY(status_annotate(check_isa(isa, &one_thread, &several_threads), "%s", target.name));
+    }
     return STATUS_OK;
 }
 

@@ -11,7 +11,7 @@ enum {
     FEWEST_SPREAD = 64,
     VECTORS_AT_ONCE = 8,
     BYTES_AHEAD_ACROSS = 512,
-    BYTES_PER_ACCUMULATOR = 4, /* of a vector's width, which leaves half of the registers free */
+    REGISTERS_PER_ACCUMULATOR = 2, /* which leaves half of them free */
 };
 
 /* The read of the largest array. */
@@ -59,7 +59,7 @@ bool scheduler_plan_stream(Arena *arena, Scheduler *scheduler)
         stride_of(scheduler, vector, weights) != 1)
         return false;
 
-    int accumulators = scheduler->target->vector_bytes / BYTES_PER_ACCUMULATOR, column = -1;
+    int accumulators = scheduler->target->vector_registers / REGISTERS_PER_ACCUMULATOR, column = -1;
     for (int a = 0; a < scheduler->domain.axes.count; a++) {
         LoopAxis *axis = axis_at(scheduler, a);
         if (axis->is_inner)

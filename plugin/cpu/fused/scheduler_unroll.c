@@ -8,9 +8,7 @@ enum {
     LARGEST_JAMMED = MOST_WOVEN, /* elements inside the vector axis that are unrolled whole */
     HEAVY_BODY = 24, /* has chains of dependent ops that outlast the processor's window */
     LIGHT_COPIES = 2,
-    /* A heavy body gets a copy for each so many bytes of a vector, since the targets with
-     * wider vectors have more registers too. */
-    BYTES_PER_HEAVY_COPY = 16,
+    REGISTERS_PER_HEAVY_COPY = 8, /* a heavy body gets a copy for each so many */
 };
 
 static bool folds(const Scheduler *scheduler)
@@ -133,7 +131,7 @@ static void unroll_map(Scheduler *scheduler)
     if (scheduler->vector < 0)
         return;
     bool is_heavy = scheduler->domain.survey.cost >= HEAVY_BODY;
-    int wanted = is_heavy ? scheduler->target->vector_bytes / BYTES_PER_HEAVY_COPY : LIGHT_COPIES;
+    int wanted = is_heavy ? scheduler->target->vector_registers / REGISTERS_PER_HEAVY_COPY : LIGHT_COPIES;
     if (schedule->cycles >= WORTH_MORE_CODE)
         scheduler_unroll(scheduler, scheduler->vector, wanted / scheduler->copies, LARGEST_BODY);
 }

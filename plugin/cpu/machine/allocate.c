@@ -169,7 +169,7 @@ static inline void allocate_instruction(Allocator *allocator, Instruction *instr
 static int allocate_call(Allocator *allocator, const Instruction *instruction)
 {
     enum { FIRST_ARGUMENT = FIRST_VECTOR, SECOND_ARGUMENT, SPARE };
-    RegisterSet clobbered = allocator->now.occupied & ~allocator->callee_saved;
+    RegisterSet clobbered = allocator->now.occupied & ~allocator->program->machine->callee_saved;
     for (RegisterSet set = clobbered & allocator->now.dirty; set;) {
         Virtual *value = &allocator->virtuals[allocator->now.holders[pop_register(&set)]];
         if (!dies(allocator, value))
@@ -212,7 +212,7 @@ int machine_allocate(Program *program)
     const Machine *machine = program->machine;
     const MachineEncoding *encoding = machine->encoding;
     Allocator allocator = {program, assembler, encoding, program->virtuals.at,
-                           .callee_saved = machine->callee_saved};
+                           .callee_saved = machine->callee_saved | machine->partly_saved};
     memcpy(allocator.banks, machine->banks, sizeof allocator.banks);
     for (int number = RANGE_BEGIN; number <= RANGE_END; number++)
         if (allocator.virtuals[number].end)
@@ -231,7 +231,7 @@ int machine_allocate(Program *program)
         else
             allocate_instruction(&allocator, instruction);
     }
-    RegisterSet saved = allocator.touched & machine->callee_saved;
+    RegisterSet saved = allocator.touched & allocator.callee_saved;
     encoding->epilogue(assembler, saved, program->frame_size);
 
     /* The prologue depends on the body, so it is written last and moved to the room before it. */

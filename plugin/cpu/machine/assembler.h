@@ -19,6 +19,8 @@ struct Assembler {
     PoolEntry *newest_entry;
     int pool_size;
     int unencodable; /* the opcode of an instruction that had no form, which is our bug; or zero */
+    /* A target sets this if a short jump cannot reach. The kernel is then made again, with none. */
+    bool needs_long_jumps;
 };
 
 void assembler_grow(Assembler *assembler, int bytes);

@@ -106,6 +106,8 @@ typedef struct Machine {
     int vector_bytes;
     RegisterSet banks[BANK_COUNT]; /* what the allocator may use */
     RegisterSet callee_saved;
+    /* Those of which a callee keeps only a part. A kernel saves them, but trusts none to a call. */
+    RegisterSet partly_saved;
     int range_registers[2]; /* in which a KernelCode's `begin` and `end` arrive */
 
     /* The rest is for irregular instruction sets. A load-store machine leaves it zero. */

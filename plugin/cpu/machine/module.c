@@ -82,7 +82,13 @@ Status code_module_add(CodeModule *module, KirFunction *function, const Kernel *
 
     Placement placement = {ARENA_NEW(module->arena, Kernel)};
     Arena *scratch = arena_create_child(assembler->arena);
+    int start = assembler->size;
+    assembler->needs_long_jumps = false;
     Status status = generate(assembler, scratch, function, &placement.begin);
+    if (!status_failed(status) && assembler->needs_long_jumps) {
+        assembler->size = start;
+        status = generate(assembler, scratch, function, &placement.begin);
+    }
     arena_destroy(scratch);
     TRY(status_annotate(status, "kernel %s", function->name));
 

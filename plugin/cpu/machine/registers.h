@@ -24,7 +24,7 @@ struct Allocator {
     Label *loop; /* the innermost, or NULL */
     RegisterFile now;
     int due[NO_REGISTER + 1]; /* the next use of each register's value, to be scanned quickly */
-    RegisterSet banks[BANK_COUNT], callee_saved; /* the machine's */
+    RegisterSet banks[BANK_COUNT], callee_saved; /* the machine's, with those partly saved */
     RegisterSet touched;
     VECTOR(int32_t) free_slots[SLOT_SIZE_COUNT];
 };

@@ -29,6 +29,26 @@ static inline int bytes_in(KirType type)
     return type.lanes * kir_scalar_size(type.scalar);
 }
 
+static inline bool is_wide(KirType type)
+{
+    return kir_scalar_size(type.scalar) == 8;
+}
+
+static inline bool in_general_register(KirType type)
+{
+    return type.lanes == 1 && !kir_scalar_is_float(type.scalar);
+}
+
+/* The integer type that has `lanes` of `width` bytes. */
+static inline KirType integer_type(int width, int lanes)
+{
+    return (KirType){width == 8 ? KIR_I64 : KIR_I32, lanes};
+}
+
+/* constant.c: these need no instruction until the allocator fetches them. */
+Operand machine_uniform(Selector *selector, OperandKind kind, KirType type, int64_t bits);
+Operand machine_lane_constant(Selector *selector, KirType type, const int64_t *lanes);
+
 /* Notes that a new register holds only one float, if it does, so that saving it takes no more. */
 static inline void fit_to_type(const Selector *selector, Operand operand, KirType type)
 {

@@ -77,6 +77,8 @@ Status cpu_target_detect(Isa isa, int thread_count, CpuTarget *out_target)
     if (widest == ISA_NATIVE)
         return status_error(CODE_UNAVAILABLE, "generated code needs an x86-64 processor with AVX2, "
                                               "FMA, BMI2 and F16C");
+    if (isa > ISA_AVX512)
+        return status_error(CODE_UNAVAILABLE, "an x86 processor cannot run code for Arm");
     if (isa > widest)
         return status_error(CODE_UNAVAILABLE, "this processor lacks AVX-512 (F, DQ, BW and VL)");
 

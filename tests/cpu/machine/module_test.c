@@ -82,6 +82,33 @@ Test(machine_module, may_have_no_kernels)
     for_each_target(check_empty);
 }
 
+/* On Arm each division is sixteen instructions, so the branch, the loop and the constants all lie
+ * beyond the megabyte that a short jump or load reaches. */
+static void check_long_code(Trial *trial)
+{
+    enum { DIVISIONS = 18000 };
+    KirType type = {KIR_I32, 4};
+    KirBuilder *builder = trial_begin(trial, "long");
+    KirValue *sum = kir_variable(builder, trial_input(trial, type));
+    KirValue *divisor = kir_binary_integer(builder, KIR_OR, trial_input(trial, type), 1);
+    KirValue *tile = kir_for(builder, kir_range_begin(builder), kir_range_end(builder), 1);
+    kir_if(builder, kir_compare(builder, KIR_EQ, tile, kir_integer(builder, KIR_I64, 3)));
+    KirValue *value = kir_read(builder, sum);
+    for (int i = 0; i < DIVISIONS; i++)
+        value = kir_binary_integer(builder, KIR_SUB, kir_binary(builder, KIR_UDIV, value, divisor),
+                                   1000 + i);
+    kir_write(builder, sum, value);
+    kir_end(builder);
+    kir_end(builder);
+    trial_output(trial, kir_read(builder, sum));
+    cr_assert_eq(trial_check(trial), 16);
+}
+
+Test(machine_module, jumps_over_a_megabyte_of_code)
+{
+    for_each_target(check_long_code);
+}
+
 static void check_errors(Trial *trial)
 {
     const Kernel *kernel;

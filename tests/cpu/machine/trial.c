@@ -53,25 +53,30 @@ static bool start(Trial *trial, Isa isa)
     Status status = cpu_target_detect(isa, 1, &trial->target);
     bool available = !status_failed(status);
     status_free(status);
-    if (!available && isa == ISA_AVX2)
+    if (!available && isa == ISA_NATIVE)
         cr_skip_test("this processor cannot run generated code");
+    available &= isa != ISA_NATIVE; /* which is one of the others */
     return available;
 }
 
 void for_each_target(void (*test)(Trial *trial))
 {
     Trial trial;
-    for (Isa isa = ISA_AVX2; isa <= ISA_AVX512 && start(&trial, isa); isa++)
-        test(&trial);
+    for (Isa isa = ISA_NATIVE; isa < ISA_COUNT; isa++)
+        if (start(&trial, isa))
+            test(&trial);
 }
 
 void for_each_type(void (*test)(Trial *trial, KirType type))
 {
     Trial trial;
-    for (Isa isa = ISA_AVX2; isa <= ISA_AVX512 && start(&trial, isa); isa++)
+    for (Isa isa = ISA_NATIVE; isa < ISA_COUNT; isa++) {
+        if (!start(&trial, isa))
+            continue;
         for (KirScalar scalar = KIR_I32; scalar <= KIR_F64; scalar++)
             for (KirType type = {scalar, 1}; trial_fits(&trial, type); type.lanes *= 2)
                 test(&trial, type);
+    }
 }
 
 KirBuilder *trial_begin(Trial *trial, const char *format, ...)

@@ -53,15 +53,13 @@ static Literal run(const RoutineCase *test, RoutinePlanner *planner, const CpuTa
     int count = test->instruction->operand_count;
     for (int i = 0; i < count; i++) {
         Shape shape = test->operands[i].shape;
-        Guarded *block =
-            allocate(arena, shape_byte_size(shape), type_size(shape.type), side);
+        Guarded *block = allocate(arena, shape_byte_size(shape), type_size(shape.type), side);
         memcpy(block->data, test->operands[i].data, shape_byte_size(shape));
         ASSERT_OK(guarded_make_read_only(block));
         buffers[i] = block->data;
     }
     Shape shape = test->instruction->shape;
-    Guarded *result =
-        allocate(arena, shape_byte_size(shape), type_size(shape.type), side);
+    Guarded *result = allocate(arena, shape_byte_size(shape), type_size(shape.type), side);
     Guarded *scratch = allocate(arena, routine->scratch_size, MEMORY_ALIGNMENT, side);
     buffers[count] = result->data, buffers[count + 1] = scratch->data;
 
@@ -97,16 +95,15 @@ static Literal evaluate(const RoutineCase *test)
 
 void case_check(RoutineCase *test, RoutinePlanner *planner)
 {
-    static const Isa isas[] = {ISA_AVX2, ISA_AVX512};
     static const int thread_counts[] = {2, 3, 8};
     ASSERT_OK(hlo_builder_finish(&test->builder, (HloInstruction *)test->instruction));
     Literal expected = evaluate(test);
 
     ThreadPool *pool;
     ASSERT_OK(thread_pool_create(thread_counts[random_between(test->random, 0, 2)], &pool));
-    for (int i = 0; i < COUNT_OF(isas); i++) {
+    for (Isa isa = ISA_NATIVE + 1; isa < ISA_COUNT; isa++) {
         CpuTarget target;
-        Status detected = cpu_target_detect(isas[i], 1, &target);
+        Status detected = cpu_target_detect(isa, 1, &target);
         if (status_failed(detected)) {
             status_free(detected);
             continue;

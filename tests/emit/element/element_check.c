@@ -9,7 +9,7 @@
 #include "eval/eval.h"
 #include "support/program.h"
 
-enum { RESULT = 3, MOST_RUNS = 4 };
+enum { RESULT = 3, MOST_RUNS = 2 * ISA_COUNT };
 
 /* pow(NaN, 0) and hypot(NaN, inf) are numbers, which C promises only of a quiet NaN. */
 static void make_nans_quiet(Literal literal)
@@ -127,11 +127,10 @@ static Literal run_once(const ElementCase *test, const CpuTarget *target, int la
 
 static int run_all(const ElementCase *test, Literal out_results[MOST_RUNS])
 {
-    static const Isa isas[] = {ISA_AVX2, ISA_AVX512};
     int count = 0;
-    for (int i = 0; i < COUNT_OF(isas); i++) {
+    for (Isa isa = ISA_NATIVE + 1; isa < ISA_COUNT; isa++) {
         CpuTarget target;
-        Status detected = cpu_target_detect(isas[i], 1, &target);
+        Status detected = cpu_target_detect(isa, 1, &target);
         for (int wide = 0; wide < 2 && !status_failed(detected); wide++, count++) {
             int lanes = wide ? target.vector_bytes / element_width(test->instruction) : 1;
             bool calls;

@@ -18,7 +18,9 @@ typedef struct {
     Vector real, imaginary;
 } Complex;
 
-#if LANES == 4
+#if LANES == 2
+#define EACH_LANE(f) f(0), f(1)
+#elif LANES == 4
 #define EACH_LANE(f) f(0), f(1), f(2), f(3)
 #elif LANES == 8
 #define EACH_LANE(f) f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7)

@@ -1,11 +1,12 @@
 /* Sorting by words goes one word at a time: all positions by the first, and then each run of ties
  * by the next. While it works, an item is a word, made unsigned, above a 32-bit position.
  *
- * The includer defines TARGET, the attribute that selects its instruction set. */
+ * The includer defines TARGET, the attribute that selects its instruction set, and LANES, the
+ * number of words in its vectors: 4 or 8. */
 #include "base/integer.h"
 #include "cpu/routines/sort/order.h"
 
-enum { LANES = 8, NARROW_DIGIT_BITS = 8 };
+enum { NARROW_DIGIT_BITS = 8 };
 
 /* Estimates of where one method gives way to the next. To fit one, time rows of lengths around it
  * with each method forced. */
@@ -13,6 +14,8 @@ enum { MOST_INSERTED = 6, MOST_RANKED = 128, FEWEST_FOR_WIDE_DIGITS = 2048, FEWE
 
 typedef int32_t Words __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 typedef int64_t WordPairs __attribute__((vector_size(4 * LANES)));
+
+static const int32_t lane_numbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
 
 static uint64_t make_item(int32_t word, uint64_t position)
 {
@@ -47,7 +50,7 @@ TARGET static void rank_sort(uint64_t *items, uint64_t *spare, int count)
         Words own = *(Words *)&words[first], ranks = (Words){0} + first;
         for (; j < first; j++)
             ranks += words[j] > own;
-        for (Words lanes = {0, 1, 2, 3, 4, 5, 6, 7}; j < first + here; j++, lanes -= 1)
+        for (Words lanes = *(const Words *)lane_numbers; j < first + here; j++, lanes -= 1)
             ranks -= (words[j] < own) | ((words[j] == own) & (lanes > 0));
         for (; j < count; j++)
             ranks -= words[j] < own;
@@ -181,7 +184,8 @@ TARGET static bool all_exceed(const int32_t *words, int32_t threshold)
     const Words *vectors = (const Words *)words;
     WordPairs all = (WordPairs)((vectors[0] > threshold) & (vectors[1] > threshold) &
                                 (vectors[2] > threshold) & (vectors[3] > threshold));
-    return (all[0] & all[1] & all[2] & all[3]) == -1;
+    int last = LANES / 2 - 1;
+    return (all[0] & all[1] & all[last - 1] & all[last]) == -1;
 }
 
 TARGET static int64_t collect(const OrderSpace *space, int64_t k, int32_t threshold)

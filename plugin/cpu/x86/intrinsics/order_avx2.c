@@ -2,6 +2,7 @@
 #include "cpu/x86/intrinsics/kernels.h"
 
 #define TARGET __attribute__((target("avx2,bmi2")))
+#define LANES 8
 
 #include "cpu/routines/sort/order_template.h"
 

@@ -1,17 +1,10 @@
 /* Calls: to SLEEF for a whole vector, or to the C library for each lane. */
 #include <math.h>
 
+#include "cpu/machine/library.h"
 #include "cpu/x86/select/select.h"
 
-typedef void LibraryCode(void);
-
 /* clang-format off */
-#define VECTOR_FUNCTIONS(X) \
-    X(ACOS, acos) X(ACOSH, acosh) X(ASIN, asin) X(ASINH, asinh) X(ATANH, atanh) X(CBRT, cbrt) \
-    X(ERF, erf)
-/* These serve only the operands that emit/maths leaves out, where SLEEF is less accurate. */
-#define LANE_FUNCTIONS(X) X(COS, cos) X(SIN, sin) X(TAN, tan) X(FMOD, fmod) X(POW, pow)
-
 #define SLEEF_F32(name) \
     Sleef_##name##f4_u10avx2128, Sleef_##name##f8_u10avx2, Sleef_##name##f16_u10avx512f
 #define SLEEF_F64(name) \
@@ -27,20 +20,11 @@ VECTOR_FUNCTIONS(DECLARE)
 static LibraryCode *const functions[KIR_FUNCTION_COUNT][2][4] = {
     VECTOR_FUNCTIONS(VECTOR_ROW) LANE_FUNCTIONS(LANE_ROW)
 };
-
-#define ENUMERATE(id, ...) LISTED_##id,
-enum { VECTOR_FUNCTIONS(ENUMERATE) LANE_FUNCTIONS(ENUMERATE) LISTED_COUNT };
-_Static_assert((int)LISTED_COUNT == KIR_FUNCTION_COUNT, "every function of the IR is listed");
 /* clang-format on */
 
 static Operand call(Selector *selector, LibraryCode *code, OperandKind kind, Operand a, Operand b)
 {
-    Program *program = selector->program;
-    Operand result = emit(selector, X86(CALL), kind, a, b);
-    machine_set_address(program,
-                        pool_address(assembler_pool(program->assembler, &code, sizeof code)), 8);
-    machine_set_flags(program, FIXED | CALLS);
-    return result;
+    return machine_call(selector->program, X86(CALL), kind, code, a, b);
 }
 
 Operand x86_select_call(Selector *selector, const KirValue *value)

@@ -85,7 +85,7 @@ Operand x86_narrow(Selector *selector, int lanes, int size, Operand a)
                                            {0, 1, 4, 5, -1, -1, -1, -1}};
     KirType type = integer_type(4, lanes < 4 ? 4 : lanes);
     a = emit(selector, X86(VPSHUFB), kind_of(a), a,
-             x86_lane_constant(selector, type, size == 2 ? words : bytes));
+             machine_lane_constant(selector, type, size == 2 ? words : bytes));
     return lanes <= 4 ? a : view_as(x86_shuffle(selector, type, a, a, meetings[size == 2]), XMM);
 }
 

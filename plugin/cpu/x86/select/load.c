@@ -242,7 +242,7 @@ static Operand gather_strided(const Load *load)
     int64_t offsets[KIR_MAX_LANES];
     for (int i = 0; i < type.lanes; i++)
         offsets[i] = i * load->access.stride;
-    return gather(load, type, x86_lane_constant(load->selector, type, offsets));
+    return gather(load, type, machine_lane_constant(load->selector, type, offsets));
 }
 
 Operand x86_select_load(Selector *selector, const KirValue *value)

@@ -9,7 +9,7 @@ Operand x86_constant_mask(Selector *selector, KirType type, unsigned bits)
     int64_t lanes[KIR_MAX_LANES];
     for (int i = 0; i < KIR_MAX_LANES; i++)
         lanes[i] = -(int64_t)(bits >> i & 1);
-    return x86_lane_constant(selector, mask_type(type), lanes);
+    return machine_lane_constant(selector, mask_type(type), lanes);
 }
 
 Operand x86_mask_logic(Selector *selector, KirOp op, KirType type, Operand a, Operand b)

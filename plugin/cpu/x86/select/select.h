@@ -15,28 +15,12 @@ static inline bool has_avx512(const Selector *selector)
     return x86_is_avx512(selector->program->machine);
 }
 
-static inline bool is_wide(KirType type)
-{
-    return kir_scalar_size(type.scalar) == 8;
-}
-
-static inline bool in_general_register(KirType type)
-{
-    return type.lanes == 1 && !kir_scalar_is_float(type.scalar);
-}
-
 /* Not for a pred of several lanes. */
 static inline OperandKind kind_for(KirType type)
 {
     if (in_general_register(type))
         return is_wide(type) ? QWORD : DWORD;
     return vector_kind(bytes_in(type));
-}
-
-/* The integer type that has `lanes` of `width` bytes. */
-static inline KirType integer_type(int width, int lanes)
-{
-    return (KirType){width == 8 ? KIR_I64 : KIR_I32, lanes};
 }
 
 /* AVX2 keeps even a one-lane mask in a vector register. */
@@ -56,9 +40,10 @@ static inline Operand emit_with_control(Selector *selector, int opcode, OperandK
     return machine_compute(selector->program, opcode, kind, a, b, control_byte(control));
 }
 
-/* constant.c */
-Operand x86_uniform(Selector *selector, KirType type, int64_t bits);
-Operand x86_lane_constant(Selector *selector, KirType type, const int64_t *lanes);
+static inline Operand x86_uniform(Selector *selector, KirType type, int64_t bits)
+{
+    return machine_uniform(selector, kind_for(type), type, bits);
+}
 
 /* Not for preds. */
 static inline Operand operand_of(Selector *selector, const KirValue *value)
@@ -67,7 +52,7 @@ static inline Operand operand_of(Selector *selector, const KirValue *value)
     if (!selected->operand)
         selected->operand = value->op == KIR_CONSTANT
                                 ? x86_uniform(selector, value->type, value->bits)
-                                : x86_lane_constant(selector, value->type, value->lanes);
+                                : machine_lane_constant(selector, value->type, value->lanes);
     return selected->operand;
 }
 

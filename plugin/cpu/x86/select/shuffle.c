@@ -105,7 +105,7 @@ static Operand indices(const Pattern *pattern)
     int64_t lanes[KIR_MAX_LANES];
     for (int i = 0; i < pattern->count; i++)
         lanes[i] = pattern->lanes[i] == ANY ? i : pattern->lanes[i];
-    return x86_lane_constant(pattern->selector, type_of(pattern), lanes);
+    return machine_lane_constant(pattern->selector, type_of(pattern), lanes);
 }
 
 /* Each of these returns zero if the pattern is not its own. */

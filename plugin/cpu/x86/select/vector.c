@@ -108,7 +108,7 @@ static Operand rotate(Selector *selector, KirType type, Operand a, int count)
         for (int byte = 0; byte < size; byte++)
             lanes[lane] |= (int64_t)((lane * size + (byte + size - count / 8) % size) % 16)
                            << 8 * byte;
-    return emit(selector, X86(VPSHUFB), kind_of(a), a, x86_lane_constant(selector, type, lanes));
+    return emit(selector, X86(VPSHUFB), kind_of(a), a, machine_lane_constant(selector, type, lanes));
 }
 
 static Operand expand_for_avx2(Selector *selector, KirOp op, KirType type, Operand a, Operand b)

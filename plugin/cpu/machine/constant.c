@@ -1,15 +1,15 @@
 /* Constants, which need no instruction until the allocator fetches them. */
-#include "cpu/x86/select/select.h"
+#include "cpu/machine/selector.h"
 
-Operand x86_uniform(Selector *selector, KirType type, int64_t bits)
+Operand machine_uniform(Selector *selector, OperandKind kind, KirType type, int64_t bits)
 {
     if (!is_wide(type))
         bits = in_general_register(type) ? (int32_t)bits
                                          : (int64_t)((uint32_t)bits * UINT64_C(0x100000001));
-    return machine_constant(selector->program, kind_for(type), HOME_PATTERN, bits);
+    return machine_constant(selector->program, kind, HOME_PATTERN, bits);
 }
 
-Operand x86_lane_constant(Selector *selector, KirType type, const int64_t *lanes)
+Operand machine_lane_constant(Selector *selector, KirType type, const int64_t *lanes)
 {
     uint8_t bytes[64] = {0};
     int size = kir_scalar_size(type.scalar);
