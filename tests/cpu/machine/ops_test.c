@@ -1,4 +1,4 @@
-/* Every op that computes, for every type and number of lanes, with both instruction sets. */
+/* Every op that computes, for every type and number of lanes, with each instruction set. */
 #include <math.h>
 
 #include "cpu/machine/trial.h"
@@ -36,10 +36,13 @@ static KirValue *any_operand(Trial *trial, KirType type)
     return kir_lane_constant(builder, type, lanes);
 }
 
-static bool applies(KirOp op, KirType type)
+static bool applies(const Trial *trial, KirOp op, KirType type)
 {
+    bool is_extreme = op == KIR_MIN || op == KIR_MAX || op == KIR_MINIMUM || op == KIR_MAXIMUM;
+    if (is_extreme && kir_scalar_is_float(type.scalar))
+        return trial->target.has_op(op, type);
     bool for_integers = op <= KIR_AND_NOT || op == KIR_MUL_HIGH;
-    bool for_floats = op <= KIR_MAX || (op >= KIR_AND && op <= KIR_ROUND_EVEN);
+    bool for_floats = op <= KIR_DIV || (op >= KIR_AND && op <= KIR_ROUND_EVEN);
     return kir_scalar_is_float(type.scalar) ? for_floats : for_integers;
 }
 
@@ -58,8 +61,8 @@ static KirValue *apply(Trial *trial, KirOp op, KirType type)
 
 static void check_arithmetic(Trial *trial, KirType type)
 {
-    for (KirOp op = KIR_ADD; op <= KIR_MUL_HIGH; op++) {
-        for (int round = 0; applies(op, type) && round < 3; round++) {
+    for (KirOp op = KIR_ADD; op <= KIR_MAXIMUM; op++) {
+        for (int round = 0; applies(trial, op, type) && round < 3; round++) {
             begin(trial, kir_op_name(op), type);
             for (int i = 0; i < 4 * REPEATS; i++)
                 trial_output(trial, apply(trial, op, type));
