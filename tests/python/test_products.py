@@ -34,6 +34,54 @@ def assert_all_close(actual, expected, tolerance):
         assert_allclose(a, b, rtol=0, atol=tolerance * np.nanmax(np.abs(b[np.isfinite(b)])))
 
 
+@pytest.mark.parametrize(
+    ("precision", "inner", "expected"),
+    [
+        (None, None, 1.001),
+        (None, "default", 1.001),
+        ("bfloat16", None, 1),
+        ("bfloat16", "highest", 1.001),
+    ],
+)
+def test_operands_are_rounded_to_bfloat16_only_on_request(precision, inner, expected):
+    def products(x, w):
+        convolved = lax.conv(x[None], w.T[..., None], (1,), "VALID", precision=inner)
+        return jnp.matmul(w.T, x, precision=inner), convolved[0]
+
+    with jax.default_matmul_precision(precision):
+        results = jax.jit(products)(
+            np.full((32, 40), 1.001, np.float32), np.ones((32, 16), np.float32)
+        )
+    for result in results:
+        assert result.dtype == np.float32
+        assert_allclose(result, 32 * expected, rtol=1e-5)
+
+
+# Groups and heads
+
+
+def test_the_gradients_of_a_ragged_dot():
+    x, w, seed = whole(300, 48), whole(6, 48, 80), whole(300, 80)
+    sizes = np.int32([70, 0, 1, 129, 0, 90])  # the last ten rows are in no group
+    y, pull_back = jax.vjp(lambda x, w: lax.ragged_dot(x, w, sizes), x, w)
+    member = np.repeat(np.eye(7, 6, dtype=np.float32), [*sizes, 10], 0)
+    assert_array_equal(y, np.einsum("mg,mk,gkn->mn", member, x, w, optimize=True))
+    dx, dw = jax.jit(pull_back)(seed)
+    assert_array_equal(dx, np.einsum("mg,mn,gkn->mk", member, seed, w, optimize=True))
+    assert_array_equal(dw, np.einsum("mg,mk,mn->gkn", member, x, seed, optimize=True))
+
+
+def test_a_language_models_head_does_not_store_its_logits():
+    def loss(x, w, labels):
+        return -jnp.take_along_axis(jax.nn.log_softmax(x @ w), labels[:, None], 1).mean()
+
+    x, w, labels = normal(4096, 16), normal(16, 8192) / 4, np.arange(4096, dtype=np.int32)
+    assert temporaries(jax.grad(loss), x, w, labels) < 4096 * 8192 * 4 / 4
+    weights = np.exp(x[:64].astype(np.float64) @ w)
+    expected = (weights / weights.sum(1, keepdims=True) - np.eye(64, 8192)) @ w.T / 4096
+    assert_all_close(jax.jit(jax.grad(loss))(x, w, labels)[:64], expected, 1e-5)
+
+
 # Streamed weights
 
 

@@ -2,6 +2,7 @@
  * otherwise to keep several chains of dependent ops under way. */
 #include "cpu/fused/scheduler.h"
 #include "cpu/fused/weave.h"
+#include "emit/element/element.h"
 
 enum {
     LARGEST_UNROLLED_BODY = 160,
@@ -125,15 +126,42 @@ static void unroll_fold(Scheduler *scheduler)
                                            LARGEST_UNROLLED_BODY);
 }
 
+/* Whether most ops wait for one another, as the steps of an unrolled iteration do. */
+static bool is_serial(const Scheduler *scheduler)
+{
+    enum { MOST_ABREAST = 3 };
+    HloInstructions instructions = scheduler->schedule->fusion.body->instructions;
+    int64_t *finish = ARENA_ARRAY(scheduler->arena, int64_t, instructions.count);
+    int64_t total = 0, longest = 0;
+    for (int i = 0; i < instructions.count; i++) {
+        const HloInstruction *instruction = instructions.at[i];
+        int64_t cost = hlo_op_is(instruction->op, ELEMENTWISE) ? element_op_cost(instruction) : 0;
+        for (int k = 0; k < instruction->operand_count; k++)
+            finish[i] = max_int(finish[i], finish[instruction->operands[k]->id]);
+        finish[i] += cost;
+        total += cost;
+        longest = max_int(longest, finish[i]);
+    }
+    return MOST_ABREAST * longest > total;
+}
+
 static void unroll_map(Scheduler *scheduler)
 {
     Schedule *schedule = scheduler->schedule;
     if (scheduler->vector < 0)
         return;
     bool is_heavy = scheduler->domain.survey.cost >= HEAVY_BODY;
-    int wanted = is_heavy ? scheduler->target->vector_registers / REGISTERS_PER_HEAVY_COPY : LIGHT_COPIES;
-    if (schedule->cycles >= WORTH_MORE_CODE)
-        scheduler_unroll(scheduler, scheduler->vector, wanted / scheduler->copies, LARGEST_BODY);
+    int wanted =
+        is_heavy ? scheduler->target->vector_registers / REGISTERS_PER_HEAVY_COPY : LIGHT_COPIES;
+    if (schedule->cycles < WORTH_MORE_CODE)
+        return;
+    bool is_worth_most = schedule->cycles >= WORTH_MOST_CODE && is_heavy && is_serial(scheduler);
+    scheduler_unroll(scheduler, scheduler->vector, wanted / scheduler->copies,
+                     is_worth_most ? LARGEST_CODE : LARGEST_BODY);
+    /* If the vector axis is too short to give the copies, the one around it does. */
+    int outer = plain_axis(scheduler, false);
+    if (outer >= 0 && outer < scheduler->vector && axis_at(scheduler, outer)->can_split)
+        scheduler_unroll(scheduler, outer, wanted / scheduler->copies, LARGEST_BODY);
 }
 
 void scheduler_choose_unrolling(Scheduler *scheduler)

@@ -67,7 +67,7 @@ static CpuTarget avx512_target(void)
         .has_op = avx512_has,
         .fft_f32 = &fft_f32_avx512,
         .fft_f64 = &fft_f64_avx512,
-        .order = &order_avx2,
+        .order = &order_avx512,
     };
 }
 

@@ -6,4 +6,5 @@
 
 #include "cpu/routines/sort/order_template.h"
 
-const OrderKernels order_neon = {order_by_words, order_first_by_words};
+const OrderKernels order_neon = {&sort_i32_neon, &sort_i64_neon, order_by_words,
+                                 order_first_by_words};
