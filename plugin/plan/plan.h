@@ -53,6 +53,8 @@ typedef struct {
     const Thunk *root;
     bool may_block; /* it has an ON_HOST op, or a loop that is long or whose trips are not known */
     int64_t work;   /* otherwise, roughly how many arithmetic operations a run takes */
+    /* If not NULL, the instruction set that it was made for, and that this processor lacks. */
+    const char *foreign_isa;
 } Plan;
 
 /* Runs on the calling thread and the pool, in the programs' float mode. */

@@ -95,16 +95,15 @@ static Literal evaluate(const RoutineCase *test)
 
 void case_check(RoutineCase *test, RoutinePlanner *planner)
 {
-    static const Isa isas[] = {ISA_AVX2, ISA_AVX512};
     static const int thread_counts[] = {2, 3, 8};
     ASSERT_OK(hlo_builder_finish(&test->builder, (HloInstruction *)test->instruction));
     Literal expected = evaluate(test);
 
     ThreadPool *pool;
     ASSERT_OK(thread_pool_create(thread_counts[random_between(test->random, 0, 2)], &pool));
-    for (int i = 0; i < COUNT_OF(isas); i++) {
+    for (Isa isa = ISA_NATIVE + 1; isa < ISA_COUNT; isa++) {
         CpuTarget target;
-        Status detected = cpu_target_detect(isas[i], 1, &target);
+        Status detected = cpu_target_detect(isa, 1, &target);
         if (status_failed(detected)) {
             status_free(detected);
             continue;

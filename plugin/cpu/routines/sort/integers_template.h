@@ -15,7 +15,9 @@
 /* In vectors: what the network takes, and what a partition reads from one end at a time. */
 enum { MOST_ROWS = 16, BLOCK_ROWS = MOST_ROWS / 2, BLOCK = BLOCK_ROWS * LANES };
 
-#if LANES == 4
+#if LANES == 2
+#define EACH_LANE(f, x) f(0, x), f(1, x)
+#elif LANES == 4
 #define EACH_LANE(f, x) f(0, x), f(1, x), f(2, x), f(3, x)
 #elif LANES == 8
 #define EACH_LANE(f, x) f(0, x), f(1, x), f(2, x), f(3, x), f(4, x), f(5, x), f(6, x), f(7, x)

@@ -1,17 +1,20 @@
 /* The passes over a whole row's words: making its items, and the filter for its first few.
  *
- * The includer defines TARGET, the attribute that selects its instruction set. */
+ * The includer defines TARGET, the attribute that selects its instruction set, and LANES, the
+ * number of words in its vectors: 4 or 8. */
 #include "base/integer.h"
 #include "cpu/routines/sort/order.h"
 
 /* An estimate of where filtering begins to pay. To fit it, time rows with each way forced. */
-enum { LANES = 8, FEWEST_PER_PILE = 4 };
+enum { FEWEST_PER_PILE = 4 };
 
 typedef int32_t Words __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 typedef int64_t WordPairs __attribute__((vector_size(4 * LANES)));
 
 typedef int32_t HalfWords __attribute__((vector_size(2 * LANES), aligned(4), may_alias));
 typedef uint64_t ItemVector __attribute__((vector_size(4 * LANES), aligned(8), may_alias));
+
+static const uint64_t lane_numbers[] = {0, 1, 2, 3};
 
 typedef struct {
     int32_t least, greatest;
@@ -59,7 +62,8 @@ TARGET static void order_by_words(const OrderSpace *space)
                             : order_item_format(space, first.least, first.greatest);
     for (int64_t next = 0; next < count; next += LANES / 2) {
         int64_t i = min_int(next, count - LANES / 2);
-        ItemVector keys = widened(high + i), positions = (ItemVector){0, 1, 2, 3} + (uint64_t)i;
+        ItemVector keys = widened(high + i);
+        ItemVector positions = *(const ItemVector *)lane_numbers + (uint64_t)i;
         if (is_pair)
             keys = (keys << 32) + widened(low + i) + 0x80000000;
         *(ItemVector *)&items[i] =
@@ -95,7 +99,8 @@ TARGET static bool all_exceed(const int32_t *words, int32_t threshold)
     const Words *vectors = (const Words *)words;
     WordPairs all = (WordPairs)((vectors[0] > threshold) & (vectors[1] > threshold) &
                                 (vectors[2] > threshold) & (vectors[3] > threshold));
-    return (all[0] & all[1] & all[2] & all[3]) == -1;
+    int last = LANES / 2 - 1;
+    return (all[0] & all[1] & all[last - 1] & all[last]) == -1;
 }
 
 TARGET static int64_t collect(const OrderSpace *space, int64_t k, int32_t threshold)
