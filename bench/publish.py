@@ -4,10 +4,12 @@ scripts/figures runs this. A page marks the place of each block of figures with 
 """
 
 import argparse
+import json
 import os
 import platform
 import re
 import statistics
+import textwrap
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -18,7 +20,7 @@ from table import Row, markdown, read_csv, show, summarize, summary
 ROOT = Path(__file__).resolve().parents[1]
 DOCS = ROOT / "docs"
 DATA = DOCS / "figures"
-MACHINE = DATA / "machine.txt"
+MACHINES = DATA / "machines.json"
 BLOCK = re.compile(r"(<!-- figures: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 Rows = Sequence[Row]
@@ -37,19 +39,15 @@ def describe_machine() -> str:
     )
 
 
-def claim_data(is_whole_run: bool) -> None:
-    """Sees to it that all figures come from one machine and one set of versions."""
-    machine = describe_machine() + "\n"
-    if MACHINE.exists() and MACHINE.read_text() != machine:
-        if not is_whole_run:
-            raise SystemExit(
-                f"the other figures are from {MACHINE.read_text().strip()}, and this is"
-                f" {machine.strip()}: name no section, so that all are measured again"
-            )
-        for stale in DATA.glob("*.csv"):
-            stale.unlink()
-    DATA.mkdir(exist_ok=True)
-    MACHINE.write_text(machine)
+def read_machines() -> dict[str, str]:
+    """The machine and the versions that each section was measured with."""
+    machines: dict[str, str] = json.loads(MACHINES.read_text())
+    return machines
+
+
+def note_machine(section: str) -> None:
+    machines = read_machines() | {section: describe_machine()}
+    MACHINES.write_text(json.dumps(machines, indent=2, sort_keys=True) + "\n")
 
 
 def only(rows: Rows, *columns: str) -> Rows:
@@ -181,24 +179,22 @@ HEADLINES: dict[str, Callable[[Rows], str]] = {
 
 def render(block: str) -> str:
     section = block.removesuffix("-headline")
-    path = MACHINE if block == "machine" else DATA / f"{section}.csv"
+    path = DATA / f"{section}.csv"
     if not path.exists():
         return "This has not been measured. `scripts/figures` measures it."
-    if block == "machine":
-        return f"The figures were measured on\n{path.read_text().strip()}."
-    if block in HEADLINES:
-        return HEADLINES[block](read_csv(path))
-    source = f"All the figures are in [{path.name}](figures/{path.name})."
-    return f"{SECTIONS[section](read_csv(path))}\n\n{source}"
+    show_rows = HEADLINES.get(block) or SECTIONS[section]
+    source = f"Measured on {read_machines()[section]}."
+    if block not in HEADLINES:
+        source += f" All the figures are in [{path.name}](figures/{path.name})."
+    return f"{show_rows(read_csv(path))}\n\n{textwrap.fill(source, 100, break_on_hyphens=False)}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--before", choices=("all", "some"), help="get ready to measure sections")
+    parser.add_argument("--measured", choices=SECTIONS, help="a section that was just run here")
     options = parser.parse_args()
-    if options.before:
-        claim_data(options.before == "all")
-        return
+    if options.measured:
+        note_machine(options.measured)
     for page in (DOCS / "performance.md", ROOT / "README.md"):
         page.write_text(BLOCK.sub(lambda m: f"{m[1]}{render(m[2])}\n{m[3]}", page.read_text()))
 
