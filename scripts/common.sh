@@ -28,13 +28,14 @@ skip() {
     exit 77
 }
 
-# exclusively NAME COMMAND...: steps run side by side, and take turns at what they share.
+# exclusively NAME COMMAND...: steps run side by side, and take turns at what they share. The
+# command may itself ask for that turn, even from another script.
 exclusively() {
     local lock=$work/locks/$1
     shift
     (
-        flock 9
-        "$@"
+        [[ ${HELD_LOCKS-} == *"[$lock]"* ]] || flock 9
+        HELD_LOCKS="${HELD_LOCKS-}[$lock]" "$@"
     ) 9>"$lock"
 }
 
