@@ -119,6 +119,22 @@ static void read_operand(const ZydisDecodedOperand *operand, int field, Form *fo
     }
 }
 
+/* Some of AVX-512's instructions were later given VEX forms, which are extensions of their own. */
+static bool is_later_vex(const ZydisDecodedInstruction *decoded)
+{
+    switch (decoded->meta.isa_ext) {
+    case ZYDIS_ISA_EXT_AVX:
+    case ZYDIS_ISA_EXT_AVX2:
+    case ZYDIS_ISA_EXT_AVX2GATHER:
+    case ZYDIS_ISA_EXT_AVX512VEX:
+    case ZYDIS_ISA_EXT_BMI1:
+    case ZYDIS_ISA_EXT_BMI2:
+    case ZYDIS_ISA_EXT_F16C:
+    case ZYDIS_ISA_EXT_FMA: return false;
+    default: return decoded->encoding == ZYDIS_INSTRUCTION_ENCODING_VEX;
+    }
+}
+
 /* Encodes the sample and decodes it again, to see where each operand went. */
 static bool study(Sample sample, int memory_size, Form *out_form)
 {
@@ -129,7 +145,8 @@ static bool study(Sample sample, int memory_size, Form *out_form)
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
     if (ZYAN_FAILED(ZydisEncoderEncodeInstruction(&sample.request, bytes, &length)) ||
         ZYAN_FAILED(ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64)) ||
-        ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, bytes, length, &decoded, operands)))
+        ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, bytes, length, &decoded, operands)) ||
+        is_later_vex(&decoded))
         return false;
 
     *out_form = (Form){
