@@ -5,7 +5,7 @@ ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/abi -I$(srcdir)/plugin -I$(builddir)/plugin \
 	-I$(srcdir)/tests $(PROTOBUF_C_CFLAGS) $(JANSSON_CFLAGS) $(XXHASH_CFLAGS) $(CRITERION_CFLAGS) \
 	$(CUDA_CPPFLAGS)
-AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden -fno-math-errno \
+AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden -fno-math-errno -ffunction-sections -fdata-sections \
 	$(WARNING_CFLAGS) $(SANITIZER_CFLAGS)
 
 BUILT_SOURCES =
@@ -21,8 +21,7 @@ TESTS =
 noinst_LTLIBRARIES = libcore.la
 libcore_la_SOURCES =
 nodist_libcore_la_SOURCES =
-libcore_la_LIBADD = $(PROTOBUF_C_LIBS) $(JANSSON_LIBS) $(XXHASH_LIBS) $(SLEEF_LIBS) $(ZYDIS_LIBS) \
-	-ldl -lm
+libcore_la_LIBADD = $(PROTOBUF_C_LIBS) $(JANSSON_LIBS) $(XXHASH_LIBS) $(ZYDIS_LIBS) -ldl -lm
 
 include common/sources.am
 include plugin/base/sources.am
@@ -41,6 +40,7 @@ include plugin/compiler/sources.am
 include plugin/graph/sources.am
 include plugin/hosts/sources.am
 include host_shim/sources.am
+include packaging/runtime.am
 include packaging/sources.am
 
 if WITH_TESTS

@@ -3,11 +3,12 @@ AC_INIT([xla-exec], m4_normalize(m4_include([python/xla_exec/VERSION])))
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])
 AC_CONFIG_HEADERS([config.h])
-AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall])
+AM_INIT_AUTOMAKE([foreign no-define subdir-objects tar-ustar -Wall])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
 AM_PROG_AR
+AC_CHECK_TOOL([OBJCOPY], [objcopy])
 AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes])
 LT_INIT([disable-static pic-only])
 
@@ -29,12 +30,10 @@ AS_IF([test "$enable_code_generator" != no],
    AC_CHECK_DECL([__AARCH64EL__], [cpu_folder=arm64])])
 AM_CONDITIONAL([FOR_X86], [test "$cpu_folder" = x86])
 AM_CONDITIONAL([FOR_ARM64], [test "$cpu_folder" = arm64])
-AS_IF([test "$cpu_folder" != generic],
-  [XE_REQUIRE_LIBRARY([SLEEF], [sleef.h], [sleef], [Sleef_powf_u10], [libsleef-dev])],
-  [test "$enable_code_generator" = yes], [AC_MSG_ERROR([there is no code generator for $host_cpu])])
-AS_CASE([$cpu_folder],
-  [x86], [XE_REQUIRE_LIBRARY([ZYDIS], [Zydis/Zydis.h], [Zydis], [ZydisEncoderEncodeInstruction], [libzydis-dev])],
-  [arm64], [AC_DEFINE([FOR_ARM64], [1], [Whether generated Arm code runs in this build.])])
+AS_IF([test "$cpu_folder" = generic && test "$enable_code_generator" = yes],
+  [AC_MSG_ERROR([there is no code generator for $host_cpu])])
+AS_IF([test "$cpu_folder" = x86],
+  [XE_REQUIRE_LIBRARY([ZYDIS], [Zydis/Zydis.h], [Zydis], [ZydisEncoderEncodeInstruction], [libzydis-dev])])
 
 XE_CUDA
 
@@ -66,5 +65,5 @@ dnl A sanitizer's symbols come from the program that loads the library.
 AS_IF([test -z "$SANITIZER_CFLAGS"], [AC_SUBST([NO_UNDEFINED], [-Wl,-z,defs])],
   [AC_DEFINE([SANITIZED], [1], [Whether the build uses a sanitizer.])])
 
-AC_CONFIG_FILES([Makefile host_shim/xla-host.pc])
+AC_CONFIG_FILES([Makefile host_shim/xla-host.pc packaging/xla-exec-runtime.pc packaging/xla-exec-runtime-uninstalled.pc])
 AC_OUTPUT

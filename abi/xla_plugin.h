@@ -425,6 +425,18 @@ typedef struct xp_compile_args {
      * XP_NO_OPS asks for an executable that serves only to describe the parameters. That needs no
      * argument shapes: a symbolic dimension is zero. A plugin may refuse it. */
     int32_t op_limit;
+
+    /* Since 1.1: a regular file, in place of `program`. It is mapped, so its weights take memory
+     * only once. Runs do not read it, but it must not be written to while views or saves may
+     * follow. */
+    const char *path;
+    /* Since 1.1: asks for an executable that cannot run, and has the views of an object file whose
+     * functions' names begin with this. */
+    const char *object_name;
+    /* Since 1.1, for an object file: none, or one for each leaf of the parameters. Those that are
+     * not NULL become constants, and cease to be parameters. */
+    int32_t weight_count;
+    const xp_literal *const *weights;
 } xp_compile_args;
 
 /* What it points to lasts as long as the executable. */
@@ -443,6 +455,7 @@ typedef struct xp_executable_info {
     double flops, bytes_accessed; /* estimates, in which a loop's body counts once */
     int32_t op_count;             /* with an op_limit: how many ops were compiled */
     xp_op_site last_op;           /* and the last of them */
+    int64_t workspace_size;       /* since 1.1: for execute_into; zero if that would refuse it */
 } xp_executable_info;
 
 /* The host's end of a program's send or recv op, called for each array. It may block. */
@@ -463,13 +476,29 @@ typedef struct xp_execute_args {
     void *channel_context; /* must last as long as the run */
 } xp_execute_args;
 
+/* Since 1.1. Arrays are dense and row-major, in host memory, and there is one for each leaf. */
+typedef struct xp_execute_into_args {
+    size_t size;
+    xp_device *device;
+    int32_t argument_count, result_count;
+    const void *const *arguments; /* none is written, even if it is donated */
+    /* Each is aligned to 64 bytes, and overlaps nothing else. The exception is a result that takes
+     * over a donated argument: it may be that argument, which is then updated in place. */
+    void *const *results;
+    void *workspace; /* aligned likewise; with NULL, the device allocates one */
+    const void *tag; /* for cancel */
+} xp_execute_into_args;
+
 typedef int32_t xp_view;
 enum {
     XP_VIEW_SAVED = 1,  /* the bytes that compile takes back */
     XP_VIEW_HLO = 2,    /* the optimised program */
     XP_VIEW_MEMORY = 3, /* where each of its values lives */
     XP_VIEW_CODE = 4,   /* the generated code */
-    XP_VIEW_GRAPHVIZ = 5
+    XP_VIEW_GRAPHVIZ = 5,
+    XP_VIEW_OBJECT =
+        6, /* since 1.1, these two: with an object_name, the ELF file and its C header */
+    XP_VIEW_HEADER = 7
 };
 
 /* Takes the next piece. An error ends the writing, and is passed on. */
@@ -524,6 +553,10 @@ typedef struct xp_launch_api {
                                  xp_profile **out_profile);
     /* Since 1.1: times forks and joins on this machine, and gives the cost for each thread. */
     xp_error *(*measure_thread_cost)(xp_platform *platform, int64_t *out_thread_cost);
+    /* Since 1.1: runs on the calling thread and in the caller's memory, and allocates nothing for
+     * the program's arrays. A device that cannot, or a program with collectives or with bounded
+     * parameters or results, gives XP_UNIMPLEMENTED. */
+    xp_error *(*execute_into)(xp_executable *executable, const xp_execute_into_args *args);
 } xp_launch_api;
 
 /* The module loader: a host's own code on a GPU */

@@ -69,6 +69,15 @@ xp_error *xh_registry_set_option(xh_registry *registry, const char *name, const 
 xp_error *xh_registry_open(xh_registry *registry, const char *selector,
                            const xh_device **out_device);
 
+/* Compiles the program in a file, with no options. Release it through the plugin's launch table. */
+xp_error *xh_compile_file(const xh_device *device, const char *path,
+                          xp_executable **out_executable);
+/* Runs a program on arrays in host memory, which are dense and row-major: one for each leaf of its
+ * parameters, and of its result. It copies nothing if the device has execute_into and the results
+ * are aligned to 64 bytes. Any number of threads may call it. */
+xp_error *xh_run(const xh_device *device, xp_executable *executable, int32_t argument_count,
+                 const void *const *arguments, int32_t result_count, void *const *results);
+
 #if defined(__GNUC__)
 #pragma GCC visibility pop
 #endif

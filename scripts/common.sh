@@ -62,7 +62,7 @@ need_packages() {
 
 need_build_tools() {
     need_packages gcc libc6-dev make autoconf automake libtool pkgconf protobuf-c-compiler \
-        libprotobuf-c-dev libjansson-dev libxxhash-dev libsleef-dev libzydis-dev libcriterion-dev \
+        libprotobuf-c-dev libjansson-dev libxxhash-dev libzydis-dev libcriterion-dev \
         zlib1g-dev liblapack3
     exclusively autoreconf sh -c "test -f Makefile.in || autoreconf --install"
 }

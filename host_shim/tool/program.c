@@ -1,6 +1,9 @@
 #include "tool/program.h"
 
 #include <string.h>
+#include <sys/stat.h>
+
+enum { SMALLEST_MAPPED = 1 << 20 };
 
 static int list_leaves(const xp_shape *shape, xp_shape *leaves)
 {
@@ -85,6 +88,7 @@ static xp_error *supply_shapes(Program *program)
     /* A plugin that cannot give the parameters alone gets the inputs' shapes as they stand. */
     xp_compile_args outline = program->source;
     outline.op_limit = XP_NO_OPS;
+    outline.object_name = NULL;
     xp_error *refusal = program_compile(program, program->scope, &outline, &program->executable);
     if (refusal)
         xp_error_free(refusal);
@@ -134,26 +138,83 @@ static xp_error *open_device(Program *program)
     return xh_registry_open(registry, NULL, &program->device);
 }
 
-xp_error *program_open(Invocation *invocation, Program *out_program)
+/* A plugin that maps the file itself keeps one copy of its weights, where we would add two. */
+static xp_error *read_source(Program *program, const char *path)
+{
+    struct stat facts;
+    bool is_input = strcmp(path, "-") == 0;
+    program->source.file_name = is_input ? "standard input" : path;
+    if (program->device->plugin->abi_minor >= 1 && !is_input && stat(path, &facts) == 0 &&
+        S_ISREG(facts.st_mode) && facts.st_size >= SMALLEST_MAPPED) {
+        program->source.path = path;
+        return NULL;
+    }
+    Bytes bytes;
+    TRY(file_read(program->scope, path, &bytes));
+    program->source.program = bytes.at;
+    program->source.program_size = bytes.size;
+    return NULL;
+}
+
+static xp_error *open_with(Invocation *invocation, const char *object_name, int word_count,
+                           const char *const *words, Program *program)
 {
     if (invocation->operand_count == 0)
         return xh_error(CODE_USAGE, "%s needs a PROGRAM", invocation->command->name);
-    Program *program = out_program;
-    const char *path = invocation->operands[0];
-    Bytes bytes;
-    *program = (Program){invocation, invocation->scope, .source = {sizeof program->source},
+    *program = (Program){invocation, invocation->scope,
+                         .source = {sizeof program->source, .object_name = object_name},
                          .info = {sizeof program->info}};
     TRY(open_device(program));
-    TRY(file_read(program->scope, path, &bytes));
-    TRY(inputs_read(program->scope, invocation->operand_count - 1, invocation->operands + 1,
-                    &program->inputs));
-    program->source.program = bytes.at;
-    program->source.program_size = bytes.size;
-    program->source.file_name = strcmp(path, "-") == 0 ? "standard input" : path;
+    if (object_name && program->device->plugin->abi_minor < 1)
+        return xh_error(XP_UNIMPLEMENTED, "the plugin %s makes no object files",
+                        program->device->plugin->name);
+    TRY(read_source(program, invocation->operands[0]));
+    TRY(inputs_read(program->scope, word_count, words, &program->inputs));
     int64_t start = session_clock();
     TRY(compile(program));
     program->compile_time = session_clock() - start;
     return describe(program);
+}
+
+xp_error *program_open(Invocation *invocation, Program *out_program)
+{
+    return open_with(invocation, NULL, invocation->operand_count - 1, invocation->operands + 1,
+                     out_program);
+}
+
+/* The first `word_count` words are the weights. Only a compiled program says where they go. */
+static xp_error *compile_with_weights(Program *program, int word_count)
+{
+    const Input **by_leaf;
+    TRY(program_match(program, &by_leaf));
+    xp_literal *arrays = SCOPE_ARRAY(program->scope, xp_literal, program->leaf_count);
+    const xp_literal **weights =
+        SCOPE_ARRAY(program->scope, const xp_literal *, program->leaf_count);
+    for (int i = 0; i < program->leaf_count; i++) {
+        if (!by_leaf[i] || by_leaf[i]->word >= word_count)
+            continue;
+        TRY(input_resolve(program->scope, by_leaf[i], program->leaves[i], 0,
+                          program_leaf_position(program, i), &arrays[i]));
+        weights[i] = &arrays[i];
+    }
+    program->source.weight_count = program->leaf_count;
+    program->source.weights = weights;
+    TRY(program_compile(program, program->scope, &program->source, &program->executable));
+    return describe(program);
+}
+
+xp_error *program_open_object(Invocation *invocation, const char *name, Program *out_program)
+{
+    const char **words = SCOPE_ARRAY(invocation->scope, const char *,
+                                     invocation->setting_count + invocation->operand_count);
+    int weight_count = 0, cursor = 0;
+    for (const char *word; (word = flag_next(invocation, "weights", &cursor));)
+        words[weight_count++] = word;
+    int count = weight_count;
+    for (int i = 1; i < invocation->operand_count; i++)
+        words[count++] = invocation->operands[i];
+    TRY(open_with(invocation, name, count, words, out_program));
+    return weight_count > 0 ? compile_with_weights(out_program, weight_count) : NULL;
 }
 
 xp_execute_args program_execute_args(const Program *program)

@@ -32,6 +32,8 @@ typedef struct {
 
 /* Opens the device, reads the program and its inputs, and compiles it. */
 xp_error *program_open(Invocation *invocation, Program *out_program);
+/* The same for an object file, with the values of --weights as constants. */
+xp_error *program_open_object(Invocation *invocation, const char *name, Program *out_program);
 /* Finds the input for each leaf, or NULL. */
 xp_error *program_match(const Program *program, const Input ***out_by_leaf);
 /* Matches the inputs with the parameters, and puts them on the device. */

@@ -55,12 +55,17 @@ void *os_pages_grow(void *pages, size_t size, size_t new_size);
 /* Gives back pages of data or of code: any whole pages, however they were mapped. */
 void os_pages_unmap(void *pages, size_t size);
 
+/* Maps a whole file for reading. An empty one has no pages. */
+Status os_file_map(const char *path, const void **out_bytes, size_t *out_size);
+/* Frees the memory that such pages take, until they are next read. */
+void os_file_page_out(const void *bytes, size_t size);
+
 /* Pages of code, which are never writable and executable together. */
 
 /* Pages to write code and its constants into, or NULL. */
 void *os_code_map(size_t size);
 /* Makes them executable and read-only, at the same address. Fails with CODE_PERMISSION_DENIED where
- * the system's policy forbids generated code. The caller still unmaps them. */
+ * the system's policy forbids generated code, even from a file. The caller still unmaps them. */
 Status os_code_seal(void *pages, size_t size);
 
 /* The machine. What is unknown is zero or empty. */

@@ -86,5 +86,9 @@ typedef struct {
 
 /* The pool borrows `stand_in`. */
 Status thread_pool_create_with(const PoolStandIn *stand_in, int size, ThreadPool **out_pool);
+/* Returns `use(context, pool)` for such a pool, which needs no allocation and lasts for the call.
+ */
+Status thread_pool_lend(const PoolStandIn *stand_in, int size,
+                        Status (*use)(void *context, ThreadPool *pool), void *context);
 /* Or NULL. */
 const PoolStandIn *thread_pool_stand_in(const ThreadPool *pool);

@@ -39,7 +39,7 @@ Status teams_run(ThreadPool *pool, const TeamLoop *loop)
 {
     TeamRun run = {.loop = loop};
     Teams teams = loop->teams;
-    if (teams.size == 1) {
+    if (teams.size == 1 || !pool) {
         thread_pool_run(pool, loop->count, 1, run_alone, &run);
         return STATUS_OK;
     }

@@ -308,6 +308,13 @@ Status thread_pool_create_with(const PoolStandIn *stand_in, int size, ThreadPool
     return STATUS_OK;
 }
 
+Status thread_pool_lend(const PoolStandIn *stand_in, int size,
+                        Status (*use)(void *context, ThreadPool *pool), void *context)
+{
+    ThreadPool pool = {.size = size, .stand_in = stand_in};
+    return use(context, &pool);
+}
+
 const PoolStandIn *thread_pool_stand_in(const ThreadPool *pool)
 {
     return pool ? pool->stand_in : NULL;

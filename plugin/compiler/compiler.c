@@ -3,8 +3,10 @@
 #include <stdio.h>
 
 #include "base/integer.h"
+#include "base/os.h"
 #include "compiler/dump.h"
 #include "compiler/evaluator_backend.h"
+#include "compiler/object.h"
 #include "compiler/prefix.h"
 #include "compiler/saved.h"
 #include "cpu/backend.h"
@@ -21,7 +23,8 @@ typedef struct {
     bool must_evaluate;
 
     Arena *arena;
-    Recipe *recipe; /* the executable's */
+    Recipe *recipe;      /* the executable's */
+    const Piece *mapped; /* or NULL */
     Options options;
     Dump dump;
     PassObserver observer;
@@ -62,6 +65,14 @@ Recipe recipe_copy(Arena *arena, const Recipe *recipe)
         settings[i] = (Setting){copy_string(arena, recipe->settings[i].name),
                                 copy_string(arena, recipe->settings[i].value)};
     copy.settings = settings;
+    copy.path = NULL;
+    copy.object.name = copy_string(arena, recipe->object.name);
+    Literal *weights = ARENA_COPY(arena, recipe->weights, recipe->weight_count);
+    for (Literal *weight = weights; weight < weights + recipe->weight_count; weight++)
+        if (weight->data)
+            *weight = (Literal){shape_copy(arena, weight->shape),
+                                arena_copy(arena, weight->data, shape_byte_size(weight->shape), 1)};
+    copy.weights = weights;
     return copy;
 }
 
@@ -87,12 +98,32 @@ static Status open_saved(Arena *arena, Recipe *recipe)
     return STATUS_OK;
 }
 
+static void unmap_file(void *object)
+{
+    const Piece *file = object;
+    if (file->size > 0)
+        os_pages_unmap((void *)file->bytes, file->size);
+}
+
+static Status map_source(Compilation *compilation, const char *path, ProgramSource *source)
+{
+    Piece *file = ARENA_NEW(compilation->arena, Piece);
+    arena_defer(compilation->arena, unmap_file, file);
+    TRY(os_file_map(path, &source->bytes, &source->size));
+    *file = (Piece){source->bytes, (int64_t)source->size};
+    compilation->mapped = file;
+    return STATUS_OK;
+}
+
 static Status settle_recipe(Compilation *compilation)
 {
     Recipe *recipe = compilation->recipe = ARENA_NEW(compilation->arena, Recipe);
     *recipe = recipe_copy(compilation->arena, compilation->request);
+    if (compilation->request->path)
+        TRY(map_source(compilation, compilation->request->path, &recipe->source));
     if (saved_is_executable(recipe->source.bytes, recipe->source.size))
         TRY(open_saved(compilation->arena, recipe));
+    recipe->source.is_kept = true;
     compilation->executable->recipe = recipe;
 
     compilation->options = compilation->platform->options;
@@ -172,10 +203,12 @@ static Status run_backend(Compilation *compilation, HloModule *module)
         .image = recipe->image,
         .memory_listing = is_listed ? &memory : NULL,
         .code_listing = is_listed ? &code : NULL,
+        .object = recipe->object,
     };
     BackendOutput *output = &compilation->output;
     TRY(backend->compile(module, &request, output));
     executable->plan = output->plan;
+    executable->object = output->object;
     executable->memory_listing = is_listed ? text_string(&memory) : NULL;
     executable->code_listing = is_listed ? text_string(&code) : NULL;
     if (output->image.size > 0)
@@ -202,7 +235,13 @@ static Status obtain_module(Compilation *compilation, HloModule **out_module)
     }
     const ProgramSource *source = &compilation->executable->recipe->source;
     TRY(dump_bytes(&compilation->dump, "input", source->bytes, source->size));
-    return import_program(compilation->arena, source, out_module);
+    TRY(import_program(compilation->arena, source, out_module));
+    if (compilation->mapped) {
+        (*out_module)->mapped_file = compilation->mapped->bytes;
+        (*out_module)->mapped_size = compilation->mapped->size;
+        hlo_module_page_out(*out_module, source->bytes);
+    }
+    return STATUS_OK;
 }
 
 static Status compile(void *context)
@@ -224,6 +263,8 @@ static Status compile(void *context)
     executable->module = module;
     executable->signature = read_signature(arena, module->entry);
     TRY(passes_prepare(module, &compilation->observer));
+    if (executable->recipe->object.name)
+        TRY(object_prepare(module, executable));
     if (executable->recipe->op_limit > 0)
         TRY(prefix_cut(module, executable->recipe->op_limit, executable));
     TRY(run_backend(compilation, module));

@@ -16,6 +16,7 @@ typedef struct {
 /* All that goes into a compile. The executable keeps a copy, and saving it saves this. */
 typedef struct Recipe {
     ProgramSource source;
+    const char *path; /* or NULL; a file to map, as the source's bytes */
     int setting_count;
     const Setting *settings; /* they override the platform's options */
     const void *host_data;   /* the host's own, and never looked at */
@@ -24,6 +25,10 @@ typedef struct Recipe {
     Grid grid;       /* it is not saved */
     int op_limit;    /* if not zero, see prefix_cut(); it is not saved */
     CodeImage image; /* from the last compile whose backend made one */
+    /* These are not saved either. A weight stands for a parameter's leaf, unless it has no data. */
+    ObjectRequest object;
+    int weight_count;
+    const Literal *weights;
 } Recipe;
 
 /* The source may be a saved executable: then its settings come before the recipe's, and its host

@@ -5,6 +5,10 @@
 #include "cpu/compile.h"
 #include "runtime/platform.h"
 
+/* An object file's bytes must not depend on the machine, so it is for so many threads by default.
+ */
+enum { OBJECT_THREADS = 8 };
+
 static Status compile(HloModule *module, const BackendRequest *request, BackendOutput *output)
 {
     Isa isa = request->options->isa;
@@ -14,6 +18,11 @@ static Status compile(HloModule *module, const BackendRequest *request, BackendO
         .memory_listing = request->memory_listing,
         .code_listing = request->code_listing,
     };
+    if (request->object.name) {
+        int asked = request->options->threads;
+        TRY(cpu_target_fixed(isa, asked ? asked : OBJECT_THREADS, &options.target));
+        return cpu_compile_object(module, &options, request->object, output);
+    }
     int thread_count = thread_pool_size(request->platform->pool);
     Status status = cpu_target_detect(isa, thread_count, &options.target);
     output->needs_evaluator = status_failed(status) && isa == ISA_NATIVE;
@@ -44,6 +53,7 @@ const Backend cpu_backend = {
     .optimize = passes_optimize,
     .compile = compile,
     .has_listings = true,
+    .has_objects = true,
     .platform_name = "xla_exec",
     .describe = describe,
 };

@@ -3,12 +3,17 @@
 
 #include "cpu/target.h"
 #include "kir/builder.h"
+#include "plan/image.h"
 
 typedef void KernelCode(void *const *buffers, int64_t begin, int64_t end);
 
 typedef struct {
     KernelCode *code; /* set by code_module_finish() */
+    int64_t offset;   /* set by code_module_export() */
 } Kernel;
+
+/* Adopts the kernel at `place`, if there is one. */
+void kernel_freeze(Image *image, void *place);
 
 /* The kernels of one executable, which share their pages and their constants. */
 typedef struct CodeModule CodeModule;
@@ -22,3 +27,8 @@ KirBuilder *code_module_builder(CodeModule *module, Arena *arena, const char *na
 Status code_module_add(CodeModule *module, KirFunction *function, const Kernel **out_kernel);
 /* Makes the code executable, and no longer writable. */
 Status code_module_finish(CodeModule *module, int64_t *out_code_size);
+
+/* For an object file. Such a module ends with code_module_export(), and has no pages. */
+CodeModule *code_module_create_for_object(Arena *arena, const CpuTarget *target, Text *listing);
+/* See machine/exported.h. It lives in the module's arena. */
+struct ExportedCode code_module_export(CodeModule *module);

@@ -6,11 +6,13 @@
 #include "cpu/fused/chain.h"
 #include "cpu/fused/kernels.h"
 #include "cpu/fused/loop_choice.h"
+#include "cpu/object/object.h"
 #include "cpu/passes/cpu_passes.h"
 #include "cpu/product/kernel.h"
 #include "cpu/routine.h"
 #include "passes/passes.h"
 #include "plan/control.h"
+#include "runtime/calls/linked_call.h"
 
 static bool multiplies(ElementType lhs, ElementType rhs, ElementType result)
 {
@@ -34,6 +36,7 @@ typedef struct {
     /* By the number of threads, which is a team's in a parallel loop, and then by the body's id. */
     const Operation ***fusions;
     ProductKernels products;
+    const LinkedTargets *linked_kernels; /* for an object file */
 } CpuCompiler;
 
 /* Routines */
@@ -43,11 +46,19 @@ typedef struct {
     const Routine *routine;
 } RoutineCall;
 
-static Status run_routine(const Operation *operation, void **buffers, const Execution *execution)
+OperationRun IN_RUNTIME(run_routine);
+Status run_routine(const Operation *operation, void **buffers, const Execution *execution)
 {
     const Routine *routine = ((const RoutineCall *)operation)->routine;
     routine->run(routine, buffers, execution->pool);
     return STATUS_OK;
+}
+
+static void freeze_routine(Image *image, void *place)
+{
+    RoutineCall *call = operation_adopt(image, place, sizeof *call, "run_routine");
+    if (call)
+        call->routine->freeze(image, &call->routine);
 }
 
 static Status lower_routine(CpuCompiler *compiler, RoutinePlanner *plan,
@@ -55,7 +66,8 @@ static Status lower_routine(CpuCompiler *compiler, RoutinePlanner *plan,
 {
     RoutineCall *call = ARENA_NEW(compiler->planner.arena, RoutineCall);
     TRY(plan(&compiler->routines, instruction, &call->routine));
-    call->operation = (Operation){run_routine, call->routine->scratch_size, call->routine->work};
+    call->operation = (Operation){run_routine, call->routine->scratch_size, call->routine->work,
+                                  .freeze = freeze_routine};
     *out_operation = &call->operation;
     return STATUS_OK;
 }
@@ -125,6 +137,9 @@ static Status lower(Planner *planner, const HloInstruction *instruction,
         return lower_routine(compiler, routine_planners[op], instruction, out_operation);
     if (!hlo_op_is(op, ON_HOST))
         return hlo_error(instruction, CODE_UNIMPLEMENTED, "the CPU has no code for this op");
+    if (compiler->linked_kernels)
+        return linked_call_plan(planner->arena, instruction, compiler->linked_kernels,
+                                compiler->kernels.target->thread_count, out_operation);
     *out_operation = control_plan_host_call(planner, instruction);
     return STATUS_OK;
 }
@@ -142,7 +157,7 @@ static const Pass tiling[] = {
     {"strip-webs", pass_strip_webs},
 };
 
-Status cpu_compile(HloModule *module, const CpuCompileOptions *options, Plan *out_plan)
+static Status fuse(HloModule *module, const CpuCompileOptions *options)
 {
     TRY(passes_run(module, adaptation, COUNT_OF(adaptation), options->observer));
     int first = options->target.has_op(KIR_DOT_BFLOATS,
@@ -150,19 +165,61 @@ Status cpu_compile(HloModule *module, const CpuCompileOptions *options, Plan *ou
     TRY(passes_run(module, tiling + first, COUNT_OF(tiling) - first, options->observer));
     TRY(fusion_run(module, &fusion_target, options->observer));
     chain_fusions(module);
-    TRY(passes_observe(options->observer, "chain", module));
+    return passes_observe(options->observer, "chain", module);
+}
 
-    Arena *arena = module->arena;
+static CpuCompiler compiler_for(Arena *arena, const CpuCompileOptions *options, CodeModule *code,
+                                CodeModule *packers)
+{
     const CpuTarget *target = ARENA_COPY(arena, &options->target, 1);
-    CodeModule *code = code_module_create(arena, target, options->code_listing, options->perf_map);
-    CpuCompiler compiler = {
-        {arena, lower, options->memory_listing}, {arena, target, code}, {arena, target, code}};
-    compiler.fusions = ARENA_ARRAY(arena, const Operation **, target->thread_count + 1);
+    return (CpuCompiler){.planner = {arena, lower, options->memory_listing},
+                         .kernels = {arena, target, code, packers},
+                         .routines = {arena, target, code},
+                         .fusions =
+                             ARENA_ARRAY(arena, const Operation **, target->thread_count + 1)};
+}
+
+Status cpu_compile(HloModule *module, const CpuCompileOptions *options, Plan *out_plan)
+{
+    TRY(fuse(module, options));
+    const CpuTarget *target = &options->target;
+    CodeModule *code =
+        code_module_create(module->arena, target, options->code_listing, options->perf_map);
+    CpuCompiler compiler = compiler_for(module->arena, options, code, code);
     TRY(sequence_plan_entry(&compiler.planner, module, out_plan));
     TRY(code_module_finish(code, &out_plan->code_size));
     if (target->is_foreign)
         out_plan->foreign_isa = target->name;
     else
-        product_pack_constants(arena, &compiler.products);
+        product_pack_constants(module, &compiler.products);
+    return STATUS_OK;
+}
+
+/* This processor packs the weights, by the target's own IR, if its vectors are wide enough. */
+static CodeModule *create_packers(Arena *arena, const CpuTarget *target)
+{
+    CpuTarget here;
+    Status status = cpu_target_detect(ISA_NATIVE, 1, &here);
+    bool can = !status_failed(status) && here.vector_bytes >= target->vector_bytes;
+    status_free(status);
+    return can ? code_module_create(arena, &here, NULL, false) : NULL;
+}
+
+Status cpu_compile_object(HloModule *module, const CpuCompileOptions *options,
+                          ObjectRequest request, BackendOutput *output)
+{
+    TRY(fuse(module, options));
+    const CpuTarget *target = &options->target;
+    CodeModule *code = code_module_create_for_object(module->arena, target, options->code_listing);
+    CodeModule *packers = create_packers(module->arena, target);
+    CpuCompiler compiler = compiler_for(module->arena, options, code, packers);
+    compiler.linked_kernels = request.kernels;
+    TRY(sequence_plan_entry(&compiler.planner, module, &output->plan));
+    if (packers)
+        TRY(code_module_finish(packers, &(int64_t){0}));
+    product_pack_constants(module, &compiler.products);
+    output->object =
+        (ObjectFile){object_write(module->arena, request.name, target, code, &output->plan),
+                     target->name, target->thread_count};
     return STATUS_OK;
 }

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "cpu/target.h"
-#include "passes/pipeline.h"
-#include "plan/plan.h"
+#include "runtime/backend.h"
 
 typedef struct {
     CpuTarget target;
@@ -16,3 +15,6 @@ typedef struct {
 /* Takes a module that has been through passes_optimize(), and fuses it. The plan and its code live
  * in the module's arena. */
 Status cpu_compile(HloModule *module, const CpuCompileOptions *options, Plan *out_plan);
+/* The same for a fixed target. It gives the object file, and a plan that only describes it. */
+Status cpu_compile_object(HloModule *module, const CpuCompileOptions *options,
+                          ObjectRequest request, BackendOutput *output);

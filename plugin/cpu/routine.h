@@ -9,13 +9,25 @@
 
 typedef struct Routine Routine;
 
+/* `buffers` holds the operands, then the results' leaves, then the scratch block. */
+typedef void RoutineRun(const Routine *routine, void *const *buffers, ThreadPool *pool);
+
 /* Each kind of routine begins with this. */
 struct Routine {
-    /* `buffers` holds the operands, then the results' leaves, then the scratch block. */
-    void (*run)(const Routine *routine, void *const *buffers, ThreadPool *pool);
+    RoutineRun *run;
     int64_t scratch_size;
     int64_t work; /* roughly how many arithmetic operations */
+    void (*freeze)(Image *image, void *place);
 };
+
+/* image_adopt(), which also deals with the Routine itself. `run` is its function's name. */
+static inline void *routine_adopt(Image *image, void *place, size_t size, const char *run)
+{
+    Routine *routine = image_adopt(image, place, size);
+    *routine = (Routine){0};
+    image_name(image, &routine->run, run);
+    return routine;
+}
 
 typedef struct {
     Arena *arena;

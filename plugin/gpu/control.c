@@ -50,8 +50,6 @@ static Status run_loop(const Operation *operation, void **buffers, const Executi
     const GpuLoop *loop = (const GpuLoop *)operation;
     const GpuRun *run = (const GpuRun *)execution;
     char **stepped, **tested = control_loop_tables(loop->plan, buffers, &stepped);
-    if (!tested)
-        return status_out_of_memory();
     Status status = iterate(loop, tested, stepped, run);
     Shape state = loop->plan->instruction->shape;
     for (int i = 0; i < state.rank && !status_failed(status); i++)
@@ -59,7 +57,6 @@ static Status run_loop(const Operation *operation, void **buffers, const Executi
             status = CUDA(cuMemcpyDtoDAsync, (CUdeviceptr)buffers[state.rank + i],
                           (CUdeviceptr)stepped[i], (size_t)shape_byte_size(state.elements[i]),
                           run_stream(run));
-    memory_free(tested);
     return status;
 }
 
@@ -93,16 +90,9 @@ static Status run_branches(const Operation *operation, void **buffers, const Exe
     uint32_t selector = 0;
     TRY(queues_download(run->queues, &selector, (CUdeviceptr)buffers[0],
                         shape_byte_size(conditional->operands[0]->shape)));
-    int branch = control_chosen_branch(conditional, &selector);
-    const ThunkSequence *sequence = branches->plan->sequences[branch];
-    char **table = memory_allocate(
-        (sequence->parameter_count + sequence->result_count + EXTRA_ALLOCATIONS) * sizeof(char *));
-    if (!table)
-        return status_out_of_memory();
-    control_branch_table(branches->plan, branch, buffers, table);
-    Status status = schedule_run(branches->schedules[branch], run, table);
-    memory_free(table);
-    return status;
+    int branch = control_chosen_branch(branches->plan, &selector);
+    return schedule_run(branches->schedules[branch], run,
+                        control_branch_table(branches->plan, branch, buffers));
 }
 
 Status gpu_plan_branches(GpuGenerator *generator, Planner *planner,

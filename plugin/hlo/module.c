@@ -1,5 +1,6 @@
 #include "hlo/module.h"
 
+#include "base/os.h"
 #include "hlo/build/builder.h"
 
 static const char *copy_name(Arena *arena, const char *name, const char *fallback)
@@ -244,4 +245,10 @@ Status hlo_error(const HloInstruction *instruction, StatusCode code, const char 
     Status status = status_error_list(code, format, arguments);
     va_end(arguments);
     return hlo_annotate(instruction, status);
+}
+
+void hlo_module_page_out(const HloModule *module, const void *data)
+{
+    if ((uintptr_t)data - (uintptr_t)module->mapped_file < module->mapped_size)
+        os_file_page_out(module->mapped_file, module->mapped_size);
 }

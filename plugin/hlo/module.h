@@ -87,7 +87,13 @@ struct HloModule {
     /* Which of the caller's arguments become parameters, when an export dropped the unused ones. */
     int argument_count;
     IntList kept_arguments; /* at == NULL: all of them */
+    /* The file that it was read from, if that is mapped. Large constants may lie there. */
+    const void *mapped_file;
+    size_t mapped_size;
 };
+
+/* Call it after copying a constant's `data`, so that weights do not take memory twice. */
+void hlo_module_page_out(const HloModule *module, const void *data);
 
 HloModule *hlo_module_create(Arena *arena, const char *name);
 /* Makes `entry` the entry computation, and gives each of its leaves a port that says nothing. */

@@ -11,9 +11,10 @@ typedef struct {
     const Shape *argument_shapes;
     int argument_count;
     bool wants_no_ops; /* so the body may be left out, and symbolic dimensions are zero */
+    bool is_kept;      /* the bytes outlast the module, so large constants may stay in them */
 } ProgramSource;
 
-/* Tells the format by content. The module lives in `arena`, and does not point into `source`.
+/* Tells the format by content. The module lives in `arena`.
  * A program that needs argument shapes and has none fails with CODE_FAILED_PRECONDITION. */
 Status import_program(Arena *arena, const ProgramSource *source, HloModule **out_module);
 /* Whether import_program() takes it for an HloModuleProto. */

@@ -17,7 +17,7 @@ static const struct {
 };
 
 static const char *const function_names[KIR_FUNCTION_COUNT] = {
-#define KIR_FUNCTION(id, name, operands) name,
+#define KIR_FUNCTION(id, name, operands) #name,
 #include "kir/functions.def"
 #undef KIR_FUNCTION
 };

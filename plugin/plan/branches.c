@@ -1,48 +1,58 @@
 /* A conditional, as a thunk over the thunks of its branches. */
 #include "base/integer.h"
-#include "base/memory.h"
 #include "base/table.h"
 #include "plan/control.h"
 
-enum { SMALLEST_IN_PLACE = 256, ALLOCATIONS_ON_STACK = 64 };
+enum { SMALLEST_IN_PLACE = 256 };
 
-int control_chosen_branch(const HloInstruction *conditional, const void *selector)
+int control_chosen_branch(const Branches *branches, const void *selector)
 {
-    if (conditional->operands[0]->shape.type == TYPE_PRED)
+    if (branches->has_predicate)
         return !*(const uint8_t *)selector;
-    return (int)min_int(*(const uint32_t *)selector, conditional->callee_count - 1);
+    return (int)min_int(*(const uint32_t *)selector, branches->count - 1);
 }
 
-void control_branch_table(const Branches *branches, int branch, void *const *buffers, char **table)
+static int allocation_count(const ThunkSequence *sequence)
+{
+    return sequence_extra_allocation(sequence, EXTRA_ALLOCATIONS);
+}
+
+char **control_branch_table(const Branches *branches, int branch, void **buffers)
 {
     const ThunkSequence *sequence = branches->sequences[branch];
-    int count = sequence->parameter_count + sequence->result_count + EXTRA_ALLOCATIONS;
+    char **table = (char **)buffers + branches->operand_count + branches->result_count + 2;
     /* The results, the scratch block and the constants are in the order that a sequence wants. */
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < allocation_count(sequence); i++)
         table[i] = i < sequence->parameter_count
                        ? buffers[branches->parameters[branch][i]]
                        : buffers[branches->operand_count + i - sequence->parameter_count];
+    return table;
 }
 
-static Status run_branches(const Operation *operation, void **buffers, const Execution *execution)
+OperationRun IN_RUNTIME(run_conditional);
+Status run_conditional(const Operation *operation, void **buffers, const Execution *execution)
 {
     const Branches *branches = (const Branches *)operation;
-    int branch = control_chosen_branch(branches->instruction, buffers[0]);
-    const ThunkSequence *sequence = branches->sequences[branch];
-    int count = sequence->parameter_count + sequence->result_count + EXTRA_ALLOCATIONS;
-    char *on_stack[ALLOCATIONS_ON_STACK];
-    char **table =
-        count <= ALLOCATIONS_ON_STACK ? on_stack : memory_allocate(count * sizeof(char *));
-    if (!table)
-        return status_out_of_memory();
-    control_branch_table(branches, branch, buffers, table);
-
+    int branch = control_chosen_branch(branches, buffers[0]);
     Execution inner = *execution;
-    inner.allocations = table;
-    Status status = sequence_run(&sequence->thunk, &inner);
-    if (table != on_stack)
-        memory_free(table);
-    return status;
+    inner.allocations = control_branch_table(branches, branch, buffers);
+    return sequence_run(&branches->sequences[branch]->thunk, &inner);
+}
+
+static void freeze_branches(Image *image, void *place)
+{
+    Branches *branches = operation_adopt(image, place, sizeof *branches, "run_conditional");
+    if (!branches)
+        return;
+    IMAGE_CLEAR_PADDING(branches);
+    branches->instruction = NULL;
+    size_t size = branches->count * sizeof(void *);
+    const ThunkSequence **sequences = image_adopt(image, &branches->sequences, size);
+    int **parameters = image_adopt(image, &branches->parameters, size);
+    for (int i = 0; i < branches->count; i++) {
+        image_adopt(image, &parameters[i], sequences[i]->parameter_count * sizeof(int));
+        sequence_freeze(image, &sequences[i]);
+    }
 }
 
 /* Which parameter of its branch an array is, unchanged or updated in place; or -1. */
@@ -146,12 +156,15 @@ Status control_plan_branches(Planner *planner, const HloInstruction *conditional
     Arena *arena = planner->arena;
     int count = conditional->callee_count, results = conditional->shape.rank;
     Branches *branches = ARENA_NEW(arena, Branches);
-    *branches = (Branches){{run_branches, .has_thunks = true},
-                           conditional,
-                           1,
-                           results,
-                           ARENA_ARRAY(arena, const ThunkSequence *, count),
-                           ARENA_ARRAY(arena, int *, count)};
+    *branches =
+        (Branches){.operation = {run_conditional, .has_thunks = true, .freeze = freeze_branches},
+                   .instruction = conditional,
+                   .operand_count = 1,
+                   .result_count = results,
+                   .count = count,
+                   .has_predicate = conditional->operands[0]->shape.type == TYPE_PRED,
+                   .sequences = ARENA_ARRAY(arena, const ThunkSequence *, count),
+                   .parameters = ARENA_ARRAY(arena, int *, count)};
     for (int branch = 0; branch < count; branch++)
         branches->operand_count += conditional->operands[1 + branch]->shape.rank;
 
@@ -179,6 +192,9 @@ Status control_plan_branches(Planner *planner, const HloInstruction *conditional
         branches->sequences[branch] = sequence;
         operation->scratch_size = max_int(operation->scratch_size, sequence->temporary_size);
         operation->work = max_int(operation->work, sequence->work);
+        operation->nested_entries = (int)max_int(operation->nested_entries, sequence->table_size);
+        operation->spare_entries =
+            (int)max_int(operation->spare_entries, allocation_count(sequence));
         operation->may_block |= sequence->may_block;
     }
     return STATUS_OK;

@@ -14,6 +14,7 @@ typedef struct {
     /* By result: where the second copy is of state that the body cannot update in place, or -1. The
      * two copies trade roles after each step. */
     int64_t *spares;
+    int64_t *sizes; /* by result */
 } Loop;
 
 enum { LOOP_TEMPORARY_OFFSET = 64 };
@@ -23,6 +24,8 @@ typedef struct {
     Operation operation;
     const HloInstruction *instruction;
     int operand_count, result_count; /* leaves, the selector included */
+    int count;
+    bool has_predicate; /* as its selector, in place of an index */
     const ThunkSequence **sequences;
     int **parameters; /* for each branch, which of the operation's buffers each parameter is */
 } Branches;
@@ -39,13 +42,13 @@ Status control_plan_parallel_loop(Planner *planner, const HloInstruction *loop, 
 const Operation *control_plan_host_call(Planner *planner, const HloInstruction *instruction);
 
 /* For a device that runs the sequences its own way. From a loop's buffers come the allocations of
- * its condition, or NULL, and of its body. They are one block to free. The condition's answer is
- * its one result, and after each step the tables advance. */
-char **control_loop_tables(const Loop *loop, void *const *buffers, char ***out_stepped);
+ * its condition and of its body, in its spare entries. The condition's answer is its one result,
+ * and after each step the tables advance. */
+char **control_loop_tables(const Loop *loop, void **buffers, char ***out_stepped);
 void control_loop_advance(const Loop *loop, char **tested, char **stepped);
 /* `selector` is in host memory. */
-int control_chosen_branch(const HloInstruction *conditional, const void *selector);
-void control_branch_table(const Branches *branches, int branch, void *const *buffers, char **table);
+int control_chosen_branch(const Branches *branches, const void *selector);
+char **control_branch_table(const Branches *branches, int branch, void **buffers);
 
 /* What a loop returns once the run's flag is set. */
 Status control_check_cancelled(const HloInstruction *loop, const Execution *execution);

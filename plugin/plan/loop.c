@@ -12,19 +12,16 @@ enum {
 Status control_check_cancelled(const HloInstruction *loop, const Execution *execution)
 {
     if (atomic_load_explicit(execution->host->cancelled, memory_order_relaxed))
-        return hlo_error(loop, CODE_CANCELLED, "the program was cancelled");
+        return execution->report_cancellation(loop);
     return STATUS_OK;
 }
 
-char **control_loop_tables(const Loop *loop, void *const *buffers, char ***out_stepped)
+char **control_loop_tables(const Loop *loop, void **buffers, char ***out_stepped)
 {
     size_t count = loop->body->result_count;
     void *const *state = buffers + count;
     char *scratch = state[count];
-    char **tested =
-        memory_allocate((3 * count + 1 + 2 * (size_t)EXTRA_ALLOCATIONS) * sizeof(char *));
-    if (!tested)
-        return NULL;
+    char **tested = (char **)buffers + 2 * count + 2;
     char **stepped = *out_stepped = tested + count + 1 + EXTRA_ALLOCATIONS;
     for (size_t i = 0; i < count; i++) {
         tested[i] = stepped[i] = state[i];
@@ -64,20 +61,31 @@ static Status iterate(const Loop *loop, char **tested, char **stepped, const Exe
     }
 }
 
-static Status run_loop(const Operation *operation, void **buffers, const Execution *execution)
+OperationRun IN_RUNTIME(run_while);
+Status run_while(const Operation *operation, void **buffers, const Execution *execution)
 {
     const Loop *loop = (const Loop *)operation;
     size_t count = loop->body->result_count;
     void *const *state = buffers + count;
     char **stepped, **tested = control_loop_tables(loop, buffers, &stepped);
-    if (!tested)
-        return status_out_of_memory();
     Status status = iterate(loop, tested, stepped, execution);
     for (size_t i = 0; i < count; i++)
         if (stepped[i] != state[i])
-            memcpy(state[i], stepped[i], shape_byte_size(loop->instruction->shape.elements[i]));
-    memory_free(tested);
+            memcpy(state[i], stepped[i], loop->sizes[i]);
     return status;
+}
+
+static void freeze_loop(Image *image, void *place)
+{
+    Loop *loop = operation_adopt(image, place, sizeof *loop, "run_while");
+    if (!loop)
+        return;
+    size_t size = loop->body->result_count * sizeof(int64_t);
+    loop->instruction = NULL;
+    image_adopt(image, &loop->spares, size);
+    image_adopt(image, &loop->sizes, size);
+    sequence_freeze(image, &loop->condition);
+    sequence_freeze(image, &loop->body);
 }
 
 static bool passes_through(const HloComputation *body, int index)
@@ -105,23 +113,28 @@ Status control_plan_loop(Planner *planner, const HloInstruction *loop, bool in_p
 
     int64_t size = LOOP_TEMPORARY_OFFSET + max_int(condition->temporary_size, body->temporary_size);
     int64_t *spares = ARENA_ARRAY(planner->arena, int64_t, count);
+    int64_t *sizes = ARENA_ARRAY(planner->arena, int64_t, count);
     for (int i = 0; i < count; i++) {
+        sizes[i] = shape_byte_size(loop->shape.elements[i]);
         spares[i] = body->aliases[i] < 0 ? size : -1;
         if (spares[i] >= 0)
-            size += round_up(shape_byte_size(loop->shape.elements[i]), MEMORY_ALIGNMENT);
+            size += round_up(sizes[i], MEMORY_ALIGNMENT);
     }
     int64_t trips = trip_count(loop);
     int64_t work = capped_product(max_int(trips, 1), WORK_OF_A_TRIP + body->work);
-    Operation operation = {run_loop,
+    Operation operation = {run_while,
                            size,
                            work,
                            .may_block = trips == UNKNOWN_TRIPS || body->may_block ||
                                         work > LONGEST_UNWATCHED,
                            .has_thunks = true,
                            .targets = targets,
-                           .is_unchanged = is_unchanged};
+                           .is_unchanged = is_unchanged,
+                           .nested_entries = (int)max_int(condition->table_size, body->table_size),
+                           .spare_entries = 3 * count + 1 + 2 * EXTRA_ALLOCATIONS,
+                           .freeze = freeze_loop};
     Loop *planned = ARENA_NEW(planner->arena, Loop);
-    *planned = (Loop){operation, loop, condition, body, spares};
+    *planned = (Loop){operation, loop, condition, body, spares, sizes};
     *out_operation = &planned->operation;
     return STATUS_OK;
 }

@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "plan/control.h"
 
-/* A team's part of the scratch block holds its counter, its table, and then its temporaries. */
+/* A team's part of the scratch block holds its counter, its tables, and then its temporaries. */
 typedef struct {
     Operation operation;
     const Loop *loop;
@@ -34,7 +34,11 @@ static void run_trip(void *context, int64_t trip, int team, ThreadPool *pool)
     table[2 * count + ALLOCATION_TEMPORARY] = part + run->plan->temporary_offset;
     table[2 * count + ALLOCATION_CONSTANTS] = run->state[count + 1];
 
-    Execution execution = {.allocations = table, .pool = pool, .host = run->execution->host};
+    Execution execution = {.allocations = table,
+                           .pool = pool,
+                           .host = run->execution->host,
+                           .table = (void **)table + 2 * count + EXTRA_ALLOCATIONS,
+                           .report_cancellation = run->execution->report_cancellation};
     memcpy(part, &trip, sizeof trip);
     Status status = control_check_cancelled(loop->instruction, &execution), none = STATUS_OK;
     if (!status_failed(status))
@@ -43,7 +47,8 @@ static void run_trip(void *context, int64_t trip, int team, ThreadPool *pool)
         status_free(status);
 }
 
-static Status run_parallel(const Operation *operation, void **buffers, const Execution *execution)
+OperationRun IN_RUNTIME(run_parallel_while);
+Status run_parallel_while(const Operation *operation, void **buffers, const Execution *execution)
 {
     const ParallelWhile *plan = (const ParallelWhile *)operation;
     int count = plan->loop->body->result_count;
@@ -56,6 +61,13 @@ static Status run_parallel(const Operation *operation, void **buffers, const Exe
     return run.failure;
 }
 
+static void freeze_parallel(Image *image, void *place)
+{
+    ParallelWhile *plan = operation_adopt(image, place, sizeof *plan, "run_parallel_while");
+    if (plan)
+        plan->loop->operation.freeze(image, &plan->loop);
+}
+
 Status control_plan_parallel_loop(Planner *planner, const HloInstruction *loop, Teams teams,
                                   const Operation **out_operation)
 {
@@ -64,11 +76,13 @@ Status control_plan_parallel_loop(Planner *planner, const HloInstruction *loop, 
     ParallelWhile *plan = ARENA_NEW(planner->arena, ParallelWhile);
     *plan = (ParallelWhile){*in_order, (const Loop *)in_order, loop->attributes.independent_trips,
                             teams};
-    int64_t table_size = (2 * loop->shape.rank + EXTRA_ALLOCATIONS) * (int64_t)sizeof(char *);
+    int entries = 2 * loop->shape.rank + EXTRA_ALLOCATIONS + plan->loop->body->table_size;
+    int64_t table_size = entries * (int64_t)sizeof(char *);
     plan->temporary_offset = LOOP_TEMPORARY_OFFSET + round_up(table_size, MEMORY_ALIGNMENT);
     plan->part_size =
         plan->temporary_offset + round_up(plan->loop->body->temporary_size, MEMORY_ALIGNMENT);
-    plan->operation.run = run_parallel;
+    plan->operation.run = run_parallel_while;
+    plan->operation.freeze = freeze_parallel;
     plan->operation.scratch_size = plan->part_size * teams.count;
     plan->operation.has_thunks = false; /* a listener hears one thread */
     *out_operation = &plan->operation;

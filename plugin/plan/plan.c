@@ -1,20 +1,22 @@
-/* A whole program's plan: making it from the entry's thunk sequence, listing it, and starting a
- * run. */
+/* A whole program's plan: making it from the entry's thunk sequence, freezing it and listing it. */
 #include <inttypes.h>
 
-#include "base/float_mode.h"
 #include "base/integer.h"
 #include "base/memory.h"
 #include "plan/thunk.h"
 
-static const void *gather_constants(const Planner *planner)
+enum { BYTES_COPIED_AT_ONCE = 4 << 20 };
+
+static const void *gather_constants(const Planner *planner, const HloModule *module)
 {
     char *block = arena_allocate(planner->arena, planner->constants_size, 1), *next = block;
     for (int i = 0; i < planner->constants.count; i++) {
         Literal literal = planner->constants.at[i];
         int64_t size = shape_byte_size(literal.shape);
-        if (size > 0)
-            memcpy(next, literal.data, size);
+        for (int64_t at = 0; at < size; at += BYTES_COPIED_AT_ONCE) {
+            memcpy(next + at, (char *)literal.data + at, min_int(size - at, BYTES_COPIED_AT_ONCE));
+            hlo_module_page_out(module, literal.data);
+        }
         next += round_up(size, MEMORY_ALIGNMENT);
     }
     return block;
@@ -31,22 +33,39 @@ Status sequence_plan_entry(Planner *planner, const HloModule *module, Plan *out_
         .parameter_count = sequence->parameter_count,
         .result_count = sequence->result_count,
         .temporary_size = sequence->temporary_size,
-        .constants = gather_constants(planner),
+        .table_size = sequence->table_size,
+        .constants = gather_constants(planner, module),
         .constants_size = planner->constants_size,
         .thunk_count = planner->thunk_count,
         .root = &sequence->thunk,
         .may_block = sequence->may_block,
         .work = sequence->work,
     };
+    plan_find_donations(out_plan, module);
     return STATUS_OK;
 }
 
-Status plan_run(const Plan *plan, const Execution *execution)
+void plan_find_donations(Plan *plan, const HloModule *module)
 {
-    FloatMode saved = float_mode_enter();
-    Status status = plan->root->run(plan->root, execution);
-    float_mode_restore(saved);
-    return status;
+    VECTOR(Donation) donations = {0};
+    for (int i = 0; i < module->result_port_count; i++) {
+        Donation donation = {.parameter = module->result_ports[i].aliased_parameter,
+                             .result = i,
+                             .size = shape_byte_size(module->entry->root->shape.elements[i])};
+        if (donation.parameter >= 0)
+            VECTOR_PUSH(module->arena, &donations, donation);
+    }
+    plan->donations = donations.at;
+    plan->donation_count = donations.count;
+}
+
+void plan_freeze(Image *image, Plan *plan)
+{
+    IMAGE_CLEAR_PADDING(plan);
+    image_adopt(image, &plan->donations, plan->donation_count * sizeof *plan->donations);
+    image_adopt_constants(image, &plan->constants, plan->constants_size);
+    sequence_freeze(image, &plan->root);
+    plan->foreign_isa = NULL;
 }
 
 static void print_slices(Text *text, const ThunkSequence *sequence, const BufferSlice *slices,

@@ -4,6 +4,7 @@
 
 #include "base/thread_pool.h"
 #include "eval/eval.h"
+#include "plan/image.h"
 
 /* A run sees memory as a table of allocations: the parameters, then the results, then these. */
 enum { ALLOCATION_TEMPORARY, ALLOCATION_CONSTANTS, EXTRA_ALLOCATIONS };
@@ -31,14 +32,26 @@ typedef struct {
     const HostOps *host;           /* never NULL, nor is its `cancelled` */
     const ThunkListener *listener; /* or NULL */
     struct Device *device;         /* only an accelerator's plans need it */
+
+    /* plan_run() provides these. */
+    void **table; /* room for the plan's `table_size` entries, in which steps list their buffers */
+    Status (*report_cancellation)(const HloInstruction *loop);
 } Execution;
+
+typedef Status ThunkRun(const Thunk *thunk, const Execution *execution);
 
 /* One step. Each kind of thunk begins with this. */
 struct Thunk {
-    Status (*run)(const Thunk *thunk, const Execution *execution);
+    ThunkRun *run;
     const HloInstruction *instruction; /* or NULL, for a copy or a sequence */
     int id;                            /* below the plan's thunk_count */
 };
+
+/* A result that is computed in a parameter's memory. */
+typedef struct {
+    int parameter, result;
+    int64_t size;
+} Donation;
 
 /* Parameters need only the alignment of their elements, and are never written, with one exception:
  * a result whose port names an aliased parameter must be given that parameter's memory (the donated
@@ -46,6 +59,8 @@ struct Thunk {
 typedef struct {
     int parameter_count, result_count;
     int64_t temporary_size;
+    int table_size, donation_count;
+    const Donation *donations;
     const void *constants;
     int64_t constants_size;
     int64_t code_size;
@@ -59,3 +74,20 @@ typedef struct {
 
 /* Runs on the calling thread and the pool, in the programs' float mode. */
 Status plan_run(const Plan *plan, const Execution *execution);
+/* The same, for an execution that lacks nothing. */
+Status plan_enter(const Plan *plan, const Execution *execution);
+
+/* For a run that allocates nothing: one aligned workspace holds the temporaries and the tables. */
+int64_t plan_workspace_size(const Plan *plan);
+/* Whether no array's pointer is null, and the results and the workspace are aligned. */
+bool plan_can_bind(const Plan *plan, const void *const *arguments, void *const *results,
+                   const void *workspace);
+/* Sets the execution's allocations and table, for arrays in the host's memory. A donated argument
+ * is copied to its result, unless they are the same memory. */
+void plan_bind(const Plan *plan, const void *const *arguments, void *const *results,
+               void *workspace, Execution *execution);
+
+/* Lists the donations that the module's ports name. */
+void plan_find_donations(Plan *plan, const HloModule *module);
+/* `plan` is a copy in the image, and its root is a sequence. */
+void plan_freeze(Image *image, Plan *plan);

@@ -26,10 +26,13 @@ static void add_step(Planner *planner, ThunkSequence *sequence, const StepDraft 
         step.shapes[i] = value->shape;
     }
     step.slices[count + 1].allocation = sequence_extra_allocation(sequence, ALLOCATION_CONSTANTS);
+    int entries = count + 2;
     if (draft->operation) {
+        entries += draft->operation->nested_entries + draft->operation->spare_entries;
         step.slices[count] = slice_of(draft->scratch);
         sequence->may_block |= draft->operation->may_block;
     }
+    sequence->table_size = (int)max_int(sequence->table_size, entries);
     int64_t work = draft->operation ? draft->operation->work
                                     : step.slices[0].size / BYTES_COPIED_PER_OPERATION;
     sequence->work = min_int(sequence->work, INT64_MAX / 2) + min_int(work, INT64_MAX / 2);

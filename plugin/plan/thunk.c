@@ -1,8 +1,7 @@
-/* Running thunk sequences and their steps. */
+/* Running thunk sequences and their steps, and freezing them. */
 #include "plan/thunk.h"
-#include "base/memory.h"
 
-enum { BUFFERS_ON_STACK = 64, COPY_GRAIN = 128 << 10 };
+enum { COPY_GRAIN = 128 << 10 };
 
 static void copy_range(void *context, int64_t begin, int64_t end, int worker)
 {
@@ -15,24 +14,16 @@ Status step_run(const Thunk *thunk, const Execution *execution)
 {
     const Step *step = (const Step *)thunk;
     int count = step->operand_count + step->result_count + 2;
-    void *on_stack[BUFFERS_ON_STACK];
-    void **buffers =
-        count < BUFFERS_ON_STACK ? on_stack : memory_allocate((count + 1) * sizeof(void *));
-    if (!buffers)
-        return status_out_of_memory();
+    const Operation *operation = step->operation;
+    void **buffers = execution->table + (operation ? operation->nested_entries : 0);
     for (int i = 0; i < count; i++) {
         char *allocation = execution->allocations[step->slices[i].allocation];
         buffers[i] = allocation ? allocation + step->slices[i].offset : NULL;
     }
-
-    Status status = STATUS_OK;
-    if (step->operation)
-        status = step->operation->run(step->operation, buffers, execution);
-    else
-        thread_pool_run(execution->pool, step->slices[0].size, COPY_GRAIN, copy_range, buffers);
-    if (buffers != on_stack)
-        memory_free(buffers);
-    return status;
+    if (operation)
+        return operation->run(operation, buffers, execution);
+    thread_pool_run(execution->pool, step->slices[0].size, COPY_GRAIN, copy_range, buffers);
+    return STATUS_OK;
 }
 
 Status sequence_run(const Thunk *thunk, const Execution *execution)
@@ -50,4 +41,41 @@ Status sequence_run(const Thunk *thunk, const Execution *execution)
         TRY(status);
     }
     return STATUS_OK;
+}
+
+void *operation_adopt(Image *image, void *place, size_t size, const char *run)
+{
+    Operation *operation = image_adopt(image, place, size);
+    if (!operation)
+        return NULL;
+    *operation = (Operation){.nested_entries = operation->nested_entries};
+    IMAGE_CLEAR_PADDING(operation);
+    image_name(image, &operation->run, run);
+    return operation;
+}
+
+static void freeze_step(Image *image, Step *step)
+{
+    int count = step->operand_count + step->result_count + 2;
+    step->thunk = (Thunk){0};
+    step->shapes = NULL;
+    IMAGE_CLEAR_PADDING(step);
+    BufferSlice *slices = image_adopt(image, &step->slices, count * sizeof *slices);
+    for (int i = 0; i < count; i++)
+        IMAGE_CLEAR_PADDING(&slices[i]);
+    if (step->operation)
+        step->operation->freeze(image, &step->operation);
+}
+
+void sequence_freeze(Image *image, void *place)
+{
+    ThunkSequence *sequence = image_adopt(image, place, sizeof *sequence);
+    if (!sequence)
+        return;
+    IMAGE_CLEAR_PADDING(sequence);
+    image_name(image, &sequence->thunk.run, "sequence_run");
+    sequence->aliases = NULL;
+    Step *steps = image_adopt(image, &sequence->steps.at, sequence->steps.count * sizeof *steps);
+    for (int i = 0; i < sequence->steps.count; i++)
+        freeze_step(image, &steps[i]);
 }

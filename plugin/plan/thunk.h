@@ -9,12 +9,14 @@
 
 typedef struct Operation Operation;
 
+/* `buffers` holds the operands' leaves, the results' leaves, the scratch block and the plan's
+ * constants. The operation may change them, and use its spare entries after them. */
+typedef Status OperationRun(const Operation *operation, void **buffers, const Execution *execution);
+
 /* What a device makes of an instruction, before it knows where the arrays are. Equal instructions
  * may share one. Each kind of operation begins with this. */
 struct Operation {
-    /* `buffers` holds the operands' leaves, the results' leaves, the scratch block and the plan's
-     * constants. The operation may change the table, and use one more entry. */
-    Status (*run)(const Operation *operation, void **buffers, const Execution *execution);
+    OperationRun *run;
     int64_t scratch_size;
     int64_t work;
     bool may_block;
@@ -25,7 +27,15 @@ struct Operation {
     const bool *is_unchanged; /* by result: it is its target, which is not written */
     const bool *is_unread;    /* by operand */
     uint64_t overwritable;    /* operands whose memory any result of their size may take */
+
+    /* Its sequences use the start of the execution's table, so its buffers come after those. */
+    int nested_entries, spare_entries;
+    /* Adopts the operation at `place`. NULL if it cannot be in an object file. */
+    void (*freeze)(Image *image, void *place);
 };
+
+/* image_adopt(), which also deals with the Operation itself. `run` is its function's name. */
+void *operation_adopt(Image *image, void *place, size_t size, const char *run);
 
 static inline int operation_target(const Operation *operation, int result)
 {
@@ -56,6 +66,7 @@ typedef struct {
     int *aliases; /* by result: the parameter in whose memory it is left, or -1 */
     VECTOR(Step) steps;
     int64_t temporary_size;
+    int table_size;
     int64_t work;
     bool may_block;
 } ThunkSequence;
@@ -88,8 +99,8 @@ Status sequence_plan(Planner *planner, const HloComputation *computation, const 
                      bool may_decline, ThunkSequence **out_sequence);
 Status sequence_plan_entry(Planner *planner, const HloModule *module, Plan *out_plan);
 
-/* The run functions of sequences and steps: thunk.c */
-Status sequence_run(const Thunk *thunk, const Execution *execution);
-Status step_run(const Thunk *thunk, const Execution *execution);
+/* thunk.c */
+ThunkRun IN_RUNTIME(sequence_run), step_run;
+void sequence_freeze(Image *image, void *place);
 
 void sequence_print(Text *text, const HloComputation *computation, const ThunkSequence *sequence);

@@ -6,6 +6,7 @@
  * program for a GPU, though it cannot run it. */
 #pragma once
 
+#include "base/pieces.h"
 #include "passes/pipeline.h"
 #include "plan/plan.h"
 #include "runtime/device/accelerator.h"
@@ -23,6 +24,18 @@ typedef struct {
     size_t size;
 } CodeImage;
 
+/* Asks for an object file, in place of a plan that runs here. */
+typedef struct {
+    const char *name; /* with which its functions' names begin; NULL for no object file */
+    const struct LinkedTargets *kernels; /* the host's own custom calls */
+} ObjectRequest;
+
+typedef struct {
+    Pieces pieces;
+    const char *isa;
+    int thread_count;
+} ObjectFile;
+
 typedef struct {
     const Options *options;
     const Platform *platform;     /* whose devices it is for, unless the options name others */
@@ -31,6 +44,7 @@ typedef struct {
     CodeImage image;      /* from an earlier compile, or empty */
     Text *memory_listing; /* if not NULL, receives the buffer assignment */
     Text *code_listing;   /* if not NULL, receives each kernel's IR and what is made of it */
+    ObjectRequest object; /* only if the backend `has_objects` */
 } BackendRequest;
 
 /* Text that went to an outside compiler or came from it, for dumps. */
@@ -43,7 +57,8 @@ enum { MAX_CODE_FILES = 2 };
 /* It starts as all zeros. What it points to lives in the module's arena. */
 typedef struct {
     Plan plan;
-    CodeImage image;                /* or empty */
+    CodeImage image; /* or empty */
+    ObjectFile object;
     CodeFile files[MAX_CODE_FILES]; /* unused ones have no name */
     /* Set with a failure that means that this machine can run no generated code at all. */
     bool needs_evaluator;
@@ -57,7 +72,7 @@ typedef struct Backend {
      * The program's cost is counted between the two. Both run inside an arena_guard(). */
     Status (*optimize)(HloModule *module, const PassObserver *observer);
     Status (*compile)(HloModule *module, const BackendRequest *request, BackendOutput *output);
-    bool has_listings;
+    bool has_listings, has_objects;
 
     /* For a platform of its devices. The evaluator has none: it runs on the CPU's. */
     const char *platform_name;

@@ -58,7 +58,8 @@ Status executable_link(Executable *executable)
     TRY(read_memory_kinds(executable->arena, module->result_ports, module->result_port_count,
                           &executable->result_kinds));
     TRY(find_donations(executable));
-    TRY(host_call_link(executable));
+    if (executable->object.pieces.count == 0)
+        TRY(host_call_link(executable));
     executable->has_bounded_shapes =
         executable->plan.parameter_count != executable->signature.parameter_count ||
         executable->plan.result_count != executable->signature.result_count;
@@ -274,21 +275,31 @@ static Status drop_arguments_and_start(RunRequest *request, IntList kept)
     return status;
 }
 
-static Status start(RunRequest *request, int argument_count)
+Status executable_check_device(const Executable *executable, const Device *device)
 {
-    const Executable *executable = request->executable;
     const HloModule *module = executable->module;
-    const Stream *stream = request->options->stream;
-    if (request->device->platform != executable->platform)
+    if (device->platform != executable->platform)
         return status_error(CODE_INVALID_ARGUMENT, "%s was compiled for another platform",
                             module->name);
-    if (executable->backend->accelerator != request->device->accelerator)
+    if (executable->backend->accelerator != device->accelerator)
         return status_error(CODE_FAILED_PRECONDITION, "%s was compiled for the %s", module->name,
                             executable->backend->device_name);
     if (executable->plan.foreign_isa)
         return status_error(CODE_FAILED_PRECONDITION,
                             "%s was compiled for isa=%s, which this processor cannot run",
                             module->name, executable->plan.foreign_isa);
+    if (executable->object.pieces.count > 0)
+        return status_error(CODE_FAILED_PRECONDITION, "%s was compiled into an object file",
+                            module->name);
+    return STATUS_OK;
+}
+
+static Status start(RunRequest *request, int argument_count)
+{
+    const Executable *executable = request->executable;
+    const HloModule *module = executable->module;
+    const Stream *stream = request->options->stream;
+    TRY(executable_check_device(executable, request->device));
     if (stream && stream_device(stream) != request->device)
         return status_error(CODE_INVALID_ARGUMENT, "the stream belongs to another device");
     if (request->options->profile && profile_executable(request->options->profile) != executable)

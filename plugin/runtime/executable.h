@@ -23,6 +23,7 @@ typedef struct Executable {
     const HloModule *module; /* as it runs; its ports describe the signature's leaves */
     Signature signature;
     Plan plan;
+    ObjectFile object;      /* if it has pieces, this executable cannot run */
     const Backend *backend; /* what made the plan, which need not be the platform's */
     Cost cost;
     const char *memory_listing, *code_listing; /* NULL unless the compile asked for them */
@@ -94,3 +95,13 @@ typedef struct {
 Status executable_run(Executable *executable, Device *device, int argument_count,
                       Buffer *const *arguments, const RunOptions *options, Buffer **out_results,
                       Event **out_done);
+
+/* Says why it cannot run there, if it cannot. */
+Status executable_check_device(const Executable *executable, const Device *device);
+
+/* A run on the calling thread and in the caller's memory, as plan_bind() takes it. With no
+ * workspace, the device lends one. Nothing else is allocated, but by the ops that the host runs. */
+Status executable_run_in(Executable *executable, Device *device, const void *const *arguments,
+                         void *const *results, void *workspace, const void *tag);
+/* Zero if it cannot run that way. */
+int64_t executable_workspace_size(const Executable *executable);

@@ -190,11 +190,19 @@ static void solve_groups(void *context, int64_t begin, int64_t end, int worker)
     algebra->kernel->code(buffers, begin, end);
 }
 
-static void run_algebra(const Routine *routine, void *const *buffers, ThreadPool *pool)
+RoutineRun IN_RUNTIME(run_algebra);
+void run_algebra(const Routine *routine, void *const *buffers, ThreadPool *pool)
 {
     const AlgebraRoutine *algebra = (const AlgebraRoutine *)routine;
     thread_pool_run(pool, algebra->group_count, algebra->grain, solve_groups,
                     &(AlgebraCall){algebra, buffers});
+}
+
+static void freeze_algebra(Image *image, void *place)
+{
+    AlgebraRoutine *algebra = routine_adopt(image, place, sizeof *algebra, "run_algebra");
+    IMAGE_CLEAR_PADDING(algebra);
+    kernel_freeze(image, &algebra->kernel);
 }
 
 Status routine_algebra(const RoutineContext *context, const HloInstruction *instruction,
@@ -217,7 +225,7 @@ Status routine_algebra(const RoutineContext *context, const HloInstruction *inst
                                 .workspace_size = round_up(space.scratch_size, MEMORY_ALIGNMENT),
                                 .workspace_count = min_int(groups, context->target->thread_count)};
     algebra->routine = (Routine){run_algebra, algebra->workspace_count * algebra->workspace_size,
-                                 capped_product(problem.count, problem.work)};
+                                 capped_product(problem.count, problem.work), freeze_algebra};
     *out_routine = &algebra->routine;
     Status status = code_module_add(context->code, kir_function(builder), &algebra->kernel);
     arena_destroy(arena);

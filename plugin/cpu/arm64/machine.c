@@ -1,5 +1,7 @@
 #include "cpu/arm64/machine.h"
 
+#include <elf.h>
+
 #include "cpu/arm64/select/select.h"
 #include "cpu/machine/registers.h"
 
@@ -76,8 +78,7 @@ static void rematerialise(Assembler *assembler, Virtual *value, int to)
 
 static void call(Assembler *assembler, const Instruction *instruction)
 {
-    arm64_access(assembler, A64_WIDE(LDR), A64_SCRATCH, address_in(instruction));
-    ARM64_ASSEMBLE(assembler, A64(BLR), A64_SCRATCH);
+    ARM64_ASSEMBLE(assembler, A64(BL), address_in(instruction).displacement - assembler->size);
 }
 
 /* The frame. The callee-saved registers lie at its top, below the record that x29 points to. */
@@ -98,31 +99,48 @@ static void lower_stack(Assembler *assembler, int64_t bytes)
                    (int32_t)(bytes % PAGE_SIZE));
 }
 
-static void transfer_saved(Assembler *assembler, RegisterSet saved, int general_opcode,
-                           int vector_opcode)
+/* DWARF numbers the general registers as the processor does. */
+enum { RETURN_ADDRESS = 30, DWARF_FIRST_VECTOR = 64, RECORD_SIZE = 16 };
+
+static void transfer_saved(Assembler *assembler, RegisterSet saved, bool saves)
 {
     for (int32_t offset = -8; saved; offset -= 8) {
-        int physical = pop_register(&saved);
-        arm64_access(assembler, physical < FIRST_GENERAL ? vector_opcode : general_opcode,
-                     number_in_bank(physical), address_from(A64_FRAME_POINTER, offset));
+        int physical = pop_register(&saved), number = number_in_bank(physical);
+        bool is_vector = physical < FIRST_GENERAL;
+        int store = is_vector ? A64(STR_D) : A64_WIDE(STR),
+            load = is_vector ? A64(LDR_D) : A64_WIDE(LDR);
+        arm64_access(assembler, saves ? store : load, number,
+                     address_from(A64_FRAME_POINTER, offset));
+        assembler_describe_frame(assembler,
+                                 (FrameRule){saves ? REGISTER_IS_SAVED : REGISTER_IS_BACK,
+                                             number + (is_vector ? DWARF_FIRST_VECTOR : 0),
+                                             offset - RECORD_SIZE});
     }
 }
 
 static void prologue(Assembler *assembler, RegisterSet saved, int64_t frame_size)
 {
     ARM64_ASSEMBLE(assembler, A64(PUSH_FRAME), 0);
+    assembler_describe_frame(assembler, (FrameRule){BASE_IS_FROM, A64_STACK, RECORD_SIZE});
+    assembler_describe_frame(assembler,
+                             (FrameRule){REGISTER_IS_SAVED, A64_FRAME_POINTER, -RECORD_SIZE});
+    assembler_describe_frame(assembler, (FrameRule){REGISTER_IS_SAVED, RETURN_ADDRESS, -8});
     ARM64_ASSEMBLE(assembler, A64_WIDE(ADD_NUMBER), A64_FRAME_POINTER, A64_STACK, 0);
+    assembler_describe_frame(assembler, (FrameRule){BASE_IS_FROM, A64_FRAME_POINTER, RECORD_SIZE});
     lower_stack(assembler, frame_size + round_up(8 * (int64_t)__builtin_popcountll(saved), 16));
     arm64_access(assembler, A64_WIDE(STR), 0, frame_address(SAVED_BUFFERS));
-    transfer_saved(assembler, saved, A64_WIDE(STR), A64(STR_D));
+    transfer_saved(assembler, saved, true);
 }
 
 static void epilogue(Assembler *assembler, RegisterSet saved, int64_t frame_size)
 {
     (void)frame_size;
-    transfer_saved(assembler, saved, A64_WIDE(LDR), A64(LDR_D));
+    transfer_saved(assembler, saved, false);
     ARM64_ASSEMBLE(assembler, A64_WIDE(ADD_NUMBER), A64_STACK, A64_FRAME_POINTER, 0);
     ARM64_ASSEMBLE(assembler, A64(POP_FRAME), 0);
+    assembler_describe_frame(assembler, (FrameRule){BASE_IS_FROM, A64_STACK, 0});
+    assembler_describe_frame(assembler, (FrameRule){REGISTER_IS_BACK, A64_FRAME_POINTER});
+    assembler_describe_frame(assembler, (FrameRule){REGISTER_IS_BACK, RETURN_ADDRESS});
     ARM64_ASSEMBLE(assembler, A64(RET), 0);
 }
 
@@ -146,6 +164,7 @@ static const char *opcode_name(int opcode)
 static const MachineEncoding encoding = {
     .encode = arm64_encode,
     .call = call,
+    .veneer = {0x50, 0, 0, 0x58, 0, 0x02, 0x1f, 0xd6}, /* ldr x16, #8; br x16 */
     .move = move,
     .spill = spill,
     .reload = reload,
@@ -162,11 +181,26 @@ static const MachineEncoding encoding = {
     .opcode_name = opcode_name,
 };
 
+static const MachineLinking linking = {
+    .elf_machine = EM_AARCH64,
+    .address_relocation = R_AARCH64_ABS64,
+    .distance_relocation = R_AARCH64_PREL32,
+    .jump = {{0, 0, 0, 0x14}, 4, R_AARCH64_JUMP26},
+    .clear_fourth_argument = {{0x03, 0, 0x80, 0xd2}, 4}, /* mov x3, #0 */
+    /* adrp x4, page; add x4, x4, #offset */
+    .address_to_fifth_argument = {{{0x04, 0, 0, 0x90}, 4, R_AARCH64_ADR_PREL_PG_HI21},
+                                  {{0x84, 0, 0, 0x91}, 4, R_AARCH64_ADD_ABS_LO12_NC}},
+    .return_address = RETURN_ADDRESS,
+    .entry_rule_count = 1,
+    .entry_rules = &(const FrameRule){BASE_IS_FROM, A64_STACK, 0},
+};
+
 /* Beside the scratch registers, x18 is the system's, and x29 and x30 are the frame's record. A
  * callee keeps only the low halves of v8 to v15. */
 const Machine arm64_neon = {
     .selection = &arm64_selection,
     .encoding = &encoding,
+    .linking = &linking,
     .vector_bytes = 16,
     .banks[VECTOR_BANK] = REGISTERS_FROM(FIRST_VECTOR, 32),
     .banks[GENERAL_BANK] =

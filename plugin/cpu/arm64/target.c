@@ -39,6 +39,7 @@ CpuTarget cpu_target_arm64(Isa isa, int thread_count)
         .is_foreign = true,
         .machine = &arm64_neon,
         .has_op = has_op[isa - ISA_NEON],
+        .family = "neon",
         .fft_f32 = &fft_f32,
         .fft_f64 = &fft_f64,
     };

@@ -19,10 +19,18 @@ typedef struct {
     KernelLaunch launch; /* a chain keeps its strips in each thread's own scratch */
 } FusionKernel;
 
-static Status run_kernel(const Operation *operation, void **buffers, const Execution *execution)
+OperationRun IN_RUNTIME(run_fusion);
+Status run_fusion(const Operation *operation, void **buffers, const Execution *execution)
 {
     launch_run(&((const FusionKernel *)operation)->launch, buffers, execution->pool);
     return STATUS_OK;
+}
+
+static void freeze_fusion(Image *image, void *place)
+{
+    FusionKernel *kernel = operation_adopt(image, place, sizeof *kernel, "run_fusion");
+    if (kernel)
+        launch_freeze(image, &kernel->launch);
 }
 
 static void set_grain(FusionKernel *kernel, int64_t block_count, int64_t cycles)
@@ -169,7 +177,7 @@ Status fusion_kernel_create(const KernelContext *context, const HloComputation *
                             const Operation **out_operation)
 {
     FusionKernel *kernel = ARENA_NEW(context->arena, FusionKernel);
-    kernel->operation.run = run_kernel;
+    kernel->operation = (Operation){run_fusion, .freeze = freeze_fusion};
     kernel->launch.buffer_count = body->parameters.count + shape_leaf_count(body->root->shape);
     Fusion fusion = fusion_describe(body);
     fusion_offer_operands(context->arena, &fusion, &kernel->operation);

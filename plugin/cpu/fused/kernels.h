@@ -9,6 +9,7 @@ typedef struct {
     Arena *arena; /* the executable's */
     const CpuTarget *target;
     CodeModule *code;
+    CodeModule *packers; /* for the kernels that run as the program compiles, or NULL */
 } KernelContext;
 
 /* For any fusion but a product. */

@@ -49,6 +49,12 @@ void launch_run(const KernelLaunch *launch, void **buffers, ThreadPool *pool)
         thread_pool_run(pool, launch->count, launch->grain, run_range, &call);
 }
 
+void launch_freeze(Image *image, KernelLaunch *launch)
+{
+    IMAGE_CLEAR_PADDING(launch);
+    kernel_freeze(image, &launch->kernel);
+}
+
 Array **launch_arrays(KirBuilder *builder, const KernelLaunch *launch)
 {
     Array **arrays = ARENA_ARRAY(kir_arena(builder), Array *, launch->buffer_count);

@@ -17,6 +17,8 @@ typedef struct {
 /* Lays out the scratch block, and returns its size. */
 int64_t launch_reserve(KernelLaunch *launch, int thread_count);
 void launch_run(const KernelLaunch *launch, void **buffers, ThreadPool *pool);
+/* `launch` lies in a copy that the image has adopted. */
+void launch_freeze(Image *image, KernelLaunch *launch);
 
 /* What the kernel sees. */
 Array **launch_arrays(KirBuilder *builder, const KernelLaunch *launch);

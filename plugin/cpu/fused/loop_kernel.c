@@ -282,15 +282,25 @@ typedef struct {
     Operation operation;
     const HloInstruction *instruction;
     const Kernel *kernel;
+    int64_t flag_entry; /* where among its buffers it finds the flag that cancels it */
 } LoopKernel;
 
-static Status run_loop_kernel(const Operation *operation, void **buffers,
-                              const Execution *execution)
+OperationRun IN_RUNTIME(run_loop_kernel);
+Status run_loop_kernel(const Operation *operation, void **buffers, const Execution *execution)
 {
     const LoopKernel *loop = (const LoopKernel *)operation;
-    buffers[2 * loop->instruction->shape.rank + 2] = (void *)execution->host->cancelled;
+    buffers[loop->flag_entry] = (void *)execution->host->cancelled;
     loop->kernel->code(buffers, 0, 1);
     return control_check_cancelled(loop->instruction, execution);
+}
+
+static void freeze_loop_kernel(Image *image, void *place)
+{
+    LoopKernel *loop = operation_adopt(image, place, sizeof *loop, "run_loop_kernel");
+    if (!loop)
+        return;
+    loop->instruction = NULL;
+    kernel_freeze(image, &loop->kernel);
 }
 
 static KirFunction *emit_function(const KernelContext *context, Arena *arena, const Loop *loop)
@@ -327,9 +337,12 @@ Status loop_kernel_create(const KernelContext *context, Planner *planner,
     const Loop *plan;
     TRY(inline_loop_plan_with(planner, lower_in_line, loop, &plan));
     LoopKernel *kernel = ARENA_NEW(context->arena, LoopKernel);
-    *kernel = (LoopKernel){plan->operation, loop};
+    *kernel = (LoopKernel){plan->operation, loop, .flag_entry = 2 * loop->shape.rank + 2};
     kernel->operation.run = run_loop_kernel;
+    kernel->operation.freeze = freeze_loop_kernel;
     kernel->operation.has_thunks = false;
+    kernel->operation.nested_entries = 0;
+    kernel->operation.spare_entries = 1;
     *out_operation = &kernel->operation;
     Arena *arena = arena_create_child(context->arena);
     Status status =

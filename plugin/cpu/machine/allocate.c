@@ -232,13 +232,16 @@ int machine_allocate(Program *program)
             allocate_instruction(&allocator, instruction);
     }
     RegisterSet saved = allocator.touched & allocator.callee_saved;
+    assembler->frame_rules.count = 0;
     encoding->epilogue(assembler, saved, program->frame_size);
 
     /* The prologue depends on the body, so it is written last and moved to the room before it. */
-    int end = assembler->size;
+    int end = assembler->size, first_rule = assembler->frame_rules.count;
     encoding->prologue(assembler, saved, program->frame_size);
     int length = assembler->size - end;
     memcpy(assembler->code + body - length, assembler->code + end, length);
+    for (int i = first_rule; i < assembler->frame_rules.count; i++)
+        assembler->frame_rules.at[i].position -= assembler->size - body;
     assembler->size = end;
     return body - length;
 }

@@ -52,3 +52,24 @@ void assembler_write_pool(const Assembler *assembler, uint8_t *start_of_code)
     for (const PoolEntry *entry = assembler->newest_entry; entry; entry = entry->older)
         memcpy(start_of_code + entry->offset, entry->bytes, entry->size);
 }
+
+int32_t assembler_veneer(Assembler *assembler, const LibraryFunction *function)
+{
+    uint8_t bytes[VENEER_SIZE];
+    memcpy(bytes, assembler->machine->encoding->veneer, VENEER_SIZE / 2);
+    memcpy(bytes + VENEER_SIZE / 2, (const void *)&function->address, VENEER_SIZE / 2);
+    int pool_size = assembler->pool_size;
+    Veneer veneer = {function, assembler_pool(assembler, bytes, VENEER_SIZE)};
+    if (assembler->pool_size != pool_size)
+        VECTOR_PUSH(assembler->arena, &assembler->veneers, veneer);
+    return veneer.offset;
+}
+
+/* Frames */
+
+void assembler_describe_frame(Assembler *assembler, FrameRule rule)
+{
+    rule.position = assembler->size;
+    if (assembler->describes_frames)
+        VECTOR_PUSH(assembler->arena, &assembler->frame_rules, rule);
+}

@@ -40,6 +40,8 @@ static inline Operand physical_operand(OperandKind kind, int physical)
  * park one register. The slots follow. */
 enum { FRAME_ALIGNMENT = 64, PARKING = 64, FRAME_HEADER = 128 };
 
+enum { VENEER_SIZE = 16 };
+
 /* What a value of the IR has become. */
 typedef struct {
     Operand operand; /* zero for a constant, which is made when it is asked for */
@@ -70,6 +72,8 @@ typedef struct {
     void (*encode)(Assembler *assembler, const Instruction *instruction);
     /* An instruction that CALLS, whose sources are in place. */
     void (*call)(Assembler *assembler, const Instruction *instruction);
+    /* The first half of a veneer, which jumps to the address in its second. */
+    uint8_t veneer[VENEER_SIZE / 2];
 
     /* `like` gives the kind and the size. Offsets are in the frame. */
     void (*move)(Assembler *assembler, const Virtual *like, int to, int from);
@@ -89,7 +93,8 @@ typedef struct {
     int loop_alignment;
 
     /* `saved` are the callee-saved registers in use. The prologue keeps the array of buffers for
-     * HOME_BUFFER, and is moved after it is written, so it must not read the pool. */
+     * HOME_BUFFER, and is moved after it is written, so it must not read the pool. Both
+     * describe what they do to the frame. */
     void (*prologue)(Assembler *assembler, RegisterSet saved, int64_t frame_size);
     void (*epilogue)(Assembler *assembler, RegisterSet saved, int64_t frame_size);
     int longest_prologue;
@@ -99,9 +104,29 @@ typedef struct {
     const char *(*opcode_name)(int opcode);
 } MachineEncoding;
 
+/* A few instructions, of which the linker completes one. */
+typedef struct {
+    uint8_t bytes[8];
+    int size;
+    uint32_t relocation; /* ELF's type for it, or zero if there is nothing to complete */
+    int offset, addend;
+} LinkedCode;
+
+/* What an object file needs to know. */
+typedef struct {
+    uint16_t elf_machine;
+    uint32_t address_relocation, distance_relocation; /* of 64 bits, and of 32 from their place */
+    LinkedCode jump;
+    LinkedCode clear_fourth_argument, address_to_fifth_argument[2];
+    int return_address; /* DWARF's number for it */
+    int entry_rule_count;
+    const struct FrameRule *entry_rules; /* that hold as a function begins */
+} MachineLinking;
+
 typedef struct Machine {
     const MachineSelection *selection;
     const MachineEncoding *encoding;
+    const MachineLinking *linking;
 
     int vector_bytes;
     RegisterSet banks[BANK_COUNT]; /* what the allocator may use */

@@ -5,16 +5,8 @@
 
 #include "base/integer.h"
 #include "base/os.h"
-#include "cpu/codegen.h"
+#include "cpu/machine/exported.h"
 #include "cpu/machine/program.h"
-
-enum { CODE_ALIGNMENT = 64 };
-
-typedef struct {
-    Kernel *kernel;
-    const char *name; /* only for the perf map */
-    int begin, end;
-} Placement;
 
 struct CodeModule {
     Arena *arena;
@@ -35,6 +27,13 @@ CodeModule *code_module_create(Arena *arena, const CpuTarget *target, Text *list
                            .listing = listing,
                            .perf_map = perf_map,
                            .has_op = target->has_op};
+    return module;
+}
+
+CodeModule *code_module_create_for_object(Arena *arena, const CpuTarget *target, Text *listing)
+{
+    CodeModule *module = code_module_create(arena, target, listing, false);
+    module->assembler.describes_frames = true;
     return module;
 }
 
@@ -93,8 +92,12 @@ Status code_module_add(CodeModule *module, KirFunction *function, const Kernel *
     TRY(status_annotate(status, "kernel %s", function->name));
 
     placement.end = assembler->size;
-    if (module->perf_map)
+    if (module->perf_map || assembler->describes_frames) {
         placement.name = arena_string(assembler->arena, function->name, strlen(function->name));
+        placement.rule_count = assembler->frame_rules.count;
+        placement.rules =
+            ARENA_COPY(assembler->arena, assembler->frame_rules.at, placement.rule_count);
+    }
     VECTOR_PUSH(assembler->arena, &module->placements, placement);
     if (module->listing)
         disassemble(module->listing, assembler, placement.begin, placement.end);
@@ -155,4 +158,35 @@ Status code_module_finish(CodeModule *module, int64_t *out_code_size)
     module->assembler.arena = NULL;
     *out_code_size = (int64_t)module->size;
     return status;
+}
+
+/* Object files */
+
+ExportedCode code_module_export(CodeModule *module)
+{
+    const Assembler *assembler = &module->assembler;
+    int origin = (int)round_up(assembler->pool_size, CODE_ALIGNMENT);
+    uint8_t *bytes = arena_allocate(module->arena, origin + assembler->size, 1);
+    assembler_write_pool(assembler, bytes + origin);
+    if (assembler->size > 0)
+        memcpy(bytes + origin, assembler->code, assembler->size);
+    for (int i = 0; i < module->placements.count; i++)
+        module->placements.at[i].kernel->offset = origin + module->placements.at[i].begin;
+    return (ExportedCode){.bytes = bytes,
+                          .size = origin + assembler->size,
+                          .origin = origin,
+                          .kernel_count = module->placements.count,
+                          .veneer_count = assembler->veneers.count,
+                          .kernels = module->placements.at,
+                          .veneers = assembler->veneers.at,
+                          .has_byte_dots = assembler->has_byte_dots};
+}
+
+void kernel_freeze(Image *image, void *place)
+{
+    Kernel *kernel = image_adopt(image, place, sizeof *kernel);
+    if (kernel)
+        image_link(image, (ImageLink){.place = (void *)&kernel->code,
+                                      .part = IMAGE_CODE,
+                                      .addend = kernel->offset});
 }

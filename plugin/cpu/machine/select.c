@@ -26,6 +26,8 @@ static bool survey(Selector *selector, const KirBlock *block)
     for (int i = 0; i < block->values.count; i++) {
         const KirValue *value = block->values.at[i];
         calls |= value->op == KIR_CALL;
+        if (value->op == KIR_DOT_BYTES)
+            selector->program->assembler->has_byte_dots = true;
         if (value->op == KIR_WRITE)
             VECTOR_PUSH(arena, &selector->written, value->operands[0]);
         if (value->op < KIR_FOR || !value->bodies[0])

@@ -69,3 +69,7 @@ static inline bool is_fresh(const Selector *selector, const KirValue *value)
     Operand operand = selector->values[value->id].operand;
     return operand && virtual_of(selector->program, operand)->depth == selector->program->depth;
 }
+
+/* One lane of a KIR_CALL, as an instruction that CALLS. Its address is that of the veneer. */
+Operand machine_call(Selector *selector, const KirValue *call, int opcode, OperandKind kind,
+                     Operand a, Operand b);

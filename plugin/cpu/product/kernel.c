@@ -29,7 +29,8 @@ struct ProductKernel {
     void *unpacked, *packed;
 };
 
-static Status run_product(const Operation *operation, void **buffers, const Execution *execution)
+OperationRun IN_RUNTIME(run_product);
+Status run_product(const Operation *operation, void **buffers, const Execution *execution)
 {
     const ProductKernel *kernel = (const ProductKernel *)operation;
     void **scratch = &buffers[kernel->tasks.buffer_count], **panels = scratch + 1;
@@ -42,6 +43,22 @@ static Status run_product(const Operation *operation, void **buffers, const Exec
     return STATUS_OK;
 }
 
+static void freeze_product(Image *image, void *place)
+{
+    ProductKernel *kernel = operation_adopt(image, place, sizeof *kernel, "run_product");
+    if (!kernel)
+        return;
+    kernel->key = (ProductKey){0};
+    kernel->unpacked = NULL;
+    if (!kernel->shares_panels)
+        kernel->packing = (KernelLaunch){0};
+    IMAGE_CLEAR_PADDING(kernel);
+    launch_freeze(image, &kernel->tasks);
+    launch_freeze(image, &kernel->slices);
+    launch_freeze(image, &kernel->packing);
+    image_adopt_constants(image, &kernel->packed, kernel->packed_size);
+}
+
 /* Code */
 
 typedef struct {
@@ -50,12 +67,11 @@ typedef struct {
     ProductPlan plan;
 } ProductCompiler;
 
-static Status generate(const ProductCompiler *compiler, void (*emit)(Generator *),
+static Status generate(const ProductCompiler *compiler, CodeModule *code, void (*emit)(Generator *),
                        KernelLaunch *launch)
 {
     const ProductPlan *plan = &compiler->plan;
     const HloComputation *body = plan->product->fusion.body;
-    CodeModule *code = compiler->context->code;
     KirBuilder *builder = code_module_builder(
         code, compiler->arena, text_format(compiler->arena, "%s.%d", body->name, body->id));
     Array **arrays = launch_arrays(builder, launch);
@@ -119,7 +135,13 @@ static Status generate_packing(const ProductCompiler *compiler, ProductKernel *k
         kernel->operation.scratch_size =
             max_int(kernel->operation.scratch_size,
                     launch_reserve(&kernel->packing, kernel->key.thread_count));
-    return generate(compiler, nest_emit_packing, &kernel->packing);
+    CodeModule *code = plan->shares_panels ? compiler->context->code : compiler->context->packers;
+    if (!code)
+        return status_error(
+            CODE_UNAVAILABLE,
+            "this processor cannot pack weights for isa=%s: compile on one that has it",
+            compiler->context->target->name);
+    return generate(compiler, code, nest_emit_packing, &kernel->packing);
 }
 
 static Status generate_all(const ProductCompiler *compiler, ProductKernel *kernel)
@@ -139,11 +161,11 @@ static Status generate_all(const ProductCompiler *compiler, ProductKernel *kerne
     kernel->tasks = launch_like(model, count, plan->cycles, CYCLES_WORTH_A_TASK);
     kernel->operation.scratch_size = launch_reserve(&kernel->tasks, kernel->key.thread_count);
     kernel->operation.work = count_operations(plan);
-    TRY(generate(compiler, nest_emit_product, &kernel->tasks));
+    TRY(generate(compiler, compiler->context->code, nest_emit_product, &kernel->tasks));
     if (slices > 1) {
         kernel->slices = launch_like(model, count / slices, (double)sums, BYTES_WORTH_A_THREAD);
         launch_reserve(&kernel->slices, kernel->key.thread_count);
-        TRY(generate(compiler, nest_emit_slices, &kernel->slices));
+        TRY(generate(compiler, compiler->context->code, nest_emit_slices, &kernel->slices));
     }
     return plan->is_packed_ahead ? generate_packing(compiler, kernel, model) : STATUS_OK;
 }
@@ -176,7 +198,8 @@ Status product_kernel_create(const KernelContext *context, ProductKernels *kerne
     uint64_t hash = hash_combine(key.constants, (uint64_t)key.body->id);
     ProductKernel *kernel = table_find(&kernels->kernels, hash, has_key, &key);
     if (!kernel) {
-        kernel = ARENA_COPY(context->arena, (&(ProductKernel){{run_product}, key}), 1);
+        kernel = ARENA_COPY(context->arena,
+                            (&(ProductKernel){{run_product, .freeze = freeze_product}, key}), 1);
         table_insert(context->arena, &kernels->kernels, hash, kernel);
         TRY(compile(context, kernel));
     }
@@ -217,8 +240,9 @@ static void pack_constant(Arena *arena, ProductKernel *kernel)
     arena_destroy(scratch);
 }
 
-void product_pack_constants(Arena *arena, const ProductKernels *kernels)
+void product_pack_constants(const HloModule *module, const ProductKernels *kernels)
 {
+    Arena *arena = module->arena;
     Table done = {0};
     for (int i = 0; i < kernels->unpacked.count; i++) {
         ProductKernel *kernel = kernels->unpacked.at[i];
@@ -228,6 +252,7 @@ void product_pack_constants(Arena *arena, const ProductKernels *kernels)
             kernel->packed = same->packed;
         } else {
             pack_constant(arena, kernel);
+            hlo_module_page_out(module, kernel->unpacked);
             table_insert(arena, &done, hash, kernel);
         }
     }

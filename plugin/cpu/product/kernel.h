@@ -14,4 +14,4 @@ typedef struct {
 Status product_kernel_create(const KernelContext *context, ProductKernels *kernels,
                              const HloInstruction *fusion, const Operation **out_operation);
 /* Called once the code can run, and before any of the operations does. */
-void product_pack_constants(Arena *arena, const ProductKernels *kernels);
+void product_pack_constants(const HloModule *module, const ProductKernels *kernels);

@@ -35,7 +35,8 @@ static void copy_pieces(void *context, int64_t begin, int64_t end, int worker)
     }
 }
 
-static void run_concatenation(const Routine *routine, void *const *buffers, ThreadPool *pool)
+RoutineRun IN_RUNTIME(run_concatenation);
+void run_concatenation(const Routine *routine, void *const *buffers, ThreadPool *pool)
 {
     const Concatenation *plan = (const Concatenation *)routine;
     int64_t piece = divide_up(plan->starts[plan->operand_count], plan->operand_count);
@@ -43,14 +44,22 @@ static void run_concatenation(const Routine *routine, void *const *buffers, Thre
                     copy_pieces, &(Copying){plan, buffers});
 }
 
+static void freeze_concatenation(Image *image, void *place)
+{
+    Concatenation *plan = routine_adopt(image, place, sizeof *plan, "run_concatenation");
+    IMAGE_CLEAR_PADDING(plan);
+    image_adopt(image, &plan->starts, (plan->operand_count + 1) * sizeof *plan->starts);
+}
+
 Status routine_concatenate(const RoutineContext *context, const HloInstruction *instruction,
                            const Routine **out_routine)
 {
     Concatenation *plan = ARENA_NEW(context->arena, Concatenation);
-    *plan = (Concatenation){{run_concatenation, .work = shape_element_count(instruction->shape)},
-                            instruction->operand_count,
-                            1,
-                            ARENA_ARRAY(context->arena, int64_t, instruction->operand_count + 1)};
+    *plan = (Concatenation){
+        {run_concatenation, .work = shape_element_count(instruction->shape), freeze_concatenation},
+        instruction->operand_count,
+        1,
+        ARENA_ARRAY(context->arena, int64_t, instruction->operand_count + 1)};
     for (int d = 0; d < instruction->attributes.dimension; d++)
         plan->row_count *= instruction->shape.dims[d];
     for (int k = 0; k < instruction->operand_count; k++)

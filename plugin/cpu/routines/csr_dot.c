@@ -138,11 +138,18 @@ static void run_rows(void *context, int64_t begin, int64_t end, int worker)
     run->code(run->buffers, begin, end);
 }
 
-static void run_csr_dot(const Routine *routine, void *const *buffers, ThreadPool *pool)
+RoutineRun IN_RUNTIME(run_csr_dot);
+void run_csr_dot(const Routine *routine, void *const *buffers, ThreadPool *pool)
 {
     const CsrDot *plan = (const CsrDot *)routine;
     thread_pool_run(pool, plan->rows, plan->grain, run_rows,
                     &(CsrRun){plan->kernel->code, buffers});
+}
+
+static void freeze_csr_dot(Image *image, void *place)
+{
+    CsrDot *plan = routine_adopt(image, place, sizeof *plan, "run_csr_dot");
+    kernel_freeze(image, &plan->kernel);
 }
 
 Status routine_csr_dot(const RoutineContext *context, const HloInstruction *instruction,
@@ -166,10 +173,12 @@ Status routine_csr_dot(const RoutineContext *context, const HloInstruction *inst
     emit_rows(&emitter);
 
     CsrDot *plan = ARENA_NEW(context->arena, CsrDot);
-    *plan = (CsrDot){.routine = {run_csr_dot, .work = min_int(stored, INT32_MAX) *
-                                                      min_int(emitter.width, INT32_MAX)},
-                     .rows = rows,
-                     .grain = divide_up(divide_up(GRAIN, length), vectors)};
+    *plan =
+        (CsrDot){.routine = {run_csr_dot,
+                             .work = min_int(stored, INT32_MAX) * min_int(emitter.width, INT32_MAX),
+                             freeze_csr_dot},
+                 .rows = rows,
+                 .grain = divide_up(divide_up(GRAIN, length), vectors)};
     *out_routine = &plan->routine;
     Status status = code_module_add(context->code, kir_function(emitter.builder), &plan->kernel);
     arena_destroy(arena);

@@ -200,6 +200,13 @@ void x86_jump_back(Assembler *assembler, Condition condition, int target)
     assembler->size += 2;
 }
 
+void x86_call(Assembler *assembler, int target)
+{
+    uint8_t *out = assembler_reserve(assembler, LONGEST_INSTRUCTION);
+    *out++ = 0xe8;
+    assembler->size = (int)(put_32(out, target - assembler->size - 5) - assembler->code);
+}
+
 int x86_jump_ahead(Assembler *assembler, Condition condition, int chain)
 {
     if (condition == NEVER)

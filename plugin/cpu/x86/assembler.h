@@ -14,3 +14,4 @@ void x86_pad(Assembler *assembler, int bytes);
 void x86_jump_back(Assembler *assembler, Condition condition, int target);
 int x86_jump_ahead(Assembler *assembler, Condition condition, int chain);
 void x86_land(Assembler *assembler, int chain);
+void x86_call(Assembler *assembler, int target);

@@ -1,7 +1,9 @@
 #include "cpu/x86/machine.h"
 
 #include <Zydis/Zydis.h>
+#include <elf.h>
 
+#include "base/integer.h"
 #include "cpu/machine/registers.h"
 #include "cpu/x86/assembler.h"
 #include "cpu/x86/forms.h"
@@ -90,9 +92,8 @@ static void rematerialise(Assembler *assembler, Virtual *value, int to)
 static void call(Assembler *assembler, const Instruction *instruction)
 {
     /* The C library may use SSE, which stalls while the registers' upper halves are in use. */
-    if (kind_of(instruction->at[0]) == XMM)
-        x86_assemble(assembler, X86(VZEROUPPER), 0, 0, 0);
-    x86_assemble_access(assembler, X86(CALL), MEMORY, 0, address_in(instruction), 8);
+    x86_assemble(assembler, X86(VZEROUPPER), 0, 0, 0);
+    x86_call(assembler, address_in(instruction).displacement);
 }
 
 /* DIV and IDIV give their quotient, and MUL the high half of its product. */
@@ -154,15 +155,31 @@ static void lower_stack(Assembler *assembler, int64_t bytes)
     x86_assemble(assembler, X86(SUB), stack, immediate(bytes % PAGE_SIZE), 0);
 }
 
+/* DWARF has another order for the first eight registers. */
+enum { DWARF_RAX = 0, DWARF_RBX = 3, DWARF_RBP = 6, DWARF_RSP = 7, DWARF_RETURN_ADDRESS = 16 };
+
+static void describe_base(Assembler *assembler, int number, int depth)
+{
+    assembler_describe_frame(assembler, (FrameRule){BASE_IS_FROM, number, depth});
+}
+
 static void prologue(Assembler *assembler, RegisterSet saved, int64_t frame_size)
 {
     Operand stack = physical_operand(QWORD, RSP), original = physical_operand(QWORD, RAX);
-    for (RegisterSet set = saved; set;)
-        x86_assemble(assembler, X86(PUSH), physical_operand(QWORD, pop_register(&set)), 0, 0);
+    int depth = 8;
+    for (RegisterSet set = saved; set;) {
+        int physical = pop_register(&set);
+        int number = physical == RBX ? DWARF_RBX : physical == RBP ? DWARF_RBP : physical - RAX;
+        x86_assemble(assembler, X86(PUSH), physical_operand(QWORD, physical), 0, 0);
+        describe_base(assembler, DWARF_RSP, depth += 8);
+        assembler_describe_frame(assembler, (FrameRule){REGISTER_IS_SAVED, number, -depth});
+    }
     x86_assemble(assembler, X86(MOV), original, stack, 0);
+    describe_base(assembler, DWARF_RAX, depth);
     x86_assemble(assembler, X86(AND), stack, immediate(-FRAME_ALIGNMENT), 0);
     lower_stack(assembler, frame_size);
     x86_assemble_access(assembler, X86(MOV), MEMORY, original, frame_address(SAVED_STACK), 8);
+    assembler_describe_frame(assembler, (FrameRule){BASE_IS_FROM_SAVED, DWARF_RSP, depth});
     x86_assemble_access(assembler, X86(MOV), MEMORY, physical_operand(QWORD, RDI),
                         frame_address(SAVED_BUFFERS), 8);
 }
@@ -172,9 +189,14 @@ static void epilogue(Assembler *assembler, RegisterSet saved, int64_t frame_size
     (void)frame_size;
     x86_assemble_access(assembler, X86(MOV), physical_operand(QWORD, RSP), MEMORY,
                         frame_address(SAVED_STACK), 8);
-    for (int physical = FIRST_MASK - 1; physical >= RAX; physical--)
-        if (saved & ONLY(physical))
-            x86_assemble(assembler, X86(POP), physical_operand(QWORD, physical), 0, 0);
+    int depth = 8 + 8 * __builtin_popcountll(saved);
+    describe_base(assembler, DWARF_RSP, depth);
+    for (int physical = FIRST_MASK - 1; physical >= RAX; physical--) {
+        if (!(saved & ONLY(physical)))
+            continue;
+        x86_assemble(assembler, X86(POP), physical_operand(QWORD, physical), 0, 0);
+        describe_base(assembler, DWARF_RSP, depth -= 8);
+    }
     x86_assemble(assembler, X86(VZEROUPPER), 0, 0, 0);
     x86_assemble(assembler, X86(RET), 0, 0, 0);
 }
@@ -201,6 +223,7 @@ static const char *opcode_name(int opcode)
 static const MachineEncoding encoding = {
     .encode = x86_encode,
     .call = call,
+    .veneer = {0xff, 0x25, 2}, /* jmp [rip + 2] */
     .move = move,
     .spill = spill,
     .reload = reload,
@@ -217,18 +240,35 @@ static const MachineEncoding encoding = {
     .opcode_name = opcode_name,
 };
 
+static const FrameRule entry_rules[] = {{BASE_IS_FROM, DWARF_RSP, 8},
+                                        {REGISTER_IS_SAVED, DWARF_RETURN_ADDRESS, -8}};
+
+static const MachineLinking linking = {
+    .elf_machine = EM_X86_64,
+    .address_relocation = R_X86_64_64,
+    .distance_relocation = R_X86_64_PC32,
+    .jump = {{0xe9}, 5, R_X86_64_PLT32, .offset = 1, .addend = -4},
+    .clear_fourth_argument = {{0x31, 0xc9}, 2}, /* xor ecx, ecx */
+    /* lea r8, [rip + distance] */
+    .address_to_fifth_argument =
+        {{{0x4c, 0x8d, 0x05}, 7, R_X86_64_PC32, .offset = 3, .addend = -4}},
+    .return_address = DWARF_RETURN_ADDRESS,
+    .entry_rule_count = COUNT_OF(entry_rules),
+    .entry_rules = entry_rules,
+};
+
 /* K0 cannot mask an instruction. Only a variable blend has a register as its fourth operand, and
  * there the third is the one that may be memory. */
-#define X86_MACHINE(bytes, vector_count)                                                      \
-    {                                                                                         \
-        .selection = &x86_selection, .encoding = &encoding, .vector_bytes = (bytes),          \
-        .banks[VECTOR_BANK] = REGISTERS_FROM(FIRST_VECTOR, vector_count),                     \
-        .banks[GENERAL_BANK] = REGISTERS_FROM(RAX, 16) & ~ONLY(RSP),                          \
-        .banks[MASK_BANK] = REGISTERS_FROM(FIRST_MASK + 1, 7),                                \
-        .callee_saved = ONLY(RBX) | ONLY(RBP) | REGISTERS_FROM(R12, 4),                       \
-        .range_registers = {RSI, RDX}, .memory_fields = 1 << 0 | 1 << 1 | 1 << 2,             \
-        .memory_size = memory_size, .reorder_fused = reorder_fused,                           \
-        .allocate_fixed = allocate_long_arithmetic, .fixed_registers = ONLY(RAX) | ONLY(RDX), \
+#define X86_MACHINE(bytes, vector_count)                                                           \
+    {                                                                                              \
+        .selection = &x86_selection, .encoding = &encoding, .linking = &linking,                   \
+        .vector_bytes = (bytes), .banks[VECTOR_BANK] = REGISTERS_FROM(FIRST_VECTOR, vector_count), \
+        .banks[GENERAL_BANK] = REGISTERS_FROM(RAX, 16) & ~ONLY(RSP),                               \
+        .banks[MASK_BANK] = REGISTERS_FROM(FIRST_MASK + 1, 7),                                     \
+        .callee_saved = ONLY(RBX) | ONLY(RBP) | REGISTERS_FROM(R12, 4),                            \
+        .range_registers = {RSI, RDX}, .memory_fields = 1 << 0 | 1 << 1 | 1 << 2,                  \
+        .memory_size = memory_size, .reorder_fused = reorder_fused,                                \
+        .allocate_fixed = allocate_long_arithmetic, .fixed_registers = ONLY(RAX) | ONLY(RDX),      \
     }
 
 const Machine x86_avx2 = X86_MACHINE(32, 16), x86_avx512 = X86_MACHINE(64, 32);

@@ -25,12 +25,12 @@ static KirValue *compute(HloOp op, KirValue *a, KirValue *b)
 {
     switch (op) {
     case HLO_ABS: return magnitude(flushed(a));
-    case HLO_ACOS: return library(KIR_CALL_ACOS, a, NULL);
+    case HLO_ACOS: return maths_acos(a);
     case HLO_ACOSH: return maths_acosh(a);
-    case HLO_ASIN: return library(KIR_CALL_ASIN, a, NULL);
+    case HLO_ASIN: return maths_asin(a);
     case HLO_ASINH: return maths_asinh(a);
-    case HLO_ATANH: return library(KIR_CALL_ATANH, a, NULL);
-    case HLO_CBRT: return library(KIR_CALL_CBRT, a, NULL);
+    case HLO_ATANH: return maths_atanh(a);
+    case HLO_CBRT: return maths_cbrt(a);
     case HLO_CEIL: return unary(KIR_CEIL, a);
     case HLO_COSH:
     case HLO_SINH: return hyperbolic(op, a);

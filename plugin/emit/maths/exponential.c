@@ -22,9 +22,21 @@ static const double tanh_double[] = {1,
 /* erf(x) / x - 1 in terms of x^2, for |x| <= 1 */
 static const double erf_near[] = {0.128379121,   -0.37612325,   0.112801753,
                                   -0.0267112274, 0.00491748378, -0.000563121634};
+static const double erf_near_double[] = {
+    0.1283791670955126,      -0.3761263890318388,     0.11283791670959031,
+    -0.026866170645673922,   0.005223977629617259,    -0.0008548327219022638,
+    0.00012055338828938137,  -1.4925763238696528e-05, 1.6463475613334689e-06,
+    -1.6374671861003374e-07, 1.4813121965095088e-08,  -1.193122062300815e-09,
+    6.851640085954092e-11};
 /* The eighth root of erfc(1 + t), for 0 <= t <= 3.5 */
 static const double erf_far[] = {0.793580174,   -0.26177913,    -0.0404494852, 0.0186553709,
                                  0.00278852438, -0.00154778454, 0.000144685153};
+/* erfc(x) * exp(x^2) in terms of (x - 1) / (x + 2), for 1 <= x <= 6, as closely as erf needs it */
+static const double erf_far_double[] = {
+    0.427583576155807,      -0.8196360443516927,    0.5697080079950291,    -0.18007610104401572,
+    -0.025632379126001293,  0.027561002188363895,   0.00642510669749694,   -0.004426570517372676,
+    -0.002556326839547899,  0.00030298849740458716, 0.0005733459255648743, 0.0005708755610686269,
+    -0.00040072230580526084};
 
 /* e^x = 2^n * (1 + r * slope) */
 typedef struct {
@@ -120,10 +132,20 @@ Hyperbolic maths_hyperbolic(KirValue *x)
                         with_number(KIR_MUL, cosh, 0.5), choose(is_large, e, one)};
 }
 
+static KirValue *erf_of_double(KirValue *x)
+{
+    KirValue *size = at_most(magnitude(x), 6), *square = multiply(size, size);
+    KirValue *near = multiply_add(x, maths_horner(square, COEFFICIENTS(erf_near_double)), x);
+    KirValue *u = divide(with_number(KIR_SUB, size, 1), with_number(KIR_ADD, size, 2));
+    KirValue *far = subtract_product(number(x, 1), maths_exp(negate(square)),
+                                     maths_horner(u, COEFFICIENTS(erf_far_double)));
+    return choose(is_below(size, 1), near, times_sign(far, x));
+}
+
 KirValue *maths_erf(KirValue *x)
 {
     if (!is_single(x))
-        return library(KIR_CALL_ERF, x, NULL);
+        return erf_of_double(x);
     KirValue *near = multiply_add(x, maths_horner(multiply(x, x), COEFFICIENTS(erf_near)), x);
     KirValue *size = magnitude(x), *t = at_most(with_number(KIR_SUB, size, 1), 3.5);
     KirValue *root = maths_horner(t, COEFFICIENTS(erf_far));

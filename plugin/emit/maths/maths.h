@@ -1,4 +1,4 @@
-/* Elementary functions of f32 and f64 values, spelled out in kernel IR where that beats a call.
+/* Elementary functions of f32 and f64 values, spelled out in kernel IR.
  * A lane's result depends neither on its neighbours nor on how many there are. docs/performance.md
  * gives each function's error. */
 #pragma once
@@ -15,9 +15,13 @@ KirValue *maths_log1p(KirValue *x);
 KirValue *maths_log2(KirValue *x);
 KirValue *maths_asinh(KirValue *x);
 KirValue *maths_acosh(KirValue *x);
+KirValue *maths_atanh(KirValue *x);
+KirValue *maths_asin(KirValue *x);
+KirValue *maths_acos(KirValue *x);
 KirValue *maths_atan2(KirValue *y, KirValue *x);
 KirValue *maths_erf(KirValue *x);
 KirValue *maths_rsqrt(KirValue *x);
+KirValue *maths_cbrt(KirValue *x);
 KirValue *maths_fmod(KirValue *x, KirValue *y);
 
 /* Each function is its member times `factor`, so that a caller can scale it before it overflows. */

@@ -41,6 +41,13 @@ Precise maths_exact_difference(KirValue *a, KirValue *b)
     return (Precise){value, add(subtract(value, a), b)};
 }
 
+Precise maths_precise_root(Precise x)
+{
+    KirValue *root = unary(KIR_SQRT, x.value);
+    KirValue *residue = add(multiply_subtract(root, root, x.value), x.excess);
+    return (Precise){root, divide(residue, at_least(add(root, root), 0x1p-100))};
+}
+
 Precise maths_precise_series(Precise x, Coefficients divisors, int precise)
 {
     double tail[MOST_COEFFICIENTS];

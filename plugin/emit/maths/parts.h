@@ -29,6 +29,8 @@ Precise maths_exact_product(KirValue *a, KirValue *b);
 Precise maths_precise_product(Precise a, Precise b);
 /* Exact, if `a` is the larger or is a multiple of b's last place. */
 Precise maths_exact_difference(KirValue *a, KirValue *b);
+/* Of a number that is zero, or too large for its root's last place to underflow when squared. */
+Precise maths_precise_root(Precise x);
 /* The sum of x^k / divisors[k], whose first `precise` terms are carried in two words. Each of
  * those must be over twice the sum of the terms after it. */
 Precise maths_precise_series(Precise x, Coefficients divisors, int precise);

@@ -212,3 +212,30 @@ KirValue *maths_fmod(KirValue *x, KirValue *y)
     kir_end(builder);
     return kir_read(builder, result);
 }
+
+/* (1 + f)^(-1/3), for 1 + f within a factor of sqrt(2) of one */
+static const double inverse_cube_root[] = {1.00000429,   -0.333267242, 0.221558332,
+                                           -0.175592035, 0.160962686,  -0.109921828};
+
+/* |x| = y * 8^k. Newton's method refines y^(-1/3), which needs no division, and takes its last step
+ * on the root itself, with an exact residue. */
+KirValue *maths_cbrt(KirValue *x)
+{
+    FloatParts split = maths_split(magnitude(x), M_SQRT1_2);
+    Rounded k = maths_round_product(split.negated_exponent, -1.0 / 3);
+    KirValue *halvings = multiply_add(k.whole, number(x, 3), split.negated_exponent);
+    KirValue *is_halved = is_above(halvings, 0), *is_doubled = is_below(halvings, 0);
+    KirValue *one = number(x, 1), *third = number(x, 1.0 / 3);
+    KirValue *y = multiply(split.mantissa, except(except(one, is_halved, 0.5), is_doubled, 2));
+    KirValue *w = multiply(
+        maths_estrin(subtract(split.mantissa, one), COEFFICIENTS(inverse_cube_root)),
+        except(except(one, is_halved, 1.2599210498948732), is_doubled, 0.7937005259840998));
+    if (!is_single(x))
+        w = multiply_add(multiply(w, third), subtract_product(one, multiply(y, w), multiply(w, w)),
+                         w);
+    KirValue *slope = multiply(w, w), *root = multiply(y, slope);
+    Precise square = maths_exact_product(root, root);
+    KirValue *residue = multiply_add(square.excess, root, subtract_product(y, square.value, root));
+    root = multiply(multiply_add(residue, multiply(slope, third), root), maths_power_of_two(k, 0));
+    return choose(both(is_above(magnitude(x), 0), is_finite(x)), times_sign(root, x), flushed(x));
+}

@@ -2,13 +2,44 @@
 #include "base/float_mode.h"
 #include "base/memory.h"
 #include "compiler/compiler.h"
+#include "hosts/abi/kernel.h"
 #include "hosts/abi/launch.h"
+#include "runtime/memory/strided.h"
 
 typedef struct {
     Arena *scratch;
     xp_compile_args args;
     Recipe recipe;
 } CompileRequest;
+
+static Status read_weight(Arena *arena, const xp_literal *weight, Literal *out_literal)
+{
+    TRY(abi_read_array(weight->type, weight->rank, weight->dims, &out_literal->shape));
+    int64_t size = shape_byte_size(out_literal->shape);
+    TRY(abi_need(weight->data || size == 0, "compile", "a weight's data"));
+    bool is_dense = !weight->strides && size > 0;
+    out_literal->data = is_dense ? weight->data : arena_allocate(arena, size + 1, 1);
+    if (!is_dense && size > 0)
+        strided_copy(NULL, out_literal->shape, out_literal->data, NULL, weight->data,
+                     weight->strides);
+    return STATUS_OK;
+}
+
+static Status read_object_request(Arena *arena, const xp_compile_args *args, Recipe *recipe)
+{
+    TRY(abi_need_list(args->weights, args->weight_count, "compile", "weights"));
+    if (args->object_name ? args->op_limit != 0 : args->weight_count > 0)
+        return status_error(CODE_INVALID_ARGUMENT,
+                            "compile: weights need an object_name, and that excludes an op_limit");
+    Literal *weights = ARENA_ARRAY(arena, Literal, args->weight_count);
+    for (int i = 0; i < args->weight_count; i++)
+        if (args->weights[i])
+            TRY(status_annotate(read_weight(arena, args->weights[i], &weights[i]), "weight %d", i));
+    recipe->object = (ObjectRequest){args->object_name, &abi_linked_kernels};
+    recipe->weight_count = args->weight_count;
+    recipe->weights = weights;
+    return STATUS_OK;
+}
 
 static Status write_recipe(void *context)
 {
@@ -18,6 +49,8 @@ static Status write_recipe(void *context)
     TRY(abi_need_list(args->argument_shapes, args->argument_count, "compile", "argument_shapes"));
     if (args->op_limit < XP_NO_OPS)
         return status_error(CODE_INVALID_ARGUMENT, "compile: op_limit is negative");
+    if (args->path && args->program)
+        return status_error(CODE_INVALID_ARGUMENT, "compile: give a program or a path, not both");
 
     Setting *settings = ARENA_ARRAY(request->scratch, Setting, args->option_count);
     for (int i = 0; i < args->option_count; i++) {
@@ -29,14 +62,16 @@ static Status write_recipe(void *context)
         TRY(status_annotate(abi_read_shape(request->scratch, &args->argument_shapes[i], &shapes[i]),
                             "argument %d", i));
     request->recipe = (Recipe){
-        .source = {args->program, args->program_size, args->file_name,
+        .source = {args->program, args->program_size,
+                   args->file_name ? args->file_name : args->path,
                    args->argument_shapes ? shapes : NULL, args->argument_count,
                    .wants_no_ops = args->op_limit == XP_NO_OPS},
         .setting_count = args->option_count,
         .settings = settings,
+        .path = args->path,
         .op_limit = args->op_limit,
     };
-    return STATUS_OK;
+    return read_object_request(request->scratch, args, &request->recipe);
 }
 
 static void describe_arguments(const Executable *executable, xp_executable_info *info)
@@ -85,6 +120,7 @@ static Status wrap(void *context)
         .bytes_accessed = executable->cost.bytes_accessed,
         .op_count = executable->op_count,
         .last_op = abi_op_site(&executable->last_op),
+        .workspace_size = executable_workspace_size(executable),
     };
     describe_arguments(executable, &wrapping->handle->info);
     return STATUS_OK;

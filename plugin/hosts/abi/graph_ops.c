@@ -112,11 +112,11 @@ typedef struct {
     Text *text;
     const char *bytes;
     size_t size;
-} Piece;
+} ProgramPiece;
 
 static Status append_piece(void *context)
 {
-    const Piece *piece = context;
+    const ProgramPiece *piece = context;
     text_append(piece->text, piece->bytes, piece->size);
     return STATUS_OK;
 }
@@ -127,7 +127,7 @@ static xp_error *collect(void *text, const void *bytes, size_t size)
     if (size == 0)
         return NULL;
     NEED(bytes);
-    return abi_error(arena_guard(append_piece, &(Piece){text, bytes, size}));
+    return abi_error(arena_guard(append_piece, &(ProgramPiece){text, bytes, size}));
 }
 
 static Status lower_program(NodeSite *site)

@@ -44,6 +44,25 @@ static xp_error *execute(xp_executable *executable, const xp_execute_args *args,
     return abi_error(abi_execute(executable->executable, args, out_result));
 }
 
+static xp_error *execute_into(xp_executable *executable, const xp_execute_into_args *args)
+{
+    NEED(executable);
+    NEED(args);
+    xp_execute_into_args given;
+    ABI_TRY(READ_STRUCT(given, args));
+    args = &given;
+    NEED(args->device);
+    const Signature *signature = &executable->executable->signature;
+    if (args->argument_count != signature->parameter_count ||
+        args->result_count != signature->result_count)
+        return abi_error(status_error(
+            CODE_INVALID_ARGUMENT, "%s takes %d arrays and gives %d, but got %d and %d",
+            executable->info.name, signature->parameter_count, signature->result_count,
+            args->argument_count, args->result_count));
+    return abi_error(executable_run_in(executable->executable, device_of(args->device),
+                                       args->arguments, args->results, args->workspace, args->tag));
+}
+
 static void release_executable(xp_executable *executable)
 {
     executable_release(executable ? executable->executable : NULL);
@@ -151,4 +170,5 @@ const xp_launch_api abi_launch = {
     .release_profile = release_profile,
     .create_estimate = create_estimate,
     .measure_thread_cost = measure_thread_cost,
+    .execute_into = execute_into,
 };

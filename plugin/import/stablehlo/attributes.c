@@ -102,6 +102,14 @@ static bool is_bit_packed(Shape shape, MlirString bytes)
            !(bytes.length == 1 && (bytes.at[0] == 0 || (uint8_t)bytes.at[0] == 0xFF));
 }
 
+/* Such a constant need not be aligned. It is only ever copied, or read an element at a time. */
+static bool may_stay_in_source(const Mlir *mlir, MlirString bytes)
+{
+    enum { SMALLEST_UNCOPIED = 64 << 10 };
+    return mlir->source->is_kept && bytes.length >= SMALLEST_UNCOPIED &&
+           (uintptr_t)bytes.at - (uintptr_t)mlir->source->bytes < mlir->source->size;
+}
+
 static Literal dense_literal(Mlir *mlir, Shape shape, MlirString bytes, const char *name,
                              bool allow_splat)
 {
@@ -116,6 +124,8 @@ static Literal dense_literal(Mlir *mlir, Shape shape, MlirString bytes, const ch
     }
     if (splat && count > MAX_LIST)
         MLIR_INVALID(mlir, "the attribute %s is too long", name);
+    if (allow_splat && !splat && type_bits(shape.type) >= 8 && may_stay_in_source(mlir, bytes))
+        return (Literal){shape, (void *)bytes.at};
 
     uint8_t *data = splat || packed ? arena_allocate(mlir->arena, count, size)
                                     : arena_copy(mlir->arena, bytes.at, count, size);

@@ -24,11 +24,14 @@ typedef struct {
     int64_t run_id; /* the same for all the calls of one run of a program */
     void *state;    /* what `instantiate` made for this instruction */
     const UserData *user_data;
+    void *workspace; /* in an object file, where a target may not allocate; otherwise NULL */
 } CustomCall;
 
+/* May block, and may run on many threads at once. A failure gets the op's location added. */
+typedef Status CustomCallRun(const void *context, const CustomCall *call);
+
 typedef struct {
-    /* May block, and may run on many threads at once. A failure gets the op's location added. */
-    Status (*run)(const void *context, const CustomCall *call);
+    CustomCallRun *run;
     /* Optional. Called once for each instruction as its program is compiled, with shapes but no
      * data. What it keeps belongs to `arena`, which lasts as long as the executable. */
     Status (*instantiate)(const void *context, const CustomCall *call, Arena *arena,

@@ -5,25 +5,14 @@
 #include "base/integer.h"
 #include "base/memory.h"
 #include "runtime/calls/custom_call.h"
+#include "runtime/calls/staging.h"
 #include "runtime/collectives/clique.h"
-#include "runtime/memory/strided.h"
-
-/* One leaf of a custom call. */
-typedef struct {
-    const int64_t *strides; /* if the target wants other than row-major */
-    int64_t staging_offset; /* and then, where it lies meanwhile */
-    int partner;            /* the leaf on the other side of an alias, or -1 */
-} Leaf;
 
 typedef struct {
-    int operand_count, result_count;
-    Literal *arrays; /* the operands and then the results, with no data */
-
+    Staging staging;
     const Collective *collective;
     CustomCallTarget target;
     void *state;
-    Leaf *leaves;
-    int64_t staging_size;
 } HostSite;
 
 static THREAD_LOCAL int call_depth;
@@ -34,67 +23,15 @@ static uint64_t site_key(const HloInstruction *instruction)
     return hash_combine(0, (uintptr_t)instruction);
 }
 
-static void list_arrays(Arena *arena, HostSite *site, const HloInstruction *instruction)
-{
-    Shape sides[] = {hlo_operand_shapes(arena, instruction), instruction->shape};
-    Shape leaves = shape_flatten(arena, (Shape){TYPE_TUPLE, COUNT_OF(sides), .elements = sides});
-    site->operand_count = hlo_operand_leaf_count(instruction);
-    site->result_count = leaves.rank - site->operand_count;
-    site->arrays = ARENA_ARRAY(arena, Literal, leaves.rank);
-    for (int i = 0; i < leaves.rank; i++)
-        site->arrays[i].shape = leaves.elements[i];
-}
-
-static Status plan_leaf(Arena *arena, HostSite *site, int index, IntList layout)
-{
-    Leaf *leaf = &site->leaves[index];
-    Shape shape = site->arrays[index].shape;
-    int64_t strides[MAX_RANK];
-    TRY(strided_check_layout(shape, layout));
-    strided_from_layout(shape, layout, strides);
-    /* An aliased operand lives in its result. */
-    if (strided_is_row_major(shape, strides) || (index < site->operand_count && leaf->partner >= 0))
-        return STATUS_OK;
-    leaf->strides = ARENA_COPY(arena, strides, shape.rank);
-    leaf->staging_offset = site->staging_size;
-    if (shape_byte_size(shape) > INT64_MAX / 2 - site->staging_size)
-        return status_error(CODE_RESOURCE_EXHAUSTED, "its arrays are larger than any memory");
-    site->staging_size += round_up(shape_byte_size(shape), MEMORY_ALIGNMENT);
-    return STATUS_OK;
-}
-
-static Status plan_leaves(Arena *arena, HostSite *site, const HloCustomCall *call)
-{
-    int count = site->operand_count + site->result_count;
-    site->leaves = ARENA_ARRAY(arena, Leaf, count);
-    for (int i = 0; i < count; i++)
-        site->leaves[i].partner = -1;
-    for (int i = 0; i < call->alias_count; i++) {
-        const HloAlias *alias = &call->aliases[i];
-        int operand = alias->operand_leaf, result = site->operand_count + alias->result_leaf;
-        if (!shape_equal(site->arrays[operand].shape, site->arrays[result].shape))
-            return status_error(CODE_INVALID_ARGUMENT, "an alias joins arrays of different shapes");
-        site->leaves[operand].partner = result;
-        site->leaves[result].partner = operand;
-    }
-    for (int i = 0; i < count; i++) {
-        bool is_operand = i < site->operand_count;
-        const IntList *layouts = is_operand ? call->operand_layouts : call->result_layouts;
-        if (layouts)
-            TRY(plan_leaf(arena, site, i, layouts[is_operand ? i : i - site->operand_count]));
-    }
-    return STATUS_OK;
-}
-
 static CustomCall describe_call(const Executable *executable, const HostSite *site,
                                 const HloInstruction *instruction, const Literal *arrays)
 {
     return (CustomCall){
         .instruction = instruction,
-        .operand_count = site->operand_count,
-        .result_count = site->result_count,
+        .operand_count = site->staging.operand_count,
+        .result_count = site->staging.result_count,
         .operands = arrays,
-        .results = arrays + site->operand_count,
+        .results = arrays + site->staging.operand_count,
         .pool = executable->platform->pool,
         .state = site->state,
     };
@@ -108,10 +45,10 @@ static Status link_custom_call(Executable *executable, HostSite *site,
         !custom_call_find(attributes->target, &site->target))
         return status_error(CODE_NOT_FOUND, "No FFI handler registered for %s on platform %s",
                             attributes->target, executable->platform->name);
-    TRY(plan_leaves(executable->arena, site, attributes));
+    TRY(staging_plan(executable->arena, &site->staging, attributes));
     if (!site->target.instantiate)
         return STATUS_OK;
-    CustomCall call = describe_call(executable, site, instruction, site->arrays);
+    CustomCall call = describe_call(executable, site, instruction, site->staging.arrays);
     return site->target.instantiate(site->target.context, &call, executable->arena, &site->state);
 }
 
@@ -125,7 +62,7 @@ Status host_call_link(Executable *executable)
             if (!hlo_op_is(instruction->op, ON_HOST))
                 continue;
             HostSite *site = ARENA_NEW(executable->arena, HostSite);
-            list_arrays(executable->arena, site, instruction);
+            staging_list(executable->arena, &site->staging, instruction);
             if (instruction->op == HLO_CUSTOM_CALL)
                 TRY(hlo_annotate(instruction, link_custom_call(executable, site, instruction)));
             if (hlo_op_is(instruction->op, IS_COLLECTIVE))
@@ -147,48 +84,22 @@ static int64_t run_id(HostContext *context)
     return atomic_load(&context->run_id);
 }
 
-/* Points `arrays` at memory that is laid out and aliased as the target expects. */
-static void stage_arrays(ThreadPool *pool, const HostSite *site, Literal *arrays, char *staging)
-{
-    for (int i = 0; i < site->operand_count + site->result_count; i++) {
-        const Leaf *leaf = &site->leaves[i];
-        bool is_operand = i < site->operand_count;
-        void *home = arrays[i].data;
-        if (leaf->strides)
-            arrays[i].data = staging + leaf->staging_offset;
-
-        if (is_operand && leaf->strides) {
-            strided_copy(pool, arrays[i].shape, arrays[i].data, leaf->strides, home, NULL);
-        } else if (!is_operand && leaf->partner >= 0) {
-            Literal *operand = &arrays[leaf->partner];
-            if (operand->data != arrays[i].data)
-                strided_copy(pool, operand->shape, arrays[i].data, leaf->strides, operand->data,
-                             NULL);
-            operand->data = arrays[i].data;
-        }
-    }
-}
-
 static Status call_target(HostContext *context, const HostSite *site,
                           const HloInstruction *instruction, Literal *arrays, void *const *results)
 {
     void *staging = NULL;
-    if (site->staging_size > 0)
-        TRY(device_allocate_staging(context->device, site->staging_size, &staging));
+    if (site->staging.size > 0)
+        TRY(device_allocate_staging(context->device, site->staging.size, &staging));
     CustomCall call = describe_call(context->executable, site, instruction, arrays);
     call.device_ordinal = context->device->ordinal;
     call.run_id = run_id(context);
     call.user_data = context->channels.user_data;
 
-    stage_arrays(call.pool, site, arrays, staging);
+    staging_begin(&site->staging, call.pool, arrays, staging);
     Status status = site->target.run(site->target.context, &call);
-    for (int i = 0; i < site->result_count && !status_failed(status); i++) {
-        const int64_t *strides = site->leaves[site->operand_count + i].strides;
-        if (strides)
-            strided_copy(call.pool, call.results[i].shape, results[i], NULL, call.results[i].data,
-                         strides);
-    }
-    device_free_staging(context->device, staging, site->staging_size);
+    if (!status_failed(status))
+        staging_end(&site->staging, call.pool, arrays, results);
+    device_free_staging(context->device, staging, site->staging.size);
     return status;
 }
 
@@ -208,18 +119,19 @@ static Status dispatch(HostContext *context, const HostSite *site,
                        const HloInstruction *instruction, Literal *arrays, void *const *results)
 {
     const Channels *channels = &context->channels;
-    const Literal *received = arrays + site->operand_count;
+    const Literal *received = arrays + site->staging.operand_count;
     switch (instruction->op) {
     case HLO_INFEED:
-        return feed_pop(&context->device->infeed, site->result_count, received,
+        return feed_pop(&context->device->infeed, site->staging.result_count, received,
                         (FeedPatience){context->cancelled, -1});
-    case HLO_OUTFEED: return feed_push(&context->device->outfeed, site->operand_count, arrays);
+    case HLO_OUTFEED:
+        return feed_push(&context->device->outfeed, site->staging.operand_count, arrays);
     case HLO_SEND:
         return pass_arrays(channels->send, channels->context, instruction->attributes.channel,
-                           site->operand_count, arrays);
+                           site->staging.operand_count, arrays);
     case HLO_RECV:
         return pass_arrays(channels->receive, channels->context, instruction->attributes.channel,
-                           site->result_count, received);
+                           site->staging.result_count, received);
     case HLO_REPLICA_ID: *(uint32_t *)results[0] = context->replica; return STATUS_OK;
     case HLO_PARTITION_ID: *(uint32_t *)results[0] = context->partition; return STATUS_OK;
     case HLO_CUSTOM_CALL: return call_target(context, site, instruction, arrays, results);
@@ -237,13 +149,14 @@ Status host_call(void *context, const HloInstruction *instruction, void *const *
         return hlo_error(instruction, CODE_INTERNAL, "the instruction is not in the linked module");
 
     Literal few[8];
-    int count = site->operand_count + site->result_count;
+    int count = site->staging.operand_count + site->staging.result_count;
     Literal *arrays = count <= COUNT_OF(few) ? few : memory_allocate((size_t)count * sizeof *few);
     if (!arrays)
         return status_out_of_memory();
     for (int i = 0; i < count; i++) {
-        void *data = i < site->operand_count ? operands[i] : results[i - site->operand_count];
-        arrays[i] = (Literal){site->arrays[i].shape, data};
+        void *data = i < site->staging.operand_count ? operands[i]
+                                                     : results[i - site->staging.operand_count];
+        arrays[i] = (Literal){site->staging.arrays[i].shape, data};
     }
 
     bool pauses = host->participant && !site->collective && hlo_has_effect(instruction);

@@ -55,7 +55,7 @@ Test(arm64_quality, an_op_has_its_instruction)
         {"f32", "f32", "abs(a)", "fabs v"},
         {"f32", "f32", "round-nearest-even(a)", "frintn v"},
         {"f32", "f32", "exponential(a)", "fmla v"},
-        {"f64", "f64", "cbrt(a)", "blr x16"},
+        {"f64", "f64", "sine(a)", "bl #"},
         {"u32", "u32", "minimum(a, b)", "umin v"},
         {"s64", "s64", "shift-right-arithmetic(a, b)", "sshl v"},
         {"s8", "s8", "add(a, b)", "xtn v"},

@@ -272,9 +272,8 @@ Test(machine_ops, shuffles_in_every_pattern)
 
 static void check_calls(Trial *trial, KirType type)
 {
-    const double x = 0.625, y = 0.375, z = 1.625;
-    const double expected[] = {acos(x), acosh(z), asin(x),    asinh(x),  atanh(x), cbrt(x),
-                               cos(x),  erf(x),   fmod(x, y), pow(x, y), sin(x),   tan(x)};
+    const double x = 0.625, y = 0.375;
+    const double expected[] = {cos(x), fmod(x, y), pow(x, y), sin(x), tan(x)};
     _Static_assert(COUNT_OF(expected) == KIR_FUNCTION_COUNT, "one for each function, in order");
     int size = kir_scalar_size(type.scalar);
     for (int function = 0; kir_scalar_is_float(type.scalar) && function < KIR_FUNCTION_COUNT;
@@ -283,9 +282,7 @@ static void check_calls(Trial *trial, KirType type)
         char memory[2][64];
         KirValue *operands[2];
         for (int i = 0; i < 2; i++) {
-            int64_t bits = kir_float_to_bits(type.scalar, i                            ? y
-                                                          : function == KIR_CALL_ACOSH ? z
-                                                                                       : x);
+            int64_t bits = kir_float_to_bits(type.scalar, i ? y : x);
             for (int lane = 0; lane < type.lanes; lane++)
                 memcpy(memory[i] + lane * size, &bits, size);
             operands[i] = kir_load(builder, type, whole_access(type), kir_buffer(builder, i), NULL);

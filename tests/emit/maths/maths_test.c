@@ -18,7 +18,7 @@ static long double rsqrt(long double x)
     return 1 / sqrtl(x);
 }
 
-/* A bound is in units of the last place; zero stands for the maths library's function. */
+/* A bound is in units of the last place. */
 static const struct {
     HloOp op;
     long double (*exact)(long double);
@@ -30,8 +30,11 @@ static const struct {
     {HLO_LOGISTIC, logistic, {2.1, 2.1}}, {HLO_TANH, tanhl, {3, 3}},
     {HLO_SINH, sinhl, {3.5, 3.5}},        {HLO_COSH, coshl, {3.5, 3.5}},
     {HLO_SINE, sinl, {0.501, 0.52}},      {HLO_COSINE, cosl, {0.501, 0.52}},
-    {HLO_TAN, tanl, {0.501, 0.53}},       {HLO_ERF, erfl, {2}},
+    {HLO_TAN, tanl, {0.501, 0.53}},       {HLO_ERF, erfl, {2, 1.1}},
     {HLO_RSQRT, rsqrt, {0.501, 0.501}},   {HLO_LGAMMA, lgammal, {0.51, 0.8}},
+    {HLO_ASIN, asinl, {0.9, 0.9}},        {HLO_ACOS, acosl, {0.9, 0.9}},
+    {HLO_ASINH, asinhl, {0.9, 0.7}},      {HLO_ACOSH, acoshl, {0.9, 0.7}},
+    {HLO_ATANH, atanhl, {0.9, 0.7}},      {HLO_CBRT, cbrtl, {0.51, 0.51}},
 };
 
 static ElementCase case_of(HloOp op, ElementType type, const char *operands, int count)
@@ -67,7 +70,7 @@ static double worse(double a, double b)
 Test(maths, stays_within_its_bounds)
 {
     for (int i = 0; i < COUNT_OF(functions); i++) {
-        for (int wide = 0; wide < 2 && functions[i].bounds[wide] > 0; wide++) {
+        for (int wide = 0; wide < 2; wide++) {
             ElementCase test = case_of(functions[i].op, wide ? TYPE_F64 : TYPE_F32, "a", COUNT);
             Literal result = element_case_run(&test);
             double worst = 0;
@@ -78,6 +81,34 @@ Test(maths, stays_within_its_bounds)
             cr_expect(worst <= functions[i].bounds[wide], "%s of %s is out by %g",
                       hlo_op_name(functions[i].op), type_name(result.shape.type), worst);
         }
+    }
+}
+
+/* Where their formulas cancel, and where they change from one to another. */
+Test(maths, keeps_inverse_functions_accurate_near_one_and_at_every_size)
+{
+    for (int i = 0; i < 2 * COUNT_OF(functions); i++) {
+        HloOp op = functions[i / 2].op;
+        if (op != HLO_ASIN && op != HLO_ACOS && op != HLO_ASINH && op != HLO_ACOSH &&
+            op != HLO_ATANH && op != HLO_CBRT)
+            continue;
+        ElementCase test = case_of(op, i % 2 ? TYPE_F64 : TYPE_F32, "a", COUNT);
+        for (int j = 0; j < COUNT; j++) {
+            double x = literal_get_float(test.operands[0], j);
+            int reach = i % 2 ? 1000 : 110;
+            literal_set_float(test.operands[0], j,
+                              j % 2 ? 1 + ldexp(x, -(j % 61))
+                                    : ldexp(x, j / 2 % (2 * reach) - reach));
+        }
+        Literal result = element_case_run(&test);
+        double worst = 0;
+        for (int j = 0; j < COUNT; j++) {
+            long double exact = functions[i / 2].exact(literal_get_float(test.operands[0], j));
+            cr_assert(!isnan(exact) == !isnan(literal_get_float(result, j)));
+            worst = worse(worst, error_of(result, j, exact));
+        }
+        cr_expect(worst <= functions[i / 2].bounds[i % 2], "%s of %s is out by %g", hlo_op_name(op),
+                  type_name(result.shape.type), worst);
     }
 }
 

@@ -42,8 +42,7 @@ Machine *machine;
 #define UNARY(name) double name(double); float name##f(float);
 #define BINARY(name) double name(double, double); float name##f(float, float);
 UNARY(fabs) UNARY(floor) UNARY(ceil) UNARY(trunc) UNARY(rint) BINARY(copysign)
-UNARY(acos) UNARY(acosh) UNARY(asin) UNARY(asinh) UNARY(atanh) UNARY(cbrt) UNARY(cos) UNARY(erf)
-UNARY(sin) UNARY(tan) BINARY(atan2) BINARY(fmod) BINARY(pow)
+UNARY(cos) UNARY(sin) UNARY(tan) BINARY(atan2) BINARY(fmod) BINARY(pow)
 
 #define __syncthreads() machine->barrier()
 #define __threadfence() ((void)0)

@@ -12,6 +12,20 @@ static Isa widest_isa(void)
     return (getauxval(AT_HWCAP2) & newer) == newer ? ISA_NEON_I8MM : ISA_NEON_DOTPROD;
 }
 
+bool cpu_target_is_here(Isa isa, bool has_byte_dots)
+{
+    (void)has_byte_dots; /* they come with a level */
+    return isa <= widest_isa();
+}
+
+Status cpu_target_fixed(Isa isa, int thread_count, CpuTarget *out_target)
+{
+    if (isa != ISA_NATIVE && isa < ISA_NEON)
+        return status_error(CODE_UNAVAILABLE, "a build for Arm cannot generate code for x86");
+    *out_target = cpu_target_arm64(isa == ISA_NATIVE ? ISA_NEON : isa, thread_count);
+    return STATUS_OK;
+}
+
 Status cpu_target_detect(Isa isa, int thread_count, CpuTarget *out_target)
 {
     Isa widest = widest_isa();

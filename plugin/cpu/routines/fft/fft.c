@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "base/float_mode.h"
 #include "base/integer.h"
 #include "base/memory.h"
 #include "cpu/routine.h"
@@ -19,7 +20,8 @@ typedef struct {
     Routine base;
     const FftKernels *kernels;
     FftPlan plan;
-    Preparation *preparation;
+    const char *family;       /* as in CpuTarget */
+    Preparation *preparation; /* NULL in an object file, whose tables are filled in */
     /* The scratch block holds both spare arrays, and then each worker's vectors. */
     int64_t other_spare_offset, work_offset, work_size;
 } Fft;
@@ -80,6 +82,13 @@ static void prepare(const Fft *fft, char *scratch, ThreadPool *pool)
     find_places(&plan->chain);
 }
 
+RoutineRun IN_RUNTIME(run_prepared_fft);
+void run_prepared_fft(const Routine *routine, void *const *buffers, ThreadPool *pool)
+{
+    const Fft *fft = (const Fft *)routine;
+    run_chain(fft, &fft->plan.chain, buffers[0], buffers[1], buffers[2], pool);
+}
+
 static void run_fft(const Routine *routine, void *const *buffers, ThreadPool *pool)
 {
     const Fft *fft = (const Fft *)routine;
@@ -91,7 +100,68 @@ static void run_fft(const Routine *routine, void *const *buffers, ThreadPool *po
         atomic_store(&preparation->is_done, true);
         pthread_mutex_unlock(&preparation->lock);
     }
-    run_chain(fft, &fft->plan.chain, buffers[0], buffers[1], buffers[2], pool);
+    run_prepared_fft(routine, buffers, pool);
+}
+
+/* The filters go through this processor's own kernels. A lane's arithmetic is the same in all. */
+static void prepare_here(Arena *arena, Fft fft)
+{
+    CpuTarget here;
+    if (fft.plan.filters.count > 0) {
+        Status status = cpu_target_detect(ISA_NATIVE, 1, &here);
+        if (status_failed(status))
+            arena_abandon(status);
+        fft.kernels = fft.plan.is_double ? here.fft_f64 : here.fft_f32;
+        fft.work_size = fft.work_size / fft.plan.lanes * fft.kernels->lanes;
+        fft.plan.lanes = fft.kernels->lanes;
+    }
+    Arena *scratch = arena_create_child(arena);
+    char *block = arena_allocate(scratch, fft.work_offset + fft.work_size, 1);
+    FloatMode saved = float_mode_enter();
+    prepare(&fft, block, NULL);
+    float_mode_restore(saved);
+    arena_destroy(scratch);
+}
+
+static void freeze_table(Image *image, const FftPlan *plan, const void **place)
+{
+    for (const FftTable *table = plan->tables.at; table < plan->tables.at + plan->tables.count;
+         table++)
+        if (*place == table->numbers)
+            image_adopt_constants(image, place, table->count * (table->is_double ? 16 : 8));
+}
+
+static void freeze_step(Image *image, const FftPlan *plan, FftStep *step)
+{
+    step->places = NULL;
+    IMAGE_CLEAR_PADDING(step);
+    if (step->is_copy) {
+        IMAGE_CLEAR_PADDING(&step->copy);
+        freeze_table(image, plan, &step->copy.factors);
+        return;
+    }
+    IMAGE_CLEAR_PADDING(&step->pass);
+    image_adopt_constants(image, &step->pass.places, (step->pass.length + 1) * sizeof(int64_t));
+    freeze_table(image, plan, &step->pass.roots);
+    freeze_table(image, plan, &step->pass.chirp);
+    freeze_table(image, plan, &step->pass.filter);
+}
+
+static void freeze_fft(Image *image, void *place)
+{
+    Fft *fft = routine_adopt(image, place, sizeof *fft, "run_prepared_fft");
+    prepare_here(image->arena, *fft);
+    FftPlan plan = fft->plan;
+    image_name(image, &fft->kernels,
+               text_format(image->arena, "fft_f%d_%s", plan.is_double ? 64 : 32, fft->family));
+    fft->plan = (FftPlan){.lanes = plan.lanes, .chain = plan.chain};
+    fft->family = NULL;
+    fft->preparation = NULL;
+    IMAGE_CLEAR_PADDING(fft);
+    FftStep *steps =
+        image_adopt(image, &fft->plan.chain.steps.at, plan.chain.steps.count * sizeof *steps);
+    for (int i = 0; i < plan.chain.steps.count; i++)
+        freeze_step(image, &plan, &steps[i]);
 }
 
 Status routine_fft(const RoutineContext *context, const HloInstruction *instruction,
@@ -110,6 +180,7 @@ Status routine_fft(const RoutineContext *context, const HloInstruction *instruct
     *plan = (FftPlan){context->arena, part == TYPE_F64, fft->kernels->lanes};
     fft_plan(plan, instruction);
 
+    fft->family = context->target->family;
     fft->preparation = ARENA_NEW(context->arena, Preparation);
     *fft->preparation = (Preparation){PTHREAD_MUTEX_INITIALIZER};
     fft->other_spare_offset = round_up(plan->array_counts[ARRAY_SPARE] * size, MEMORY_ALIGNMENT);
@@ -117,7 +188,8 @@ Status routine_fft(const RoutineContext *context, const HloInstruction *instruct
                        round_up(plan->array_counts[ARRAY_OTHER_SPARE] * size, MEMORY_ALIGNMENT);
     fft->work_size = plan->work_count * 2 * plan->lanes * size;
     fft->base =
-        (Routine){run_fft, fft->work_offset + context->target->thread_count * fft->work_size};
+        (Routine){run_fft, fft->work_offset + context->target->thread_count * fft->work_size,
+                  .freeze = freeze_fft};
     for (int i = 0; i < plan->chain.steps.count; i++)
         fft->base.work += WORK_PER_NUMBER * plan->chain.steps.at[i].target_count;
     *out_routine = &fft->base;

@@ -12,6 +12,7 @@ enum { ELEMENTS_PER_TASK = 2048, WORK_PER_ELEMENT = 100, WORK_PER_FILTERED_ELEME
 typedef struct {
     Routine base;
     const OrderKernels *order;
+    const char *family; /* as in CpuTarget */
     int operand_count;
     int *element_sizes;
     bool *is_iota; /* by operand: along the row, so that sorted it is the positions */
@@ -179,13 +180,28 @@ static void sort_rows(void *context, int64_t begin, int64_t end, int worker)
         sort_row(run, index, run->scratch + block * run->sorter->block_size);
 }
 
-static void run_sorter(const Routine *routine, void *const *buffers, ThreadPool *pool)
+RoutineRun IN_RUNTIME(run_sorter);
+void run_sorter(const Routine *routine, void *const *buffers, ThreadPool *pool)
 {
     const Sorter *sorter = (const Sorter *)routine;
     SortRun run = {sorter, buffers, buffers[sorter->k ? 3 : 2 * sorter->operand_count]};
     run.pool = sorter->threads_share_a_row ? pool : NULL;
     thread_pool_run(run.pool ? NULL : pool, sorter->row_count,
                     divide_up(ELEMENTS_PER_TASK, sorter->row.length), sort_rows, &run);
+}
+
+static void freeze_sorter(Image *image, void *place)
+{
+    Sorter *sorter = routine_adopt(image, place, sizeof *sorter, "run_sorter");
+    IMAGE_CLEAR_PADDING(sorter);
+    image_name(image, &sorter->order, text_format(image->arena, "order_%s", sorter->family));
+    sorter->family = NULL;
+    image_adopt(image, &sorter->element_sizes, sorter->operand_count * sizeof(int));
+    image_adopt(image, &sorter->is_iota, sorter->operand_count * sizeof(bool));
+    const Kernel **kernels[] = {&sorter->keys.kernel, &sorter->codec.encode, &sorter->codec.decode,
+                                &sorter->comparator};
+    for (int i = 0; i < COUNT_OF(kernels); i++)
+        kernel_freeze(image, kernels[i]);
 }
 
 /* Planning */
@@ -196,7 +212,7 @@ static Sorter *sorter_create(Arena *arena, const HloInstruction *instruction, in
     int64_t strides[MAX_RANK];
     shape_strides(shape, strides);
     Sorter *sorter = ARENA_NEW(arena, Sorter);
-    sorter->base.run = run_sorter;
+    sorter->base = (Routine){run_sorter, .freeze = freeze_sorter};
     sorter->operand_count = instruction->operand_count;
     sorter->element_sizes = ARENA_ARRAY(arena, int, instruction->operand_count);
     sorter->is_iota = ARENA_ARRAY(arena, bool, instruction->operand_count);
@@ -225,6 +241,7 @@ static Status sorter_finish(const RoutineContext *context, const HloInstruction 
     if (length > INT64_C(1) << 40)
         return hlo_error(instruction, CODE_RESOURCE_EXHAUSTED, "its rows are too long to sort");
     sorter->order = context->target->order;
+    sorter->family = context->target->family;
     reserve(sorter, length * (int64_t)sizeof(uint64_t));
     sorter->spare_offset = reserve(sorter, length * (int64_t)sizeof(uint64_t));
     sorter->words_offset = reserve(sorter, max_int(1, 4 * length * sorter->keys.word_count));

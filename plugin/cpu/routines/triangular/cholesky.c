@@ -142,7 +142,8 @@ static void factor_matrices(void *context, int64_t begin, int64_t end, int threa
                       call->pool);
 }
 
-static void run_cholesky(const Routine *routine, void *const *buffers, ThreadPool *pool)
+RoutineRun IN_RUNTIME(run_cholesky);
+void run_cholesky(const Routine *routine, void *const *buffers, ThreadPool *pool)
 {
     const Cholesky *cholesky = (const Cholesky *)routine;
     CholeskyCall call = {cholesky, buffers[0], buffers[1], buffers[2]};
@@ -154,6 +155,13 @@ static void run_cholesky(const Routine *routine, void *const *buffers, ThreadPoo
         thread_pool_run(pool, cholesky->batch, divide_up(WORK_WORTH_A_THREAD, work),
                         factor_matrices, &call);
     }
+}
+
+static void freeze_cholesky(Image *image, void *place)
+{
+    Cholesky *cholesky = routine_adopt(image, place, sizeof *cholesky, "run_cholesky");
+    IMAGE_CLEAR_PADDING(cholesky);
+    substitution_freeze(image, &cholesky->substitution, &cholesky->copier);
 }
 
 static int64_t choose_width(const CpuTarget *target, ElementType type, int64_t order)
@@ -188,8 +196,9 @@ Status routine_cholesky(const RoutineContext *context, const HloInstruction *ins
                    .panels = panels,
                    .workspace_size = panel_size(&panel, panels * (panels + 1) / 2 * width)};
     int64_t workspaces = cholesky->threads_share_a_matrix || batch == 1 ? 1 : threads;
-    cholesky->routine = (Routine){run_cholesky, workspaces * cholesky->workspace_size,
-                                  capped_product(shape_element_count(shape), order) / 3};
+    cholesky->routine =
+        (Routine){run_cholesky, workspaces * cholesky->workspace_size,
+                  capped_product(shape_element_count(shape), order) / 3, freeze_cholesky};
     *out_routine = &cholesky->routine;
     TRY(panel_copier_create(context, &panel, cholesky->array, width, &cholesky->copier));
     return substitution_compile(context, &cholesky->substitution);

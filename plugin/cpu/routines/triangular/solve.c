@@ -58,11 +58,19 @@ static void solve_panels(void *context, int64_t begin, int64_t end, int thread)
     }
 }
 
-static void run_triangular_solve(const Routine *routine, void *const *buffers, ThreadPool *pool)
+RoutineRun IN_RUNTIME(run_triangular_solve);
+void run_triangular_solve(const Routine *routine, void *const *buffers, ThreadPool *pool)
 {
     const TriangularSolve *solve = (const TriangularSolve *)routine;
     thread_pool_run(pool, solve->task_count, solve->grain, solve_panels,
                     &(SolveCall){solve, buffers[0], buffers[1], buffers[2], buffers[3]});
+}
+
+static void freeze_solve(Image *image, void *place)
+{
+    TriangularSolve *solve = routine_adopt(image, place, sizeof *solve, "run_triangular_solve");
+    IMAGE_CLEAR_PADDING(solve);
+    substitution_freeze(image, &solve->substitution, &solve->copier);
 }
 
 static bool has_few_columns(const CpuTarget *target, const MatrixLayout *matrix, int64_t order,
@@ -134,7 +142,7 @@ Status routine_triangular_solve(const RoutineContext *context, const HloInstruct
         solve->substitution.panel.layout.row_stride *= -1;
     }
     solve->routine = (Routine){run_triangular_solve, solve->workspace_count * solve->workspace_size,
-                               capped_product(shape_element_count(shape), order)};
+                               capped_product(shape_element_count(shape), order), freeze_solve};
     *out_routine = &solve->routine;
     TRY(panel_copier_create(context, &panel, solve->unknowns, order, &solve->copier));
     return substitution_compile(context, &solve->substitution);

@@ -41,6 +41,14 @@ Status substitution_compile(const RoutineContext *context, Substitution *substit
                     &substitution->substitute);
 }
 
+void substitution_freeze(Image *image, Substitution *substitution, PanelCopier *copier)
+{
+    const Kernel **kernels[] = {&substitution->eliminate, &substitution->substitute,
+                                &substitution->factor, &copier->pack, &copier->unpack};
+    for (int i = 0; i < COUNT_OF(kernels); i++)
+        kernel_freeze(image, kernels[i]);
+}
+
 /* The size of the first of the parts of `total`, when the others have `size`. */
 static int64_t first_part(int64_t total, int64_t size)
 {

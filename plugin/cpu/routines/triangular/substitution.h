@@ -18,6 +18,8 @@ typedef struct {
 } Substitution;
 
 Status substitution_compile(const RoutineContext *context, Substitution *substitution);
+/* Both lie in a copy that the image has adopted. */
+void substitution_freeze(Image *image, Substitution *substitution, PanelCopier *copier);
 
 /* Replaces rows [begin, end) of the panel's first `columns` by those of the solution, whose earlier
  * rows they hold. `matrix` is the address of the matrix's row `begin`. Unless that is row zero, the

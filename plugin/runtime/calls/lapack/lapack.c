@@ -6,6 +6,7 @@
 
 #include "base/integer.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "eval/number.h"
 #include "hlo/analysis/match.h"
 
@@ -142,27 +143,35 @@ static void solve_range(void *context, int64_t begin, int64_t end, int worker)
     }
 }
 
-static Status run(const void *context, const CustomCall *call)
+static int64_t grain_of(const LapackPlan *plan)
+{
+    int64_t bytes = max_int(plan->operands[0].stride, plan->results[0].stride);
+    return divide_up(BYTES_IN_A_GRAIN, max_int(bytes, 1));
+}
+
+CustomCallRun IN_RUNTIME(run_lapack);
+Status run_lapack(const void *context, const CustomCall *call)
 {
     (void)context;
     const LapackPlan *plan = call->state;
     if (plan->batch_count == 0)
         return STATUS_OK;
-    int64_t bytes = max_int(plan->operands[0].stride, plan->results[0].stride);
-    int64_t grain = divide_up(BYTES_IN_A_GRAIN, max_int(bytes, 1));
+    int64_t grain = grain_of(plan);
     bool shares_a_problem =
         plan->is_blocked && plan->batch_count < 2 * (int64_t)thread_pool_size(call->pool);
     ThreadPool *pool = !shares_a_problem && plan->batch_count > grain ? call->pool : NULL;
 
     LapackArguments args = plan->args;
-    LapackBatch batch = {call, shares_a_problem ? call->pool : NULL,
+    LapackBatch batch = {call, shares_a_problem ? call->pool : NULL, call->workspace,
                          .workspace_size = place_workspaces(&args, NULL),
                          .workspace_count = min_int(thread_pool_size(pool), plan->batch_count)};
-    batch.workspaces = memory_allocate_aligned(batch.workspace_size * batch.workspace_count);
+    if (!call->workspace)
+        batch.workspaces = memory_allocate_aligned(batch.workspace_size * batch.workspace_count);
     if (!batch.workspaces)
         return status_out_of_memory();
     lapack_share(pool, plan->batch_count, grain, solve_range, &batch);
-    memory_free(batch.workspaces);
+    if (!call->workspace)
+        memory_free(batch.workspaces);
     return STATUS_OK;
 }
 
@@ -186,9 +195,51 @@ bool lapack_find_target(const char *name, CustomCallTarget *out_target)
 {
     const LapackRoutine *routine = find_routine(name);
     if (routine)
-        *out_target = (CustomCallTarget){run, instantiate, routine};
+        *out_target = (CustomCallTarget){run_lapack, instantiate, routine};
     return routine != NULL;
 }
+
+static Status plan_linked(const CustomCall *call, Arena *arena, int thread_count, void **out_state,
+                          int64_t *out_workspace_size)
+{
+    TRY(instantiate(find_routine(call->instruction->attributes.custom_call->target), call, arena,
+                    out_state));
+    LapackPlan plan = *(const LapackPlan *)*out_state;
+    int64_t count =
+        plan.batch_count > grain_of(&plan) ? min_int(thread_count, plan.batch_count) : 1;
+    *out_workspace_size = count * place_workspaces(&plan.args, NULL);
+    return STATUS_OK;
+}
+
+static void link_function(Image *image, ElementType type, const char *name,
+                          const FortranFunction **place)
+{
+    int index = 0;
+    while (letter_types[index] != type)
+        index++;
+    if (*place)
+        image_link(image, (ImageLink){(void *)place, text_format(image->arena, "%c%s_",
+                                                                 type_letters[index], name)});
+}
+
+static void freeze_plan(Image *image, void *place)
+{
+    LapackPlan *plan = image_adopt(image, place, sizeof *plan);
+    const LapackRoutine *routine = plan->routine;
+    LapackArguments *args = &plan->args;
+    IMAGE_CLEAR_PADDING(plan);
+    link_function(image, args->type, routine_name(routine, args->type), &args->function);
+    for (int i = 0; routine->blocking && i < LAPACK_MOST_HELPERS; i++)
+        link_function(image, args->type, routine->blocking->helpers[i], &args->helpers[i]);
+    if (routine == &perturbed_tridiagonal_solve)
+        image_name(image, &plan->routine, "perturbed_tridiagonal_solve");
+    else
+        image_link(image,
+                   (ImageLink){&plan->routine, RUNTIME_PREFIX "lapack_routines",
+                               .addend = (const char *)routine - (const char *)lapack_routines});
+}
+
+const LinkedTargets lapack_linked_targets = {plan_linked, "run_lapack", freeze_plan};
 
 static bool describe_layouts(LapackPlan *plan, LapackArray *arrays, int count,
                              const Literal *leaves, const IntList *layouts)

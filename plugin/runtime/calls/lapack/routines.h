@@ -2,6 +2,7 @@
  * passed to LAPACK. Matrices are column-major, and any dimensions before them are a batch. */
 #pragma once
 
+#include "base/linkage.h"
 #include "base/thread_pool.h"
 #include "hlo/types.h"
 #include "runtime/calls/lapack/library.h"
@@ -56,6 +57,6 @@ typedef struct {
 } LapackRoutine;
 
 /* Ends with a row that has no name. */
-extern const LapackRoutine lapack_routines[];
+extern const LapackRoutine lapack_routines[] __asm__(RUNTIME_PREFIX "lapack_routines");
 /* Not in LAPACK, and so not called through `function`. */
-extern const LapackRoutine perturbed_tridiagonal_solve;
+extern const LapackRoutine IN_RUNTIME(perturbed_tridiagonal_solve);
