@@ -16,6 +16,7 @@ SCRATCH = "build-python"
 BUNDLE = os.environ.get("XLA_EXEC_BUNDLE")
 TOOLS = {"autoreconf": "autoconf", "automake": "automake", "libtoolize": "libtool", "make": "make"}
 SOURCE_FOLDERS = ("abi", "common", "examples", "host_shim", "m4", "packaging", "plugin", "tests")
+BUNDLED = (".libs/libxla_exec.so", "xla-host", "libxla_exec_runtime.a")
 SOURCE_FILES = ("configure.ac", "Makefile.am", "python/xla_exec/VERSION")
 
 
@@ -42,10 +43,16 @@ def build_plugin(tree: Path) -> None:
 
 
 def bundle(build_folder: Path, package: Path) -> None:
-    for file in (build_folder / ".libs" / "libxla_exec.so", build_folder / "xla-host"):
+    for name in BUNDLED:
+        file = build_folder / name
         if not file.is_file():
             raise SystemExit(f"{file} is missing: XLA_EXEC_BUNDLE is 'no', or a finished build")
         shutil.copy(file, package)
+    # What object files link to. PKG_CONFIG_PATH can name the package's folder.
+    shutil.copy(ROOT / "abi" / "xla_exec_runtime.h", package)
+    flags = (build_folder / "packaging" / "xla-exec-runtime.pc").read_text().partition("\n\n")[2]
+    folders = "libdir=${pcfiledir}\nincludedir=${pcfiledir}"
+    (package / "xla-exec-runtime.pc").write_text(f"{folders}\n\n{flags}")
 
 
 class BuildWithPlugin(build_py):  # type: ignore[misc]

@@ -164,6 +164,7 @@ SECTIONS: dict[str, Callable[[Rows], str]] = {
     "host": markdown,
     "devices": markdown,
     "sharded": markdown,
+    "objects": markdown,
     "tensorflow": tensorflow,
     "gpu-compile": gpu_compile,
     "accuracy": accuracy,

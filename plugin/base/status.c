@@ -6,12 +6,18 @@
 
 #include "base/memory.h"
 
+/* jaxlib's own FFI handlers take an error of ours for XLA's, which begins with an absl::Status, and
+ * free it. So a failure begins with that type's form of a bare code. */
+#define BARE_CODE(code) ((size_t)(code) << 2 | 1)
+
 struct Failure {
+    size_t bare_code;
     StatusCode code;
     const char *message;
 };
 
-static struct Failure out_of_memory = {CODE_RESOURCE_EXHAUSTED, "out of memory"};
+static struct Failure out_of_memory = {BARE_CODE(CODE_RESOURCE_EXHAUSTED), CODE_RESOURCE_EXHAUSTED,
+                                       "out of memory"};
 
 Status status_out_of_memory(void)
 {
@@ -30,7 +36,7 @@ Status status_error_list(StatusCode code, const char *format, va_list arguments)
         return &out_of_memory;
     char *message = (char *)(status + 1);
     vsnprintf(message, (size_t)length + 1, format, arguments);
-    *status = (struct Failure){code, message};
+    *status = (struct Failure){BARE_CODE(code), code, message};
     return status;
 }
 

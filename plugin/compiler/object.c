@@ -13,6 +13,20 @@ const char *object_kernel_symbol(Arena *arena, const char *target)
     return symbol;
 }
 
+static Status refuse_devices(const HloModule *module)
+{
+    for (int c = 0; c < module->computations.count; c++) {
+        HloInstructions instructions = module->computations.at[c]->instructions;
+        for (int i = 0; i < instructions.count; i++)
+            if (hlo_op_is(instructions.at[i]->op, IS_COLLECTIVE))
+                return hlo_error(
+                    instructions.at[i], CODE_UNIMPLEMENTED,
+                    "it cannot be compiled into an object file, since it needs other devices");
+    }
+    return status_error(CODE_UNIMPLEMENTED, "%s is for several devices, and an object file for one",
+                        module->name);
+}
+
 static Status check_request(const HloModule *module, const Executable *executable)
 {
     const Recipe *recipe = executable->recipe;
@@ -24,10 +38,7 @@ static Status check_request(const HloModule *module, const Executable *executabl
     if (!*name || (*name >= '0' && *name <= '9') || name[strspn(name, identifier_characters)])
         return status_error(CODE_INVALID_ARGUMENT, "the name '%s' is not an identifier in C", name);
     if (module->partition_count > 1 || module->replica_count > 1)
-        return status_error(
-            CODE_UNIMPLEMENTED,
-            "%s is for several devices, so it cannot be compiled into an object file",
-            module->name);
+        return refuse_devices(module);
     if (recipe->weight_count > 0 && recipe->weight_count != executable->signature.parameter_count)
         return status_error(CODE_INVALID_ARGUMENT,
                             "%s has %d parameters, but the list of weights has %d", module->name,

@@ -83,7 +83,26 @@ class BufferInfo(ctypes.Structure):
 
 
 class CompileArgs(ctypes.Structure):
-    _fields_ = (("size", c_size_t), ("program", c_char_p), ("program_size", c_size_t))
+    _fields_ = (
+        ("size", c_size_t),
+        ("program", c_char_p),
+        ("program_size", c_size_t),
+        ("file_name", c_char_p),
+        ("option_count", c_int32),
+        ("options", c_void_p),
+        ("argument_count", c_int32),
+        ("argument_shapes", c_void_p),
+        ("op_limit", c_int32),
+        ("path", c_char_p),
+        ("object_name", c_char_p),
+    )
+
+
+class Option(ctypes.Structure):
+    _fields_ = (("name", c_char_p), ("value", c_char_p))
+
+
+Writer = CFUNCTYPE(c_void_p, c_void_p, c_void_p, c_size_t)
 
 
 class ExecutableInfo(ctypes.Structure):
@@ -126,6 +145,9 @@ class _Launch(ctypes.Structure):
         ("describe_executable", CFUNCTYPE(POINTER(_Error), c_void_p, c_void_p)),
         ("execute", CFUNCTYPE(POINTER(_Error), c_void_p, c_void_p, c_void_p)),
         ("release_executable", CFUNCTYPE(None, c_void_p)),
+        ("compile_many", c_void_p),
+        ("cancel", c_void_p),
+        ("write_view", CFUNCTYPE(POINTER(_Error), c_void_p, c_int32, Writer, c_void_p)),
     )
 
 

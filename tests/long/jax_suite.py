@@ -14,23 +14,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-FILES = [
-    "lax",
-    "lax_numpy",
-    "lax_numpy_indexing",
-    "lax_numpy_operators",
-    "lax_numpy_reducers",
-    "lax_control_flow",
-    "lax_autodiff",
-    "lax_scipy_special_functions",
-    "linalg",
-    "fft",
-    "random",
-    "random_lax",
-    "python_callback",
-    "debugging_primitives",
-    "api",
-]
+# Files for other hardware, and those that start several processes with a launcher of their own.
+NOT_FOR_A_CPU = re.compile(r"gpu|tpu|triton|mosaic|cudnn|magma|^multiprocess/")
 PLATFORMS = ["xla_exec", "cpu"]
 OUTCOMES = ["passed", "failed", "skipped"]
 LEAST_SHARE = 0.998
@@ -38,6 +23,16 @@ SECONDS_PER_TEST = 900
 
 # Tests of XLA's own text or flags, which say nothing about another compiler.
 LEFT_OUT = Path(__file__).with_name("jax_suite_left_out.txt")
+
+
+def find_files(folder):
+    paths = (path.relative_to(folder / "tests") for path in folder.glob("tests/**/*_test.py"))
+    names = (str(path).removesuffix("_test.py") for path in paths)
+    return sorted(name for name in names if not NOT_FOR_A_CPU.search(name))
+
+
+def log_path(results, name, platform):
+    return results.resolve() / f"{name.replace('/', '.')}.{platform}.jsonl"
 
 
 def read_log(path):
@@ -86,15 +81,12 @@ class Recorder:
 
 
 def run_in_this_process(name, log, is_quick):
-    import jax
     import pytest
-    from jax._src import test_util  # noqa: F401, for it defines the option
 
-    jax.config.update("jax_test_dut", "cpu")
     options = ["-q", "--tb=short", "--no-summary", "-p", "no:cacheprovider", "--assert=plain"]
     options += ["--capture=no"]  # JAX's tests read the stdout that they saw at import
     options += [f"--timeout={SECONDS_PER_TEST}", "--timeout-method=thread"]
-    ours = read_log(log.with_name(f"{name}.xla_exec.jsonl")) if is_quick else {}
+    ours = read_log(log_path(log.parent, name, "xla_exec")) if is_quick else {}
     passed = {test for test, record in ours.items() if record["outcome"] == "passed"}
     status = pytest.main([f"tests/{name}_test.py", *options], [Recorder(log, passed)])
     if status.name not in ("OK", "TESTS_FAILED", "NO_TESTS_COLLECTED"):
@@ -137,7 +129,7 @@ def compare(results, names):
     print("| File | Passed | Failed | Skipped | XLA:CPU: passed | failed | skipped ", end="")
     print("| Left out | Lost |\n|---" + "|--:" * 8 + "|")
     for name in names:
-        ours, theirs = logs = [read_log(results / f"{name}.{p}.jsonl") for p in PLATFORMS]
+        ours, theirs = logs = [read_log(log_path(results, name, p)) for p in PLATFORMS]
         counts = collections.Counter(
             (platform, record["outcome"])
             for platform, log in zip(PLATFORMS, logs, strict=True)
@@ -163,7 +155,7 @@ def compare(results, names):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, metavar="FOLDER")
-    parser.add_argument("files", nargs="*", default=FILES, help="lax, for tests/lax_test.py")
+    parser.add_argument("files", nargs="*", help="lax, for tests/lax_test.py; none for all")
     parser.add_argument("--results", type=Path, default=Path("build/jax-suite"))
     parser.add_argument("--platform", choices=PLATFORMS, help="run on this one only")
     parser.add_argument("--retry", action="store_true", help="run again what did not pass")
@@ -173,13 +165,17 @@ def main():
     if options.child:
         return run_in_this_process(options.files[0], options.child, options.quick)
 
+    options.files = options.files or find_files(options.folder)
     options.results.mkdir(parents=True, exist_ok=True)
     for name in options.files:
         for platform in [options.platform] if options.platform else PLATFORMS:
-            log = options.results.resolve() / f"{name}.{platform}.jsonl"
+            log = log_path(options.results, name, platform)
             if options.retry:
                 forget_all_but_passes(log)
-            run_file(options.folder, name, platform, log, options.quick and platform == "cpu")
+            is_quick = options.quick and platform == "cpu"
+            ours = read_log(log_path(options.results, name, "xla_exec")).values()
+            if not (is_quick and ours and all(record["outcome"] == "passed" for record in ours)):
+                run_file(options.folder, name, platform, log, is_quick)
     if not options.platform:
         share = compare(options.results, options.files)
         print(f"{share:.3%} of the tests that pass on XLA:CPU pass on xla_exec")

@@ -25,13 +25,15 @@ def test_who_runs_the_work_that_is_placed_on_cpu(run_python, chosen, opening, an
 
 def test_what_jax_keeps_for_cpu_works(run_python):
     run_python("""
-        import jax, numpy as np, xla_exec
+        import jax, numpy as np, pytest, xla_exec
         from jax.experimental.buffer_callback import buffer_callback
 
         words = np.array(["a", "bc"], np.dtypes.StringDType())
         assert np.asarray(jax.device_put(words, jax.devices("cpu")[0])).tolist() == ["a", "bc"]
 
         def double(context, result, x):  # jaxlib passes it as the run's user data
+            with pytest.raises(jax.errors.JaxRuntimeError, match="UNIMPLEMENTED"):
+                context.stream
             np.asarray(result)[...] = 2 * np.asarray(x)
 
         x = jax.numpy.arange(3.0)

@@ -142,11 +142,12 @@ Test(process, unloading_leaves_no_thread_file_or_code_behind)
 
 static FILE *messages;
 
-/* What systemd's MemoryDenyWriteExecute does, to this process alone. */
-static void run_with_no_executable_memory(void)
+/* No memory may become executable by mprotect(), nor by `call`. */
+static void run_without(int call)
 {
     struct sock_filter rules[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 1, 0),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mprotect, 0, 3),
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
         BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, PROT_EXEC, 0, 1),
@@ -160,6 +161,30 @@ static void run_with_no_executable_memory(void)
     dup2(fileno(messages), STDERR_FILENO);
     run_a_large_program();
     run_a_large_program();
+}
+
+/* What systemd's MemoryDenyWriteExecute does, to this process alone. */
+static void run_with_code_only_from_files(void)
+{
+    run_without(SYS_mprotect);
+}
+
+static void run_with_no_executable_memory(void)
+{
+    run_without(SYS_mmap);
+}
+
+Test(process, code_is_mapped_from_a_file_where_written_pages_may_not_run)
+{
+    char text[1024] = "";
+    fixture_open();
+    messages = tmpfile();
+    int status = in_a_child(run_with_code_only_from_files);
+    if (status == EXIT_UNSUPPORTED)
+        cr_skip_test("this system has no seccomp");
+    cr_assert(pread(fileno(messages), text, sizeof text - 1, 0) == 0 && status == 0, "%s", text);
+    fclose(messages);
+    fixture_close();
 }
 
 Test(process, the_evaluator_takes_over_with_one_warning_where_code_is_forbidden)

@@ -3,6 +3,7 @@
 #include <malloc.h>
 #include <stdlib.h>
 
+#include "hlo/print/printer.h"
 #include "support/generator/program.h"
 
 /* The same command is built for each device. */
@@ -13,9 +14,10 @@ TrialCheck COMPILED_CHECK;
 #endif
 
 static const char usage[] =
-    "usage: random-programs [--seed N] [--count M] [--passes-only] [--survey] [--debug]\n"
+    "usage: random-programs [--seed N] [--count M] [--passes-only | --print] [--survey] [--debug]\n"
     "  Checks the programs of M seeds from N on, and shrinks the first that fails.\n"
     "  --passes-only  evaluate the optimised program instead of compiling it\n"
+    "  --print        write each program as HLO text, and check nothing\n"
     "  --survey       give one line for each failure, and carry on\n"
     "  --debug        run the shrunk program again in this process, where a debugger sees it,\n"
     "                 and print it after each pass, with its buffers and its code\n";
@@ -25,6 +27,21 @@ typedef struct {
     TrialCheck *check;
     bool survey, debug;
 } Request;
+
+static Status print_module(void *context)
+{
+    const HloModule *module = context;
+    Text text = {module->arena};
+    hlo_print_module(&text, module, (HloPrintOptions){0});
+    puts(text_string(&text));
+    fflush(stdout);
+    return STATUS_OK;
+}
+
+static Status print_program(const Trial *trial)
+{
+    return arena_guard(print_module, (void *)trial->module);
+}
 
 static bool parse_number(const char *text, uint64_t *out_number)
 {
@@ -36,9 +53,13 @@ static bool parse_number(const char *text, uint64_t *out_number)
 static bool parse_request(int argc, char **argv, Request *request)
 {
     static const struct option options[] = {
-        {"seed", required_argument, NULL, 's'},  {"count", required_argument, NULL, 'c'},
-        {"passes-only", no_argument, NULL, 'p'}, {"survey", no_argument, NULL, 'u'},
-        {"debug", no_argument, NULL, 'd'},       {0},
+        {"seed", required_argument, NULL, 's'},
+        {"count", required_argument, NULL, 'c'},
+        {"passes-only", no_argument, NULL, 'p'},
+        {"survey", no_argument, NULL, 'u'},
+        {"debug", no_argument, NULL, 'd'},
+        {"print", no_argument, NULL, 'w'},
+        {0},
     };
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         switch (option) {
@@ -48,6 +69,7 @@ static bool parse_request(int argc, char **argv, Request *request)
                 return false;
             break;
         case 'p': request->check = differential_optimized; break;
+        case 'w': request->check = print_program; break;
         case 'u': request->survey = true; break;
         case 'd': request->debug = true; break;
         default: return false;
@@ -94,6 +116,7 @@ int main(int argc, char **argv)
         }
         status_free(status);
     }
-    printf("%llu of %llu programs passed\n", checked - failed, checked);
+    if (request.check != print_program)
+        printf("%llu of %llu programs passed\n", checked - failed, checked);
     return failed > 0;
 }
