@@ -23,6 +23,22 @@ def test_who_runs_the_work_that_is_placed_on_cpu(run_python, chosen, opening, an
     assert run_python(WHO.format(opening), JAX_PLATFORMS=chosen) == answer + "\n"
 
 
+def test_colocated_python_and_control_dependencies_work(run_python):
+    run_python("""
+        import jax
+
+        def ordered(x):
+            jax.ffi.ffi_call("control_dep", (), has_side_effect=True)(y := x + 1, z := x * 3)
+            return y + z
+
+        x = jax.jit(ordered)(2)
+        from jax.experimental import colocated_python  # after the backend has started
+
+        x = jax.device_put(x, *colocated_python.colocated_cpu_devices(jax.devices()))
+        assert colocated_python.colocated_python(lambda x: x + 1)(x) == 10
+    """)
+
+
 def test_what_jax_keeps_for_cpu_works(run_python):
     run_python("""
         import jax, numpy as np, pytest, xla_exec

@@ -22,6 +22,13 @@ static HloInstruction *drop_annotation(HloBuilder *builder, HloInstruction *call
     return call->operands[0];
 }
 
+/* It asks that one value be computed before another, which changes neither. */
+static HloInstruction *drop_ordering(HloBuilder *builder, HloInstruction *call)
+{
+    (void)call;
+    return hlo_tuple(builder, 0, NULL);
+}
+
 static HloInstruction *allocate(HloBuilder *builder, HloInstruction *call)
 {
     if (!shape_is_array(call->shape))
@@ -127,6 +134,7 @@ static const struct {
     {"Sharding", drop_annotation},
     {"TopK", expand_top_k},
     {"annotate_device_placement", drop_annotation},
+    {"control_dep", drop_ordering},
     {"cpu_csr_sparse_dense_ffi", expand_sparse_product},
     {"cpu_digamma_ffi", expand_digamma},
     {"cpu_lgamma_ffi", expand_log_gamma},

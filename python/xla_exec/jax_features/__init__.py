@@ -46,6 +46,7 @@ FEATURES = (
     Feature("as_text", "text.show_compiled_programs"),
     Feature("cost_analysis before a compile", "costs.analyse_on_xla"),
     Feature("arrays of strings", "strings.allow"),
+    Feature("colocated_python", "colocated.count_as_cpus"),
     Feature("DLPack imports", "dlpack.import_as_cpu"),
     Feature("the profiler", "profiler.add_plugin"),
     Feature("Ctrl-C and failed effects", "waits.install"),

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib.util
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -53,3 +54,22 @@ def wrap(owner: Any, name: str) -> Callable[[Callable[..., Any]], None]:
                 replace(module, name, wrapper)
 
     return install
+
+
+def when_imported(name: str, change: Callable[[Any], None]) -> None:
+    """Calls `change` on a module that most programs never need, and so should not wait for."""
+
+    class Finder:
+        def find_spec(self, wanted: str, *_: Any) -> Any:
+            if wanted != name:
+                return None
+            sys.meta_path.remove(self)
+            spec: Any = importlib.util.find_spec(name)
+            load = spec.loader.exec_module
+            spec.loader.exec_module = lambda module: load(module) or change(module)
+            return spec
+
+    if name in sys.modules:
+        change(sys.modules[name])
+    else:
+        sys.meta_path.insert(0, Finder())
