@@ -82,6 +82,9 @@ static int64_t most_block_words(const CpuTarget *target, const ProductPlan *plan
     bool has_long_lines = plan->method == METHOD_OUTER && plan->is_large[RIGHT] &&
                           !plan->is_packed_ahead && plan->packings[RIGHT] != PACK_TRANSPOSED &&
                           plan->panels.count > 2;
+    /* A ragged dot's runs share out its rows. Every strip looks at every block, so none is tiny. */
+    if (plan->skips_terms && plan->levels[LEVEL_DEPTH_RUNS].size > 1)
+        rows = max_int(rows / plan->levels[LEVEL_DEPTH_RUNS].size, min_int(rows, MANY_ROWS));
     if (has_long_lines && rows <= SEVERAL_ROWS)
         return rows < MANY_ROWS ? STREAMED_WORDS : SHALLOW_WORDS;
     return LINE_VECTORS * target->vector_bytes / size;
