@@ -30,7 +30,7 @@ def test_an_example_builds_and_runs(staged, examples, tmp_path, name, expected):
     assert output_of(tmp_path / name, env=staged) == expected
 
 
-@pytest.mark.parametrize("header", ["xla_plugin.h", "xla_host.h"])
+@pytest.mark.parametrize("header", ["xla_plugin.h", "xla_host.h", "xla_exec_runtime.h"])
 @pytest.mark.parametrize("compiler", ["cc -xc -std=c99", "c++ -xc++ -std=c++11"])
 def test_a_header_compiles_alone(staged, header, compiler):
     flags = shlex.split(output_of("pkg-config", "--cflags", "xla-host", env=staged))

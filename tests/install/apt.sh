@@ -56,6 +56,7 @@ expect_failure "and this package needs 99" with_glue_edited '/^CONTROLS_MAJOR_VE
 
 apt_get install --no-install-recommends gcc libc6-dev pkgconf
 expect_embedding /usr/share/doc/libxla-host-dev/examples
+expect_object /usr/share/doc/xla-host/examples
 
 apt_get install --no-install-recommends hyperfine
 hyperfine --shell=none --warmup=20 --runs=300 --style=none --export-csv=/tmp/start.csv \

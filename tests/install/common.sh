@@ -49,3 +49,18 @@ expect_embedding() {
     cc "$1/embed.c" $(pkg-config --cflags --libs xla-host) -o /tmp/embed
     expect "321 654" /tmp/embed
 }
+
+# expect_object EXAMPLES: the softmax, compiled ahead of time and linked.
+expect_object() (
+    cd "$(mktemp -d)"
+    xla-host compile "$1/softmax.mlir" --object -o model.o
+    cat >main.c <<'END'
+#include <stdio.h>
+#include "model.h"
+_Alignas(64) float x[6] = {1, 2, 3}, y[6], room[MODEL_WORKSPACE_SIZE];
+int main(void) { return model_run((const void *[]){x}, (void *[]){y}, room) || !printf("%.3f", y[2]); }
+END
+    # shellcheck disable=SC2046
+    cc main.c model.o $(pkg-config --static --cflags --libs xla-exec-runtime)
+    expect 0.665 ./a.out
+)

@@ -88,7 +88,7 @@ def tools(build_folder, pytestconfig, tmp_path_factory):
 def arm_tools(pytestconfig, tmp_path_factory):
     """For the build that scripts/on-arm64 makes."""
     if not (build := os.environ.get("XLA_EXEC_ARM_BUILD")):
-        pytest.skip("scripts/test arm runs this")
+        pytest.skip("scripts/test arm-objects runs this")
     emulator = ("qemu-aarch64-static", "-L", "/usr/aarch64-linux-gnu", "-cpu", "max,pauth=off")
     folder = tmp_path_factory.mktemp("arm")
     return Toolchain(Path(build), pytestconfig.rootpath, folder, "aarch64-linux-gnu-gcc", emulator)
