@@ -199,8 +199,9 @@ KirValue *generator_address(Generator *generator, Side side, Position position)
 {
     const ProductPlan *plan = generator->plan;
     const ProductOperand *operand = plan_operand(plan, side);
-    const Array *array = generator->emitter.parameters[operand->parameter];
+    Array *array = generator->emitter.parameters[operand->parameter];
     generator->emitter.known = (Table){0};
+    array->last_read = NULL; /* a hole or a mask may keep this element from being read */
     product_emit_unpadded(plan->product, &generator->emitter, plan->operands[side],
                           generator_point(generator, plan->operands[side], position));
     return array->last_read ? generator_step(generator, array->address, array->last_read,

@@ -89,11 +89,22 @@ static bool joins_its_users(const Grower *grower, const HloInstruction *instruct
             !(node->is_only_heir && has_several_groups(node)));
 }
 
+/* Then the rest of that group reads it too: a group cannot both read an array and compute it. */
+static bool is_read_by_product(const Group *group, const HloInstruction *array)
+{
+    for (int i = 0; group->kind == FUSION_PRODUCT && i < group->inputs.count; i++)
+        if (group->inputs.at[i].array == array)
+            return true;
+    return false;
+}
+
 static void join_users(Grower *grower, HloInstruction *instruction)
 {
     const ArrayFacts *node = &grower->nodes[instruction->id];
     for (int i = 0; i < node->uses.count; i++) {
         Group *group = node->uses.at[i].group;
+        if (node->is_pinned && is_read_by_product(group, instruction))
+            continue;
         if (group->members.at[group->members.count - 1] != instruction) {
             VECTOR_PUSH(grower->grouping->arena, &group->members, instruction);
             group->size += instruction->op != HLO_CONSTANT && instruction->op != HLO_BROADCAST;

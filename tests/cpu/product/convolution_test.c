@@ -1,6 +1,7 @@
 /* Convolutions against the evaluator. */
 #include "base/integer.h"
 #include "cpu/routines/routine_check.h"
+#include "support/differential.h"
 
 enum { MOST_SPATIAL = 3 };
 
@@ -179,4 +180,17 @@ Test(convolution, trains_layers_with_features_first_and_last)
             check_training(&random, layer);
         }
     }
+}
+
+Test(convolution, shares_an_operand_with_the_ops_after_it)
+{
+    const char *text =
+        "ENTRY main {\n"
+        "  one = f64[] constant(1)\n"
+        "  x = f64[1,2] broadcast(one), dimensions={}\n"
+        "  w = f64[2,1] parameter(0)\n"
+        "  y = f64[1,2] convolution(x, w), dim_labels=bf_oi->bf, feature_group_count=2\n"
+        "  ROOT z = f64[1,2] add(y, x)\n"
+        "}";
+    ASSERT_OK(differential_compiled(&(Trial){.text = text, .tolerance = {MATCH_ELEMENTS}}));
 }

@@ -314,3 +314,18 @@ Test(dot, takes_weights_that_are_stored_wider_than_its_sums)
         ASSERT_OK(differential_compiled(&(Trial){text, .values = VALUES_WHOLE}));
     }
 }
+
+/* So there is no address to fetch ahead from. */
+Test(dot, takes_an_operand_whose_first_element_is_not_read_from_its_array)
+{
+    const char *text =
+        "ENTRY main {\n"
+        "  most = f32[2054,16] parameter(0)\n"
+        "  edge = f32[] parameter(1)\n"
+        "  x = f32[2054,17] pad(most, edge), padding=0_0x1_0\n"
+        "  y = f32[2054,1] parameter(2)\n"
+        "  ROOT z = f32[17,1] dot(x, y), lhs_contracting_dims={0}, rhs_contracting_dims={0}\n"
+        "}";
+    ASSERT_OK(differential_compiled(
+        &(Trial){.text = text, .values = VALUES_WHOLE, .tolerance = {MATCH_ELEMENTS}}));
+}
