@@ -318,14 +318,17 @@ Test(dot, takes_weights_that_are_stored_wider_than_its_sums)
 /* So there is no address to fetch ahead from. */
 Test(dot, takes_an_operand_whose_first_element_is_not_read_from_its_array)
 {
-    const char *text =
-        "ENTRY main {\n"
-        "  most = f32[2054,16] parameter(0)\n"
-        "  edge = f32[] parameter(1)\n"
-        "  x = f32[2054,17] pad(most, edge), padding=0_0x1_0\n"
-        "  y = f32[2054,1] parameter(2)\n"
-        "  ROOT z = f32[17,1] dot(x, y), lhs_contracting_dims={0}, rhs_contracting_dims={0}\n"
-        "}";
+    const char *text = "ENTRY main {\n"
+                       "  most = f32[79,13,2,16] parameter(0)\n"
+                       "  edge = f32[] parameter(1)\n"
+                       "  edges = f32[79,13,2,1] broadcast(edge), dimensions={}\n"
+                       "  x = f32[79,13,2,17] concatenate(edges, most), dimensions={3}\n"
+                       "  flat = f32[34918] reshape(x)\n"
+                       "  part = f32[2054] slice(flat), slice={[0:2054]}\n"
+                       "  y = f32[1,13,2,79] reshape(part)\n"
+                       "  ROOT z = f32[17,1] dot(x, y), lhs_contracting_dims={2,1,0},"
+                       " rhs_contracting_dims={2,1,3}\n"
+                       "}";
     ASSERT_OK(differential_compiled(
         &(Trial){.text = text, .values = VALUES_WHOLE, .tolerance = {MATCH_ELEMENTS}}));
 }
