@@ -43,6 +43,18 @@ def test_xla_host_compiles_with_no_card(arch, build_folder, pytestconfig, tmp_pa
     assert re.search("cannot load the cubin: the simulated driver .* no kernel image", refusal)
 
 
+@pytest.mark.parametrize("arch", [90, 100, 120])
+def test_a_change_of_sign_keeps_every_other_bit(arch, tmp_path):
+    def flip(x, y):
+        return -jax.numpy.where(x < y, x, y), jax.numpy.where(x < y, -x, y)
+
+    x = np.zeros(63, np.float32)
+    jax.jit(flip).lower(x, x).compile({"xla_exec_dump": str(tmp_path)})
+    ptx = toolkit.to_ptx(next(tmp_path.glob("*kernels.ptx")).read_text(), arch)
+    assert "xor.b32" in ptx
+    assert not re.search(r"\b(neg|abs)\.(ftz\.)?f32", ptx)
+
+
 def test_a_module_that_is_wrong_is_refused():
     with pytest.raises(toolkit.RefusedError, match="NVRTC"):
         toolkit.assemble("// --gpu-architecture=sm_90\nint f() { return undeclared; }", 90)

@@ -14,7 +14,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-ARCHITECTURES = (80, 90, 100)
+ARCHITECTURES = (80, 90, 120)
 BUILD = Path(os.environ.get("XLA_EXEC_BUILD", Path(__file__).resolve().parents[2] / "build"))
 
 

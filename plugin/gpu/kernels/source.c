@@ -14,7 +14,7 @@ static const struct {
     [KIR_PRED] = {"bool", "bool", "", ""},
     [KIR_I32] = {"u32", "s32", "", ""},
     [KIR_I64] = {"u64", "s64", "", ""},
-    [KIR_F32] = {"f32", "f32", "__float_as_uint", "__uint_as_float"},
+    [KIR_F32] = {"f32", "f32", "bits_of", "__uint_as_float"},
     [KIR_F64] = {"f64", "f64", "(u64)__double_as_longlong", "__longlong_as_double"},
 };
 
@@ -121,6 +121,10 @@ void source_print_prelude(Text *text)
         "static __device__ __forceinline__ f64 flush(f64 a)\n"
         "{ s64 b = __double_as_longlong(a);\n"
         "  return b & 0x7ffll << 52 ? a : __longlong_as_double(b & 1ull << 63); }\n"
+        /* NVRTC would take a change of the sign bit for neg.ftz, which alters subnormals and NaN.
+         */
+        "static __device__ __forceinline__ u32 bits_of(f32 a)\n"
+        "{ u32 r; asm(\"mov.b32 %0, %1;\" : \"=r\"(r) : \"f\"(a)); return r; }\n"
         "static __device__ __forceinline__ f32 from_half(u16 a)\n"
         "{ f32 r; asm(\"cvt.f32.f16 %0, %1;\" : \"=f\"(r) : \"h\"(a)); return r; }\n"
         "static __device__ __forceinline__ u16 to_half(f32 a)\n"

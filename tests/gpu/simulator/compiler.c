@@ -20,6 +20,7 @@ static const char command_form[] =
     "s/extern \"C\" //;"
     "s/asm\\(\"cvt.f32.f16 [^)]*\\)[^)]*\\)\\)/r = machine->from_half(a)/;"
     "s/asm\\(\"cvt.rn.f16.f32 [^)]*\\)[^)]*\\)\\)/r = machine->to_half(a)/;"
+    "s/asm\\(\"mov.b32 [^)]*\\)[^)]*\\)\\)/r = __float_as_uint(a)/;"
     "/__shared__/{"
     "s/__shared__ __align__\\(16\\) char (\\w+)\\[([0-9]+)\\]/char *\\1 = "
     "machine->shared(__LINE__, \\2)/;"
