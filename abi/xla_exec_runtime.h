@@ -12,7 +12,7 @@ extern "C" {
 /* What a model returns, beside zero and the code of a kernel's error. The numbers are those of
  * xla_plugin.h. */
 enum {
-    XLA_EXEC_BAD_POINTER = 3, /* a pointer is null, or a result or the workspace is misaligned */
+    XLA_EXEC_BAD_POINTER = 3,     /* null, or misaligned for a result or the workspace */
     XLA_EXEC_WRONG_PROCESSOR = 14 /* this processor lacks the model's instruction set */
 };
 

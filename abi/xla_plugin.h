@@ -426,6 +426,8 @@ typedef struct xp_compile_args {
      * argument shapes: a symbolic dimension is zero. A plugin may refuse it. */
     int32_t op_limit;
 
+    /* The rest is only for a plugin that has `execute_into`. Another may ignore it. */
+
     /* Since 1.1: a regular file, in place of `program`. It is mapped, so its weights take memory
      * only once. Runs do not read it, but it must not be written to while views or saves may
      * follow. */

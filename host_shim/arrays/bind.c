@@ -34,6 +34,7 @@ static int *count_gaps(const Binding *binding)
 static xp_error *place_in_order(Binding *binding, bool may_be_fewer)
 {
     const Program *program = binding->program;
+    bool needs_all = !may_be_fewer && !flag_value(program->invocation, "weights");
     const Input **unnamed = SCOPE_ARRAY(program->scope, const Input *, program->inputs.count);
     int open_count = 0, given = 0, dropped_count = binding->dropped_count - binding->stray_count;
     for (int i = 0; i < program->inputs.count; i++)
@@ -48,7 +49,7 @@ static xp_error *place_in_order(Binding *binding, bool may_be_fewer)
                         program->inputs.count);
     /* With a parameter left over, a stray member is more likely misspelt than unused. */
     if (binding->stray_count > 0 && given < open_count &&
-        (!may_be_fewer || binding->stray_count == named))
+        (needs_all || binding->stray_count == named))
         return members_mismatch(program, binding->by_leaf, binding->is_placed);
 
     /* Inputs stand for the dropped arguments too, unless there are just enough without them. */

@@ -7,7 +7,7 @@ xp_error *xh_compile_file(const xh_device *device, const char *path, xp_executab
 {
     if (!device || !path || !out_executable)
         return xh_error(XP_INVALID_ARGUMENT, "xh_compile_file: an argument is null");
-    if (device->plugin->abi_minor < 1)
+    if (!XP_HAS(device->plugin->launch, execute_into))
         return xh_error(XP_UNIMPLEMENTED, "the plugin %s cannot read a file itself",
                         device->plugin->name);
     xp_compile_args args = {.size = sizeof args, .path = path};

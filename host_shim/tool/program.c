@@ -144,8 +144,8 @@ static xp_error *read_source(Program *program, const char *path)
     struct stat facts;
     bool is_input = strcmp(path, "-") == 0;
     program->source.file_name = is_input ? "standard input" : path;
-    if (program->device->plugin->abi_minor >= 1 && !is_input && stat(path, &facts) == 0 &&
-        S_ISREG(facts.st_mode) && facts.st_size >= SMALLEST_MAPPED) {
+    if (XP_HAS(program->device->plugin->launch, execute_into) && !is_input &&
+        stat(path, &facts) == 0 && S_ISREG(facts.st_mode) && facts.st_size >= SMALLEST_MAPPED) {
         program->source.path = path;
         return NULL;
     }
@@ -165,7 +165,7 @@ static xp_error *open_with(Invocation *invocation, const char *object_name, int 
                          .source = {sizeof program->source, .object_name = object_name},
                          .info = {sizeof program->info}};
     TRY(open_device(program));
-    if (object_name && program->device->plugin->abi_minor < 1)
+    if (object_name && !XP_HAS(program->device->plugin->launch, execute_into))
         return xh_error(XP_UNIMPLEMENTED, "the plugin %s makes no object files",
                         program->device->plugin->name);
     TRY(read_source(program, invocation->operands[0]));

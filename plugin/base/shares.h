@@ -72,8 +72,10 @@ static inline int shares_visit(int width, int worker, int step)
  * Call it before the pool's first loop. */
 void thread_pool_place(ThreadPool *pool, const Topology *topology);
 
-/* A pool that starts no thread. Others serve as its workers, from 1 up, until it is dismissed. */
-Status thread_pool_create_team(int size, ThreadPool **out_pool);
+/* A pool that starts no thread. Others serve as its workers, from 1 up, until it is dismissed.
+ * It is made in the caller's memory, which is aligned, and needs no destroying. */
+size_t thread_pool_footprint(int size);
+void thread_pool_make_team(ThreadPool *pool, int size);
 void thread_pool_serve(ThreadPool *pool, int worker);
 void thread_pool_dismiss(ThreadPool *pool);
 

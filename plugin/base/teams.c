@@ -2,15 +2,22 @@
  * arrive, the leaders first, so nobody waits for a thread that is asleep or was never started. */
 #include "base/teams.h"
 
+#include <alloca.h>
+
 #include "base/memory.h"
 #include "base/shares.h"
 
 typedef struct {
     const TeamLoop *loop;
-    ThreadPool **pools;
+    char *pools;
     atomic_int arrived;
     _Atomic int64_t next_item;
 } TeamRun;
+
+static ThreadPool *pool_of(const TeamRun *run, int team)
+{
+    return (ThreadPool *)(run->pools + team * thread_pool_footprint(run->loop->teams.size));
+}
 
 static void run_alone(void *context, int64_t begin, int64_t end, int worker)
 {
@@ -27,12 +34,12 @@ static void join_team(void *context, int64_t begin, int64_t end, int worker)
     const TeamLoop *loop = run->loop;
     int place = run->arrived++, team = place % loop->teams.count;
     if (place >= loop->teams.count) {
-        thread_pool_serve(run->pools[team], place / loop->teams.count);
+        thread_pool_serve(pool_of(run, team), place / loop->teams.count);
         return;
     }
     for (int64_t item; (item = run->next_item++) < loop->count;)
-        loop->task(loop->context, item, team, run->pools[team]);
-    thread_pool_dismiss(run->pools[team]);
+        loop->task(loop->context, item, team, pool_of(run, team));
+    thread_pool_dismiss(pool_of(run, team));
 }
 
 Status teams_run(ThreadPool *pool, const TeamLoop *loop)
@@ -47,16 +54,12 @@ Status teams_run(ThreadPool *pool, const TeamLoop *loop)
     if (stand_in)
         return stand_in->run_teams(stand_in->context, loop);
 
-    run.pools = memory_allocate_zeroed((size_t)teams.count, sizeof *run.pools);
-    if (!run.pools)
-        return status_out_of_memory();
-    Status status = STATUS_OK;
-    for (int i = 0; i < teams.count && !status_failed(status); i++)
-        status = thread_pool_create_team(teams.size, &run.pools[i]);
-    if (!status_failed(status))
-        thread_pool_run(pool, (int64_t)teams.count * teams.size, 1, join_team, &run);
+    /* A few hundred bytes for each thread, so that a run allocates nothing. */
+    size_t room = teams.count * thread_pool_footprint(teams.size) + MEMORY_ALIGNMENT;
+    char *stack = alloca(room);
+    run.pools = stack + -(uintptr_t)stack % MEMORY_ALIGNMENT;
     for (int i = 0; i < teams.count; i++)
-        thread_pool_destroy(run.pools[i]);
-    memory_free(run.pools);
-    return status;
+        thread_pool_make_team(pool_of(&run, i), teams.size);
+    thread_pool_run(pool, (int64_t)teams.count * teams.size, 1, join_team, &run);
+    return STATUS_OK;
 }

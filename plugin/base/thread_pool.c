@@ -251,18 +251,27 @@ void thread_pool_run(ThreadPool *pool, int64_t count, int64_t grain, RangeTask *
     atomic_store_explicit(&pool->taken_in, 0, memory_order_release);
 }
 
+size_t thread_pool_footprint(int size)
+{
+    return sizeof(ThreadPool) + (size_t)size * sizeof(Share);
+}
+
+static void initialize(ThreadPool *pool, int size)
+{
+    memset(pool, 0, thread_pool_footprint(size));
+    pool->size = size;
+    for (int i = 0; i < size; i++)
+        pool->shares[i].pool = pool;
+}
+
 Status thread_pool_create(int thread_count, ThreadPool **out_pool)
 {
     fork_watch();
     int size = thread_count > 0 ? thread_count : os_cpu_count();
-    size_t bytes = sizeof(ThreadPool) + (size_t)size * sizeof(Share);
-    ThreadPool *pool = memory_allocate_aligned(bytes);
+    ThreadPool *pool = memory_allocate_aligned(thread_pool_footprint(size));
     if (!pool)
         return status_out_of_memory();
-    memset(pool, 0, bytes);
-    pool->size = size;
-    for (int i = 0; i < size; i++)
-        pool->shares[i].pool = pool;
+    initialize(pool, size);
     *out_pool = pool;
     return STATUS_OK;
 }
@@ -294,11 +303,10 @@ void thread_pool_place(ThreadPool *pool, const Topology *topology)
         pool->shares[i].home = topology_home(topology, pool->size, i);
 }
 
-Status thread_pool_create_team(int size, ThreadPool **out_pool)
+void thread_pool_make_team(ThreadPool *pool, int size)
 {
-    TRY(thread_pool_create(size, out_pool));
-    (*out_pool)->is_team = true;
-    return STATUS_OK;
+    initialize(pool, size);
+    pool->is_team = true;
 }
 
 Status thread_pool_create_with(const PoolStandIn *stand_in, int size, ThreadPool **out_pool)

@@ -123,7 +123,6 @@ static Status settle_recipe(Compilation *compilation)
         TRY(map_source(compilation, compilation->request->path, &recipe->source));
     if (saved_is_executable(recipe->source.bytes, recipe->source.size))
         TRY(open_saved(compilation->arena, recipe));
-    recipe->source.is_kept = true;
     compilation->executable->recipe = recipe;
 
     compilation->options = compilation->platform->options;
@@ -253,6 +252,8 @@ static Status compile(void *context)
     executable->platform = compilation->platform;
     TRY(settle_recipe(compilation));
     TRY(choose_backend(compilation, &executable->backend));
+    /* A run must not read a mapped file, and only the CPU's compiler copies every constant. */
+    compilation->recipe->source.is_kept = !compilation->mapped || executable->backend->has_objects;
 
     TRY(dump_begin(arena, compilation->options.dump, &compilation->dump));
     HloModule *module;

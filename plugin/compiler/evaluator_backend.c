@@ -89,7 +89,7 @@ static Status compile(HloModule *module, const BackendRequest *request, BackendO
         .may_block = may_block(module),
         .work = (int64_t)fmin(operations * SLOWDOWN, 1e18),
     };
-    plan_find_donations(&output->plan, module);
+    plan_describe_ports(&output->plan, module);
     return STATUS_OK;
 }
 

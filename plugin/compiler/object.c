@@ -27,6 +27,32 @@ static Status refuse_devices(const HloModule *module)
                         module->name);
 }
 
+static Status check_kernel_symbols(const HloModule *module)
+{
+    VECTOR(const char *) targets = {0}, symbols = {0};
+    for (int c = 0; c < module->computations.count; c++) {
+        HloInstructions instructions = module->computations.at[c]->instructions;
+        for (int i = 0; i < instructions.count; i++) {
+            if (instructions.at[i]->op != HLO_CUSTOM_CALL)
+                continue;
+            const char *target = instructions.at[i]->attributes.custom_call->target;
+            const char *symbol = object_kernel_symbol(module->arena, target);
+            int k = 0;
+            while (k < symbols.count && strcmp(symbols.at[k], symbol) != 0)
+                k++;
+            if (k == symbols.count) {
+                VECTOR_PUSH(module->arena, &targets, target);
+                VECTOR_PUSH(module->arena, &symbols, symbol);
+            } else if (strcmp(targets.at[k], target) != 0) {
+                return status_error(CODE_INVALID_ARGUMENT,
+                                    "the custom calls %s and %s would both be the function %s",
+                                    targets.at[k], target, symbol);
+            }
+        }
+    }
+    return STATUS_OK;
+}
+
 static Status check_request(const HloModule *module, const Executable *executable)
 {
     const Recipe *recipe = executable->recipe;
@@ -79,6 +105,8 @@ static int *make_constants(HloModule *module, const Recipe *recipe)
 Status object_prepare(HloModule *module, Executable *executable)
 {
     TRY(check_request(module, executable));
+    TRY(check_kernel_symbols(module));
+    module->is_for_object = true;
     if (executable->recipe->weight_count == 0)
         return STATUS_OK;
     const int *numbers = make_constants(module, executable->recipe);

@@ -131,7 +131,7 @@ static Status lower(Planner *planner, const HloInstruction *instruction,
         return lower_loop(compiler, instruction, out_operation);
     if (op == HLO_CONDITIONAL)
         return control_plan_branches(planner, instruction, out_operation);
-    if (algebra_suits_routine(instruction))
+    if (algebra_suits_routine(instruction, compiler->linked_kernels))
         return lower_routine(compiler, routine_algebra, instruction, out_operation);
     if (routine_planners[op])
         return lower_routine(compiler, routine_planners[op], instruction, out_operation);

@@ -90,6 +90,7 @@ struct HloModule {
     /* The file that it was read from, if that is mapped. Large constants may lie there. */
     const void *mapped_file;
     size_t mapped_size;
+    bool is_for_object; /* so the time to compile it matters less than the libraries it needs */
 };
 
 /* Call it after copying a constant's `data`, so that weights do not take memory twice. */

@@ -46,14 +46,20 @@ int64_t plan_workspace_size(const Plan *plan)
     return tables_size(plan) + round_up(plan->temporary_size, MEMORY_ALIGNMENT);
 }
 
+static bool is_empty(const Plan *plan, int port)
+{
+    return plan->is_empty && plan->is_empty[port];
+}
+
 bool plan_can_bind(const Plan *plan, const void *const *arguments, void *const *results,
                    const void *workspace)
 {
     for (int i = 0; i < plan->parameter_count; i++)
-        if (!arguments || !arguments[i])
+        if (!arguments || (!arguments[i] && !is_empty(plan, i)))
             return false;
     for (int i = 0; i < plan->result_count; i++)
-        if (!results || !results[i] || (uintptr_t)results[i] % MEMORY_ALIGNMENT)
+        if (!results || (!results[i] && !is_empty(plan, plan->parameter_count + i)) ||
+            (uintptr_t)results[i] % MEMORY_ALIGNMENT)
             return false;
     return (uintptr_t)workspace % MEMORY_ALIGNMENT == 0;
 }
@@ -63,14 +69,14 @@ void plan_bind(const Plan *plan, const void *const *arguments, void *const *resu
 {
     char **allocations = workspace, **next = allocations;
     for (int i = 0; i < plan->parameter_count; i++)
-        *next++ = (char *)arguments[i];
+        *next++ = arguments[i] ? (char *)arguments[i] : workspace;
     for (int i = 0; i < plan->result_count; i++)
-        *next++ = results[i];
+        *next++ = results[i] ? results[i] : workspace;
     next[ALLOCATION_TEMPORARY] = (char *)workspace + tables_size(plan);
     next[ALLOCATION_CONSTANTS] = (char *)plan->constants;
     for (int i = 0; i < plan->donation_count; i++) {
         Donation donation = plan->donations[i];
-        allocations[donation.parameter] = results[donation.result];
+        allocations[donation.parameter] = allocations[plan->parameter_count + donation.result];
         if (donation.size > 0 && results[donation.result] != arguments[donation.parameter])
             memcpy(results[donation.result], arguments[donation.parameter], donation.size);
     }

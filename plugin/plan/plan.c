@@ -41,12 +41,25 @@ Status sequence_plan_entry(Planner *planner, const HloModule *module, Plan *out_
         .may_block = sequence->may_block,
         .work = sequence->work,
     };
-    plan_find_donations(out_plan, module);
+    plan_describe_ports(out_plan, module);
     return STATUS_OK;
 }
 
-void plan_find_donations(Plan *plan, const HloModule *module)
+static const bool *find_empty_ports(const HloModule *module)
 {
+    HloInstructions parameters = module->entry->parameters;
+    Shape results = module->entry->root->shape;
+    bool *is_empty = ARENA_ARRAY(module->arena, bool, parameters.count + results.rank), any = false;
+    for (int i = 0; i < parameters.count; i++)
+        any |= is_empty[i] = shape_byte_size(parameters.at[i]->shape) == 0;
+    for (int i = 0; i < results.rank; i++)
+        any |= is_empty[parameters.count + i] = shape_byte_size(results.elements[i]) == 0;
+    return any ? is_empty : NULL;
+}
+
+void plan_describe_ports(Plan *plan, const HloModule *module)
+{
+    plan->is_empty = find_empty_ports(module);
     VECTOR(Donation) donations = {0};
     for (int i = 0; i < module->result_port_count; i++) {
         Donation donation = {.parameter = module->result_ports[i].aliased_parameter,
@@ -63,6 +76,8 @@ void plan_freeze(Image *image, Plan *plan)
 {
     IMAGE_CLEAR_PADDING(plan);
     image_adopt(image, &plan->donations, plan->donation_count * sizeof *plan->donations);
+    if (plan->is_empty)
+        image_adopt(image, &plan->is_empty, plan->parameter_count + plan->result_count);
     image_adopt_constants(image, &plan->constants, plan->constants_size);
     sequence_freeze(image, &plan->root);
     plan->foreign_isa = NULL;

@@ -61,6 +61,7 @@ typedef struct {
     int64_t temporary_size;
     int table_size, donation_count;
     const Donation *donations;
+    const bool *is_empty; /* for each parameter and then each result, or NULL if none is */
     const void *constants;
     int64_t constants_size;
     int64_t code_size;
@@ -79,7 +80,7 @@ Status plan_enter(const Plan *plan, const Execution *execution);
 
 /* For a run that allocates nothing: one aligned workspace holds the temporaries and the tables. */
 int64_t plan_workspace_size(const Plan *plan);
-/* Whether no array's pointer is null, and the results and the workspace are aligned. */
+/* Whether only empty arrays' pointers are null, and the results and the workspace are aligned. */
 bool plan_can_bind(const Plan *plan, const void *const *arguments, void *const *results,
                    const void *workspace);
 /* Sets the execution's allocations and table, for arrays in the host's memory. A donated argument
@@ -87,7 +88,7 @@ bool plan_can_bind(const Plan *plan, const void *const *arguments, void *const *
 void plan_bind(const Plan *plan, const void *const *arguments, void *const *results,
                void *workspace, Execution *execution);
 
-/* Lists the donations that the module's ports name. */
-void plan_find_donations(Plan *plan, const HloModule *module);
+/* Lists the donations that the module's ports name, and the arrays that are empty. */
+void plan_describe_ports(Plan *plan, const HloModule *module);
 /* `plan` is a copy in the image, and its root is a sequence. */
 void plan_freeze(Image *image, Plan *plan);

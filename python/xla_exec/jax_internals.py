@@ -44,7 +44,7 @@ def _cuda_wheel_folders() -> str:
     return ":".join(str(folder) for root in roots for folder in sorted(Path(root).glob("*/lib")))
 
 
-def _client_options(platform: str) -> dict[str, str]:
+def client_options(platform: str) -> dict[str, str]:
     """Defaults that only Python knows. Our own variables come before them."""
     defaults = {"lapack": _scipy_lapack(), "devices": _cpu_device_count()}
     wheels = {"cuda": _cuda_wheel_folders()} if platform == GPU_PLATFORM else {}
@@ -71,7 +71,7 @@ def private_xla_cpu() -> Any:
 def _create_client(platform: str, name: str) -> Any:
     load_api()
     jax_features.install(Moment.STARTED)
-    options = _client_options(platform) | {"platform_name": name}
+    options = client_options(platform) | {"platform_name": name}
     return xla_bridge.make_pjrt_c_api_client(platform, options)
 
 
@@ -113,6 +113,14 @@ def stand_in_for_cpu() -> None:
         SERVED["cpu"] = PLATFORM
         _register(PLATFORM, _start_as_cpu)
         _register("cpu", _start_as_cpu)
+
+
+def prepare_lowering() -> str:
+    """Returns our platform, for which JAX then has our rules, though no backend of ours starts."""
+    xla_bridge.backends()
+    for moment in Moment:
+        jax_features.install(moment)
+    return PLATFORM
 
 
 def start_if_late(platform: str) -> None:

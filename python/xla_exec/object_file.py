@@ -12,20 +12,22 @@ from typing import Any
 
 import jax
 
-from xla_exec import abi
+from xla_exec import abi, jax_internals
 from xla_exec.plugin import PluginError, load_plugin
 
 _VIEWS = {".o": 6, ".h": 7}
+_CALLBACK = re.compile(r"xla_\w*python\w*_callback")
+_HEADER_START = b"/* Made by xla-exec "
 
 
 def lower(function: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> bytes:
     """An export has closed-over arrays as constants, where a plain lowering may make them arguments."""
     jitted = function if hasattr(function, "trace") else jax.jit(function, keep_unused=True)
-    platforms = ("xla_exec",) if jax.default_backend() == "xla_exec" else ("cpu",)
+    platforms = (jax_internals.prepare_lowering(),)
     lowered = jitted.trace(*args, **kwargs).lower(lowering_platforms=platforms)
     text = lowered.compiler_ir("stablehlo").operation.get_asm(large_elements_limit=1)
     targets = set(re.findall(r'custom_call @"?([^"(]+)', text))
-    if re.search(r"python\w*_callback|is_host_transfer = true", text):
+    if "is_host_transfer = true" in text or any(map(_CALLBACK.fullmatch, targets)):
         raise PluginError("an object file cannot hold a callback, such as jax.debug.print")
     checks = [jax.export.DisabledSafetyCheck.custom_call(target) for target in targets]
     exported = jax.export.export(jitted, platforms=platforms, disabled_checks=checks)
@@ -44,6 +46,12 @@ def _read_view(launch: Any, executable: c_void_p, view: int) -> list[bytes]:
 
 def write(program: bytes, path: Path, name: str, options: Mapping[str, object]) -> None:
     """Neither file is replaced until both are whole."""
+    header = path.with_suffix(".h")
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"there is no folder {path.parent}")
+    if header.is_file() and not _HEADER_START.startswith(header.read_bytes()[: len(_HEADER_START)]):
+        raise FileExistsError(f"{header} was not made by xla-exec, and would be replaced")
+    options = {**jax_internals.client_options(jax_internals.PLATFORM), "devices": 1, **options}
     plugin = abi.open_plugin(load_plugin().path)
     factory, launch = plugin.factory.contents, plugin.launch.contents
     given = [(key.encode(), str(value).encode()) for key, value in options.items() if value]

@@ -80,6 +80,49 @@ def test_weights_from_a_file_become_constants(model_of, tmp_path):
     assert "must be f32[256,256]" in refusal(model, "--weights", tmp_path / "weights.npz")
 
 
+def test_weights_may_hold_an_argument_that_the_export_dropped(model_of, tmp_path):
+    x, w = normal(4), normal(4)
+    model = model_of(lambda w, unused, x: x * w, w, w, x)
+    np.savez(tmp_path / "weights.npz", w=w, unused=w)
+    model.compile("--weights", tmp_path / "weights.npz").give([x.tobytes()])
+    assert model.link().run() == (x * w).tobytes()
+
+
+def test_a_header_that_the_user_wrote_is_kept(model_of):
+    model = model_of(jnp.sin, normal(4))
+    model.object.with_suffix(".h").write_text("int mine;")
+    assert "not made by xla-exec" in refusal(model)
+    with pytest.raises(FileExistsError):
+        xla_exec.compile_object(jnp.sin, normal(4), path=model.object)
+    assert model.object.with_suffix(".h").read_text() == "int mine;"
+
+
+def test_two_custom_calls_may_not_share_a_symbol(model_of):
+    lines = (
+        'x = f32[2] custom-call(), custom_call_target="my.op"',
+        'ROOT y = f32[2] custom-call(x), custom_call_target="my-op"',
+    )
+    assert "both be the function xp_kernel_my_op" in refusal(model_of(hlo(*lines)))
+
+
+def test_an_empty_array_needs_no_memory(tools, tmp_path):
+    def python_callback(empty, x):
+        return empty * 2, x + empty.sum()
+
+    xla_exec.compile_object(python_callback, normal(0), np.float32(0), path=tmp_path / "m.o")
+    text = """
+        #include <stdio.h>
+        #include "m.h"
+        _Alignas(64) char room[M_WORKSPACE_SIZE];
+        _Alignas(64) float x = 3, y;
+        int main(void) {
+            int code = m_run((const void *[]){NULL, &x}, (void *[]){NULL, &y}, room);
+            printf("%d %g ", code, y);
+            printf("%d", m_run((const void *[]){NULL, NULL}, (void *[]){NULL, &y}, room));
+        }"""
+    assert run_c(tools, tmp_path, text, tmp_path / "m.o") == "0 3 3"
+
+
 def test_a_result_may_be_the_argument_that_it_replaces_and_models_link_together(tools, tmp_path):
     step = jax.jit(lambda state, by: state + by, donate_argnums=0)
     xla_exec.compile_object(step, np.zeros(4, "f4"), np.float32(0), path=tmp_path / "step.o")
@@ -231,6 +274,32 @@ def test_a_file_of_weights_loads_in_about_their_size(build_folder, tmp_path):
         np.testing.assert_allclose(np.float32(output), function(x).ravel(), atol=1e-4)
         assert share < 1.3
         assert peak(build_folder / "xla-host", "run", file, "--random")[1] < 1.3
+
+
+@pytest.mark.parametrize("engine", ["compiled", "evaluator"])
+def test_runs_do_not_read_the_file_that_was_mapped(tools, tmp_path, engine):
+    weights, file = normal(100_000), tmp_path / "model.bin"
+    pick = jax.jit(lambda i: jnp.asarray(weights)[i])
+    file.write_bytes(jax.export.export(pick, platforms=["cpu"])(np.int32(0)).serialize())
+    (tmp_path / "main.c").write_text("""
+        #include <stdio.h>
+        #include <xla_host.h>
+        int main(int argc, char **argv) {
+            xh_registry *registry;
+            const xh_device *on;
+            xp_executable *model;
+            _Alignas(64) float y;
+            if (xh_registry_create(&registry) || xh_registry_discover(registry, NULL) ||
+                xh_registry_open(registry, "cpu", &on) || xh_compile_file(on, argv[1], &model) ||
+                !fopen(argv[1], "w") ||
+                xh_run(on, model, 1, (const void *[]){&(int){54321}}, 1, (void *[]){&y}))
+                return 1;
+            printf("%.9g", y);
+        }""")
+    loader = tools.build / "host_shim/.libs/libloader.a"
+    output_of("cc", "main.c", *tools.includes, loader, "-o", "main", cwd=tmp_path)
+    output = output_of(tmp_path / "main", file, env=os.environ | {"XLA_EXEC_ENGINE": engine})
+    assert np.float32(output) == weights[54321]
 
 
 def test_the_manuals_commands_work(pytestconfig, build_folder, tmp_path):

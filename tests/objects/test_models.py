@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import xla_exec
 from commands import output_of
 from numpy.testing import assert_allclose
 from shipped_models import LAYERS, MODELS, normal
@@ -92,6 +93,18 @@ def test_a_small_model_makes_a_small_program(model_of):
 def test_the_plugin_allocates_nothing_in_the_callers_memory(model_of, name):
     model = model_of(*MODELS[name]).compile()
     assert model.run_in_plugin("counted") == model.run_in_plugin()
+
+
+def test_small_factorisations_need_no_lapack(model_of):
+    def step(x):
+        p = x @ x.T + jnp.eye(3)
+        factors = jnp.linalg.cholesky(p), jnp.abs(jnp.linalg.qr(x)[1]), jnp.linalg.inv(p)
+        return *factors, jnp.linalg.eigvalsh(p), jnp.linalg.svdvals(x)
+
+    x = normal(3, 3)
+    model = model_of("", x)
+    xla_exec.compile_object(step, x, path=model.object)
+    assert_close(model.link().run(), on_xla(step, x))
 
 
 def test_lapack_becomes_symbols_to_link(model_of):

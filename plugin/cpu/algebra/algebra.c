@@ -13,13 +13,14 @@ enum {
     MOST_WORK_IN_A_LOOP = 1000000, /* of a batch; with more, it is better shared among threads */
 };
 
-bool algebra_suits_routine(const HloInstruction *instruction)
+bool algebra_suits_routine(const HloInstruction *instruction, bool is_for_object)
 {
     AlgebraProblem problem;
     if (!algebra_describe(instruction, &problem))
         return false;
+    bool repays = problem.count > 1 || is_for_object;
     return problem.count >= FEWEST_BATCHED ||
-           problem.order <= (problem.count > 1 ? problem.limits.alone : problem.limits.once);
+           problem.order <= (repays ? problem.limits.alone : problem.limits.once);
 }
 
 bool algebra_suits_loop(const HloInstruction *instruction)

@@ -6,7 +6,7 @@
 #include "emit/emitter.h"
 
 /* Whether routine_algebra() does better than another routine, or than LAPACK. */
-bool algebra_suits_routine(const HloInstruction *instruction);
+bool algebra_suits_routine(const HloInstruction *instruction, bool is_for_object);
 RoutinePlanner routine_algebra;
 
 /* Whether it should be part of the kernel of a loop that it stands in. */

@@ -5,6 +5,7 @@
 
 /* A linker puts .lrodata last, where it cannot keep code from reaching other data. */
 #define LARGE_CONSTANTS_SIZE (INT64_C(1) << 30)
+enum { X86_LARGE_SECTION = 0x10000000 }; /* some go by this flag, and some by the name */
 
 typedef struct {
     Arena *arena;
@@ -106,8 +107,9 @@ Pieces object_write(Arena *arena, const char *name, const CpuTarget *target, Cod
     bool is_large = image.parts[IMAGE_CONSTANTS].size >= LARGE_CONSTANTS_SIZE;
     ObjectWriter writer = {arena, linking, file};
     writer.sections[IMAGE_CODE] = elf_add_section(file, ".text", SHF_ALLOC | SHF_EXECINSTR);
+    uint64_t large = is_large && linking->elf_machine == EM_X86_64 ? X86_LARGE_SECTION : 0;
     writer.sections[IMAGE_CONSTANTS] =
-        elf_add_section(file, is_large ? ".lrodata" : ".rodata", SHF_ALLOC);
+        elf_add_section(file, is_large ? ".lrodata" : ".rodata", SHF_ALLOC | large);
     writer.sections[IMAGE_PLAN] = elf_add_section(file, ".data.rel.ro", SHF_ALLOC | SHF_WRITE);
     int frames = elf_add_section(file, ".eh_frame", SHF_ALLOC);
     elf_add_section(file, ".note.GNU-stack", 0); /* or the stack would be executable */

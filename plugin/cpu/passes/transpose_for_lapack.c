@@ -34,9 +34,10 @@ static HloInstruction *from_columns(HloBuilder *builder, HloInstruction *matrice
 static bool needs_transposes(const HloBuilder *builder, const HloInstruction *call,
                              LapackPlan *out_plan)
 {
-    bool may_be_in_a_loop = builder->computation != builder->computation->module->entry;
+    const HloModule *module = builder->computation->module;
+    bool may_be_in_a_loop = builder->computation != module->entry;
     return call->op == HLO_CUSTOM_CALL && lapack_describe_call(call, out_plan) &&
-           out_plan->has_swapped_layout && !algebra_suits_routine(call) &&
+           out_plan->has_swapped_layout && !algebra_suits_routine(call, module->is_for_object) &&
            !(may_be_in_a_loop && algebra_suits_loop(call));
 }
 

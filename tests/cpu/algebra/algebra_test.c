@@ -83,7 +83,7 @@ static const Literal *run_generated(const Factorisation *test, const CpuTarget *
     RoutineContext context = {arena, target, code_module_create(arena, target, NULL, false)};
     const Routine *routine;
     int64_t code_size;
-    cr_assert(algebra_suits_routine(test->call));
+    cr_assert(algebra_suits_routine(test->call, false));
     ASSERT_OK(routine_algebra(&context, test->call, &routine));
     ASSERT_OK(code_module_finish(context.code, &code_size));
 
