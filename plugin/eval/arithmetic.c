@@ -68,20 +68,29 @@ static double real_extreme(bool maximum, double a, double b)
     return a_is_less == maximum ? b : a;
 }
 
-/* The recurrence leads to where the asymptotic series is exact enough. */
+/* log z - 1 / 2z - digamma(z), for a large z. */
+static long double digamma_series(long double z)
+{
+    long double r = 1 / (z * z);
+    return r * (1.0L / 12 - r * (1.0L / 120 - r * (1.0L / 252 - r * (1.0L / 240 - r / 132))));
+}
+
+/* The recurrence leads to where the asymptotic series is exact enough. Each term is taken less its
+ * value at the positive root, so that nothing cancels there. */
 static long double digamma(long double x)
 {
-    if (x == 0)
-        return -1 / x;
+    const double root = 1.4616321449683622, root_rest = 9.549995429965697e-17;
+    if (x == 0 || x == INFINITY)
+        return x == 0 ? -1 / x : x;
     long double pi = acosl(-1), rest = x - roundl(x), sum = 0;
     if (x < 0)
         return rest == 0 ? NAN : digamma(1 - x) - (fabsl(rest) == 0.5 ? 0 : pi / tanl(pi * rest));
-    for (int k = 0; k < 64; k++)
-        sum += 1 / (x + k);
-    long double z = x + 64, r = 1 / (z * z);
-    long double series =
-        1.0L / 12 - r * (1.0L / 120 - r * (1.0L / 252 - r * (1.0L / 240 - r / 132)));
-    return logl(z) - 0.5L / z - r * series - sum;
+    long double gap = x - root - root_rest, at_root = (long double)root + root_rest;
+    for (int k = 63; k >= 0; k--)
+        sum += gap / ((x + k) * (at_root + k));
+    long double z = x + 64, z_root = at_root + 64;
+    return log1pl(gap / z_root) + gap / (2 * z * z_root) -
+           (digamma_series(z) - digamma_series(z_root)) + sum;
 }
 
 double eval_real_op(HloOp op, double a, double b)

@@ -86,9 +86,11 @@ def test_the_plugin_exports_its_entry_points_alone(build_folder):
 
 
 def test_the_host_library_exports_what_its_header_declares(build_folder):
-    declared = {f"{name}@@XLA_HOST_1.0" for name in re.findall(r"\b(xh_\w+)\(", CURRENT)}
+    minors = {"xh_compile_file": 1, "xh_run": 1}
+    names = re.findall(r"\b(xh_\w+)\(", CURRENT)
+    declared = {f"{name}@@XLA_HOST_1.{minors.get(name, 0)}" for name in names}
     library = build_folder / "host_shim/.libs/libxla_host.so.1"
-    assert exports_of(library) == {"XLA_HOST_1.0", *declared}
+    assert exports_of(library) == {"XLA_HOST_1.0", "XLA_HOST_1.1", *declared}
 
 
 def test_a_host_of_abi_1_runs_an_executable_of_format_1(build_folder, tmp_path):

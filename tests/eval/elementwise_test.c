@@ -109,3 +109,12 @@ Test(elementwise, takes_any_byte_but_zero_for_true)
     cr_assert_arr_eq(inverted, ((uint8_t[]){1, 0, 0}), 3);
     cr_assert_arr_eq(converted, ((uint8_t[]){0, 1, 1}), 3);
 }
+
+Test(elementwise, digamma_keeps_its_digits_beside_its_root)
+{
+    static const Case cases[] = {
+        {"f64[4]", "digamma(a)", "{1.4616, 1.4616321449683622, 1, inf}", NULL,
+         "{-3.110625123034165e-05, -9.241265521729427e-17, -0.5772156649015329, inf}"},
+    };
+    check_cases(cases, COUNT_OF(cases));
+}

@@ -23,7 +23,8 @@ static StatusCode compile(const Recipe *recipe)
 
 void fuzz_program(const uint8_t *bytes, size_t size)
 {
-    Recipe recipe = {{bytes, size}, (int)(size % 2), &(Setting){"isa", "avx2"}};
+    Recipe recipe = {
+        {bytes, size}, .setting_count = (int)(size % 2), .settings = &(Setting){"isa", "avx2"}};
     if (compile(&recipe) != CODE_FAILED_PRECONDITION)
         return;
     /* The arguments that make_seeds.py leaves symbolic. */

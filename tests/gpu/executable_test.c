@@ -42,7 +42,10 @@ static Status try_compile(const void *bytes, size_t size, const char *arch)
 {
     executable_release(executable);
     executable = NULL;
-    Recipe recipe = {{bytes, size}, arch != NULL, &(Setting){"arch", arch}, .wants_listings = true};
+    Recipe recipe = {{bytes, size},
+                     .setting_count = arch != NULL,
+                     .settings = &(Setting){"arch", arch},
+                     .wants_listings = true};
     return compiler_compile(platform, &recipe, &executable);
 }
 

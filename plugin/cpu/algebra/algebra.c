@@ -18,7 +18,7 @@ bool algebra_suits_routine(const HloInstruction *instruction, bool is_for_object
     AlgebraProblem problem;
     if (!algebra_describe(instruction, &problem))
         return false;
-    bool repays = problem.count > 1 || is_for_object;
+    bool repays = problem.count > 1 || (is_for_object && instruction->op == HLO_CUSTOM_CALL);
     return problem.count >= FEWEST_BATCHED ||
            problem.order <= (repays ? problem.limits.alone : problem.limits.once);
 }

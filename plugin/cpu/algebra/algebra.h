@@ -5,7 +5,8 @@
 #include "cpu/routine.h"
 #include "emit/emitter.h"
 
-/* Whether routine_algebra() does better than another routine, or than LAPACK. */
+/* Whether routine_algebra() does better than another routine, or than LAPACK. An object file would
+ * rather not need that library. */
 bool algebra_suits_routine(const HloInstruction *instruction, bool is_for_object);
 RoutinePlanner routine_algebra;
 
