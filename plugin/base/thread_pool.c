@@ -10,7 +10,7 @@
 #include "base/memory.h"
 #include "base/os.h"
 #include "base/os/fork.h"
-#include "base/pause.h"
+#include "base/os/pause.h"
 #include "base/shares.h"
 
 enum {

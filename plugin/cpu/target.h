@@ -1,6 +1,6 @@
 /* The processor that code is made for, and all that depends on its instruction set.
  *
- * A build has one folder that implements this header, base/float_mode.h and base/pause.h: x86/,
+ * A build has one folder that implements this header, base/float_mode.h and base/os/pause.h: x86/,
  * arm64/native/, or else generic/. Nothing else includes that folder's headers. */
 #pragma once
 

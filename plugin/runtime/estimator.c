@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "base/os.h"
-#include "base/pause.h"
+#include "base/os/pause.h"
 #include "base/shares.h"
 
 enum {

@@ -13,6 +13,7 @@ from typing import Any
 import jax
 
 from xla_exec import abi, jax_internals
+from xla_exec.jax_plugin import PLATFORM
 from xla_exec.plugin import PluginError, load_plugin
 
 _VIEWS = {".o": 6, ".h": 7}
@@ -21,7 +22,7 @@ _HEADER_START = b"/* Made by xla-exec "
 
 
 def lower(function: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> bytes:
-    """An export has closed-over arrays as constants, where a plain lowering may make them arguments."""
+    """An export has closed-over arrays as constants. A plain lowering may make them arguments."""
     jitted = function if hasattr(function, "trace") else jax.jit(function, keep_unused=True)
     platforms = (jax_internals.prepare_lowering(),)
     lowered = jitted.trace(*args, **kwargs).lower(lowering_platforms=platforms)
@@ -51,10 +52,12 @@ def write(program: bytes, path: Path, name: str, options: Mapping[str, object]) 
         raise FileNotFoundError(f"there is no folder {path.parent}")
     if header.is_file() and not _HEADER_START.startswith(header.read_bytes()[: len(_HEADER_START)]):
         raise FileExistsError(f"{header} was not made by xla-exec, and would be replaced")
-    options = {**jax_internals.client_options(jax_internals.PLATFORM), "devices": 1, **options}
+    options = {**jax_internals.client_options(PLATFORM), "devices": 1, **options}
     plugin = abi.open_plugin(load_plugin().path)
     factory, launch = plugin.factory.contents, plugin.launch.contents
-    given = [(key.encode(), str(value).encode()) for key, value in options.items() if value]
+    given = [
+        abi.Option(key.encode(), str(value).encode()) for key, value in options.items() if value
+    ]
     platform, executable = c_void_p(), c_void_p()
     with contextlib.ExitStack() as cleanup:
         settings = (abi.Option * len(given))(*given)

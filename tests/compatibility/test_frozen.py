@@ -86,9 +86,9 @@ def test_the_plugin_exports_its_entry_points_alone(build_folder):
 
 
 def test_the_host_library_exports_what_its_header_declares(build_folder):
-    minors = {"xh_compile_file": 1, "xh_run": 1}
+    frozen = (BASELINE / "xla_host.h").read_text()
     names = re.findall(r"\b(xh_\w+)\(", CURRENT)
-    declared = {f"{name}@@XLA_HOST_1.{minors.get(name, 0)}" for name in names}
+    declared = {f"{name}@@XLA_HOST_1.{int(f'{name}(' not in frozen)}" for name in names}
     library = build_folder / "host_shim/.libs/libxla_host.so.1"
     assert exports_of(library) == {"XLA_HOST_1.0", "XLA_HOST_1.1", *declared}
 

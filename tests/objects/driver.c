@@ -29,10 +29,9 @@ static int argument_count, result_count;
 
 /* These stand in front of the C library's, for the plugin too. */
 static atomic_int allocation_count;
-/* NOLINTBEGIN(bugprone-reserved-identifier) */
+/* NOLINTBEGIN(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name) */
 void *__libc_malloc(size_t size), *__libc_calloc(size_t count, size_t size),
     *__libc_memalign(size_t alignment, size_t size);
-/* NOLINTEND(bugprone-reserved-identifier) */
 
 void *malloc(size_t size)
 {
@@ -52,6 +51,7 @@ int posix_memalign(void **out_block, size_t alignment, size_t size)
     *out_block = __libc_memalign(alignment, size);
     return !*out_block;
 }
+/* NOLINTEND(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name) */
 
 static void require(bool condition, const char *complaint)
 {

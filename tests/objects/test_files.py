@@ -189,7 +189,8 @@ def test_an_unwinder_gets_past_a_kernel_from_any_instruction(tools, tmp_path):
         #include <stdio.h>
         #include <unistd.h>
         #include "model.h"
-        _Alignas(64) char room[MODEL_WORKSPACE_SIZE], x[MODEL_ARGUMENT_0_SIZE], y[MODEL_RESULT_0_SIZE];
+        _Alignas(64) char room[MODEL_WORKSPACE_SIZE];
+        _Alignas(64) char x[MODEL_ARGUMENT_0_SIZE], y[MODEL_RESULT_0_SIZE];
         void *frames[64], *root;
         volatile int samples, lost;
         void sample(int signal) {

@@ -2,7 +2,7 @@
 #include <fenv.h>
 
 #include "base/float_mode.h"
-#include "base/pause.h"
+#include "base/os/pause.h"
 
 FloatMode float_mode_switch(bool flushes)
 {

@@ -66,7 +66,12 @@ def when_imported(name: str, change: Callable[[Any], None]) -> None:
             sys.meta_path.remove(self)
             spec: Any = importlib.util.find_spec(name)
             load = spec.loader.exec_module
-            spec.loader.exec_module = lambda module: load(module) or change(module)
+
+            def load_and_change(module: Any) -> None:
+                load(module)
+                change(module)
+
+            spec.loader.exec_module = load_and_change
             return spec
 
     if name in sys.modules:

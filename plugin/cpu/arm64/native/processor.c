@@ -2,7 +2,7 @@
 #include <stdint.h>
 
 #include "base/float_mode.h"
-#include "base/pause.h"
+#include "base/os/pause.h"
 
 static uint64_t read_control(void)
 {
