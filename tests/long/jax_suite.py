@@ -99,6 +99,10 @@ def run_file(folder, name, platform, log, is_quick):
     command = [sys.executable, Path(__file__).resolve(), ".", name, "--child", log]
     command += ["--quick"] if is_quick else []
     environment = os.environ | {"JAX_PLATFORMS": platform}
+    # A file's own request is ignored if one of its imports has started the backend.
+    source = (folder / f"tests/{name}_test.py").read_text()
+    if request := re.search(r"^jtu.request_cpu_devices\((\d+)\)", source, re.MULTILINE):
+        environment["JAX_NUM_CPU_DEVICES"] = request[1]
     while not (mark(log, is_quick).exists() or mark(log, False).exists()):
         count = len(read_log(log))
         child = subprocess.run(

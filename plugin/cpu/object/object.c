@@ -57,8 +57,8 @@ static void write_code(const ObjectWriter *writer, const char *name, const Expor
         elf_define_function(writer->file, text_format(writer->arena, "%s.%s", name, kernel.name),
                             false, section, code->origin + kernel.begin, kernel.end - kernel.begin);
     }
-    for (const Veneer *veneer = code->veneers; veneer < code->veneers + code->veneer_count;
-         veneer++) {
+    for (int i = 0; i < code->veneer_count; i++) {
+        const Veneer *veneer = &code->veneers[i];
         memset(code->bytes + code->origin + veneer->offset, 0, VENEER_SIZE);
         put_code(writer, code->bytes, 0, code->origin + veneer->offset, &writer->linking->jump,
                  elf_import(writer->file, veneer->function->name));

@@ -98,6 +98,7 @@ def _follow_rows(pivots: Any, permutation_size: int) -> Any:
     rows = lax.broadcasted_iota(np.int32, shape, last)
     for step in reversed(range(pivots.shape[-1])):
         pivot = lax.index_in_dim(pivots, step, last, keepdims=False)
+        pivot = lax.select(pivot < 0, pivot + np.int32(permutation_size), pivot)  # as in indexing
         pivot = lax.broadcast_in_dim(pivot, shape, tuple(range(last)))
         own = lax.full_like(rows, step)
         rows = lax.select(lax.eq(rows, own), pivot, lax.select(lax.eq(rows, pivot), own, rows))

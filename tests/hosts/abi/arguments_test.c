@@ -178,6 +178,11 @@ Test(arguments, the_launch_kernel_refuses_null)
     REFUSES_NULL(launch->read_profile_entry(P(profile), 0, P(&room)));
     REFUSES_NULL(launch->create_estimate(P(executable), 0, P(&out)));
     REFUSES_NULL(launch->measure_thread_cost(P(platform), P(&out)));
+    _Alignas(64) float numbers[4] = {0};
+    REFUSES_NULL(launch->execute_into(
+        P(executable),
+        P(&((xp_execute_into_args){sizeof(xp_execute_into_args), P(device), 1, 1,
+                                   P(&(void *){P(numbers)}), P(&(void *){P(numbers)})}))));
     IGNORES_NULL(launch->release_profile);
     EXPECT_ALL_OF(launch);
     launch->release_profile(profile);
