@@ -58,7 +58,7 @@ Status os_file_map(const char *path, const void **out_bytes, size_t *out_size)
                                                  : "it is not a regular file";
     StatusCode code = !is_open && errno == ENOENT ? CODE_NOT_FOUND : CODE_INVALID_ARGUMENT;
     *out_size = is_open && !cause ? (size_t)facts.st_size : 0;
-    *out_bytes = *out_size ? mmap(NULL, *out_size, PROT_READ, MAP_PRIVATE, file, 0) : NULL;
+    *out_bytes = *out_size ? mmap(NULL, *out_size, PROT_READ, MAP_PRIVATE, file, 0) : "";
     if (*out_bytes == MAP_FAILED)
         cause = strerror(errno), code = errno == ENOMEM ? CODE_RESOURCE_EXHAUSTED : code;
     if (file >= 0)

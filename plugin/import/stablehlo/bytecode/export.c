@@ -51,7 +51,7 @@ static FlatVector follow(MlirString bytes, uint64_t position, unsigned item_size
 static MlirString string_at(MlirString bytes, uint64_t position)
 {
     FlatVector vector = follow(bytes, position, 1);
-    return (MlirString){vector.count > 0 ? bytes.at + vector.first : "", vector.count};
+    return (MlirString){bytes.at + vector.first, vector.count};
 }
 
 bool mlir_is_export(MlirString bytes)
