@@ -9,7 +9,6 @@ import json
 import math
 import re
 import subprocess
-import sys
 import tempfile
 from collections.abc import Callable
 from ctypes import CFUNCTYPE, POINTER, addressof, byref, c_int64, c_void_p, cast, sizeof
@@ -114,20 +113,18 @@ class Case:
         return api[9], pointers(session, None, *inputs, *outputs)
 
     def time_in_iree(self) -> float:
-        tools, module = Path(sys.executable).parent, self.stem.with_suffix(".vmfb")
+        module = self.stem.with_suffix(".vmfb")
         self.stem.with_suffix(".mlir").write_text(self.exported.mlir_module())
         target = [
             "--iree-hal-target-device=local",
             "--iree-hal-local-target-device-backends=llvm-cpu",
         ]
         tuning = ["--iree-llvmcpu-target-cpu=host", "--iree-opt-level=O3"]
-        output_of(
-            tools / "iree-compile", self.stem.with_suffix(".mlir"), *target, *tuning, "-o", module
-        )
+        output_of("iree-compile", self.stem.with_suffix(".mlir"), *target, *tuning, "-o", module)
         shape = "x".join(map(str, self.x.shape))
         call = [f"--module={module}", "--function=main", f"--input={shape}xf32=0.5"]
         report = output_of(
-            tools / "iree-benchmark-module", *call, "--device=local-sync", "--benchmark_format=json"
+            "iree-benchmark-module", *call, "--device=local-sync", "--benchmark_format=json"
         )
         run = json.loads(report)["benchmarks"][0]
         return float(run["real_time"]) * {"ns": 1e-9, "us": 1e-6, "ms": 1e-3}[run["time_unit"]]
