@@ -1,5 +1,7 @@
 """Python callbacks, and the debugging tools that are built on them."""
 
+import time
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -145,3 +147,16 @@ def test_checkify_reports_the_first_fault():
 def test_debug_nans_names_the_op():
     with jax.debug_nans(True), pytest.raises(FloatingPointError, match="encountered in log"):
         jax.jit(lambda x: jnp.log(x - 2) + 1)(1.0)
+
+
+def test_an_ordered_callback_outside_jit_waits_for_those_of_earlier_programs(capsys):
+    def slowly(_):
+        time.sleep(0.02)
+        print("earlier")
+
+    earlier = jax.jit(lambda x: jax.debug.callback(slowly, x, ordered=True))
+    earlier(0)
+    jax.debug.print("printed", ordered=True)
+    earlier(0)
+    jax.debug.callback(lambda: print("called"), ordered=True)
+    assert capsys.readouterr().out.split() == ["earlier", "printed", "earlier", "called"]

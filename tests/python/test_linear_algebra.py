@@ -133,3 +133,8 @@ def test_lapack_uses_only_our_threads_and_leaves_the_hosts_setting(run_python):
     one, three = (run_python(THREADS, XLA_EXEC_THREADS=count) for count in (1, 3))
     assert one == three
     assert one.splitlines()[1] == "3 True"
+
+
+def test_a_negative_pivot_counts_from_the_end():
+    permutation = jax.lax.linalg.lu_pivots_to_permutation(np.int32([-1, 1]), 3)
+    assert permutation.tolist() == [2, 1, 0]

@@ -41,6 +41,7 @@ FEATURES = (
     # This asks for shardings through the one above.
     Feature("custom_partitioning", "partitioning.call_rules", primitives=("custom_partitioning",)),
     Feature("callbacks", "callbacks.send_and_receive", primitives=CALLBACKS),
+    Feature("ordered callbacks outside jit", "callbacks.order_eager_calls"),
     Feature("FFI handlers with state", "ffi.overhear_cpu", Moment.REGISTERED),
     Feature("FFI", "ffi.serve_handlers", primitives=("ffi_call",)),
     Feature("as_text", "text.show_compiled_programs"),

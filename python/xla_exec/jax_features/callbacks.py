@@ -5,8 +5,9 @@ The route for cpu is an FFI handler whose first stage jaxlib does not let anyone
 
 from typing import Any
 
+import jax
 import numpy as np
-from jax._src import callback, core
+from jax._src import callback, core, debugging
 from jax._src.interpreters import mlir
 
 from xla_exec.jax_features.patching import Disguise, wrap
@@ -49,3 +50,16 @@ def send_and_receive() -> None:
             if kwargs.pop("partitioned", False) and is_divided:
                 return _call_on_pieces(original, ctx, *args, **kwargs)
         return original(ctx, *args, **kwargs)
+
+
+def order_eager_calls() -> None:
+    """Outside `jit`, JAX calls a debug callback at once, and counts on XLA:CPU to have finished the
+    earlier programs that have callbacks. Ours may still be running."""
+
+    def call_in_turn(original: Any, *args: Any, **parameters: Any) -> Any:
+        if parameters.get("ordered") or parameters.get("effect") is debugging.ordered_debug_effect:
+            jax.effects_barrier()
+        return original(*args, **parameters)
+
+    for primitive in (debugging.debug_callback_p, debugging.debug_print_p):
+        wrap(primitive, "impl")(call_in_turn)
