@@ -30,5 +30,5 @@ def test_it_answers_and_remembers(kind):
     output = subprocess.check_output(command, input=questions, text=True)
     print(output)
     first, second, _ = output.split("tokens a second]")
-    assert "Paris" in first and "on xla_exec" in first
+    assert "Paris" in first and "on XlaExecDevice" in first
     assert "Seine" in second
