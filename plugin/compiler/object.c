@@ -27,29 +27,36 @@ static Status refuse_devices(const HloModule *module)
                         module->name);
 }
 
-static Status check_kernel_symbols(const HloModule *module)
+ObjectKernels object_list_kernels(Arena *arena, const HloModule *module)
 {
-    VECTOR(const char *) targets = {0}, symbols = {0};
+    ObjectKernels kernels = {0};
     for (int c = 0; c < module->computations.count; c++) {
         HloInstructions instructions = module->computations.at[c]->instructions;
         for (int i = 0; i < instructions.count; i++) {
             if (instructions.at[i]->op != HLO_CUSTOM_CALL)
                 continue;
             const char *target = instructions.at[i]->attributes.custom_call->target;
-            const char *symbol = object_kernel_symbol(module->arena, target);
             int k = 0;
-            while (k < symbols.count && strcmp(symbols.at[k], symbol) != 0)
+            while (k < kernels.count && strcmp(kernels.at[k].target, target) != 0)
                 k++;
-            if (k == symbols.count) {
-                VECTOR_PUSH(module->arena, &targets, target);
-                VECTOR_PUSH(module->arena, &symbols, symbol);
-            } else if (strcmp(targets.at[k], target) != 0) {
-                return status_error(CODE_INVALID_ARGUMENT,
-                                    "the custom calls %s and %s would both be the function %s",
-                                    targets.at[k], target, symbol);
-            }
+            ObjectKernel kernel = {target, object_kernel_symbol(arena, target)};
+            if (k == kernels.count)
+                VECTOR_PUSH(arena, &kernels, kernel);
         }
     }
+    return kernels;
+}
+
+static Status check_kernel_symbols(const HloModule *module)
+{
+    ObjectKernels kernels = object_list_kernels(module->arena, module);
+    for (int i = 0; i < kernels.count; i++)
+        for (int k = 0; k < i; k++)
+            if (strcmp(kernels.at[k].symbol, kernels.at[i].symbol) == 0)
+                return status_error(CODE_INVALID_ARGUMENT,
+                                    "the custom calls %s and %s would both be the function %s",
+                                    kernels.at[k].target, kernels.at[i].target,
+                                    kernels.at[i].symbol);
     return STATUS_OK;
 }
 

@@ -79,23 +79,13 @@ static void print_arrays(const Header *header, const char *role, int count, cons
 
 static void print_kernels(const Header *header)
 {
-    const HloModule *module = header->executable->module;
     Text declared = {header->text->arena};
-    for (int c = 0; c < module->computations.count; c++) {
-        HloInstructions instructions = module->computations.at[c]->instructions;
-        for (int i = 0; i < instructions.count; i++) {
-            if (instructions.at[i]->op != HLO_CUSTOM_CALL)
-                continue;
-            const char *target = instructions.at[i]->attributes.custom_call->target;
-            const char *line = text_format(
-                declared.arena,
-                "struct xp_error *%s(void *context, const struct xp_kernel_call *call);\n",
-                object_kernel_symbol(declared.arena, target));
-            if (!lapack_find_target(target, &(CustomCallTarget){0}) &&
-                !strstr(text_string(&declared), line))
-                text_print(&declared, "%s", line);
-        }
-    }
+    ObjectKernels kernels = object_list_kernels(declared.arena, header->executable->module);
+    for (int i = 0; i < kernels.count; i++)
+        if (!lapack_find_target(kernels.at[i].target, &(CustomCallTarget){0}))
+            text_print(&declared,
+                       "struct xp_error *%s(void *context, const struct xp_kernel_call *call);\n",
+                       kernels.at[i].symbol);
     if (declared.length > 0)
         text_print(header->text,
                    "\n/* Your program defines these, as it would the `run` of an xp_kernel in "
